@@ -1,0 +1,165 @@
+/** JSON that comes back as it was written. This file also runs in browsers. */
+
+export type Json = null | boolean | number | bigint | string | ExactNumber | Json[] | JsonObject;
+export interface JsonObject {
+  [key: string]: Json | undefined;
+}
+
+const NUMBER = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
+
+/** Stands for an exact number while the native parser or serialiser runs. Random, so no text can imitate it. */
+const MARK = `#${crypto.getRandomValues(new Uint32Array(4)).join('')}#`;
+const MARKED = new RegExp(`"${MARK}([^"]+)"`, 'g');
+/** How many numbers the running `stringifyJson` has marked; -1 outside it. */
+let marked = -1;
+
+/** A JSON number that a double would change, such as a 19-digit id. Plain `JSON.stringify` writes it as a string. */
+export class ExactNumber {
+  constructor(readonly text: string) {
+    if (!NUMBER.test(text)) throw new SyntaxError('is not a JSON number');
+  }
+
+  toString(): string {
+    return this.text;
+  }
+
+  toJSON(): string {
+    if (marked < 0) return this.text;
+    marked++;
+    return MARK + this.text;
+  }
+}
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return (
+    typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber)
+  );
+}
+
+/** `JSON.stringify`, with exact numbers and bigints written as numbers. */
+export function stringifyJson(value: unknown, indent?: number): string {
+  marked = 0;
+  try {
+    const text = stringifyWithMarks(value, indent);
+    return marked > 0 ? text.replace(MARKED, '$1') : text;
+  } finally {
+    marked = -1;
+  }
+}
+
+function stringifyWithMarks(value: unknown, indent?: number): string {
+  try {
+    return JSON.stringify(value, undefined, indent);
+  } catch {
+    // A replacer is several times slower, so only values that hold a bigint pay for one.
+    const exact = (_: string, item: unknown) =>
+      typeof item === 'bigint' ? new ExactNumber(`${item}`).toJSON() : item;
+    return JSON.stringify(value, exact, indent);
+  }
+}
+
+/**
+ * `JSON.parse`, but a number that a double would change becomes an `ExactNumber`, and a repeated key is refused.
+ * Throws a `SyntaxError` whose message completes "The text ..." and never quotes it.
+ */
+export function parseJson(text: string, maxDepth = 1_000): Json {
+  const { keys, inexact } = scan(text, maxDepth);
+  let value: Json;
+  try {
+    value = JSON.parse(text) as Json;
+  } catch (error) {
+    const position = /at position (\d+)(?: \(line \d+ column \d+\))?$/.exec(String(error))?.[1];
+    throw new SyntaxError(`is not valid JSON${position ? ` (at character ${position})` : ''}`, {
+      cause: error,
+    });
+  }
+  if (countKeys(value) !== keys) throw new SyntaxError('repeats a key within one object');
+  return inexact.length > 0 ? parseExactly(text, inexact) : value;
+}
+
+type Span = [start: number, end: number];
+
+function parseExactly(text: string, numbers: Span[]): Json {
+  let withMarks = '';
+  let from = 0;
+  for (const [start, end] of numbers) {
+    withMarks += `${text.slice(from, start)}"${MARK}${text.slice(start, end)}"`;
+    from = end;
+  }
+  return JSON.parse(withMarks + text.slice(from), (_, item: unknown) =>
+    typeof item === 'string' && item.startsWith(MARK) ? new ExactNumber(item.slice(MARK.length)) : item,
+  ) as Json;
+}
+
+const [QUOTE, BACKSLASH, COLON, MINUS, PLUS, DOT, ZERO, NINE] = [34, 92, 58, 45, 43, 46, 48, 57];
+const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT, LOWER_E, UPPER_E] = [91, 93, 123, 125, 101, 69];
+
+/** One pass for what the native parser does not tell: the depth, the number of keys, and numbers that it would change. */
+function scan(text: string, maxDepth: number): { keys: number; inexact: Span[] } {
+  const inexact: Span[] = [];
+  let keys = 0;
+  let depth = 0;
+  for (let at = 0; at < text.length; at++) {
+    const char = text.charCodeAt(at);
+    if (char === QUOTE) at = closingQuote(text, at);
+    else if (char === COLON) keys++;
+    else if (char === CLOSE_LIST || char === CLOSE_OBJECT) depth--;
+    else if (char === OPEN_LIST || char === OPEN_OBJECT) {
+      if (++depth > maxDepth) throw new SyntaxError('is nested too deeply');
+    } else if (char === MINUS || (char >= ZERO && char <= NINE)) {
+      const start = at;
+      while (isInNumber(text.charCodeAt(at + 1))) at++;
+      if (!survivesDouble(text.slice(start, at + 1))) inexact.push([start, at + 1]);
+    }
+  }
+  return { keys, inexact };
+}
+
+function closingQuote(text: string, opening: number): number {
+  for (let at = text.indexOf('"', opening + 1); at >= 0; at = text.indexOf('"', at + 1)) {
+    let before = at - 1;
+    while (text.charCodeAt(before) === BACKSLASH) before--;
+    if ((at - before) % 2 === 1) return at;
+  }
+  return text.length;
+}
+
+function isInNumber(char: number): boolean {
+  return (
+    (char >= ZERO && char <= NINE) ||
+    char === DOT ||
+    char === LOWER_E ||
+    char === UPPER_E ||
+    char === MINUS ||
+    char === PLUS
+  );
+}
+
+function survivesDouble(token: string): boolean {
+  const number = Number(token);
+  const written = String(number);
+  // Most languages read a long integer exactly only while it is spelled without an exponent.
+  return (
+    written === token ||
+    (Math.abs(number) <= Number.MAX_SAFE_INTEGER && decimalValue(written) === decimalValue(token))
+  );
+}
+
+/** One spelling for each value: `1.50`, `15e-1` and `1.5` give the same text. */
+function decimalValue(token: string): string {
+  const [, sign = '', whole = '', fraction = '', exponent = '0'] = NUMBER.exec(token) ?? [];
+  const digits = whole + fraction;
+  const first = digits.search(/[1-9]/);
+  if (first < 0) return `${sign}0`;
+  let end = digits.length;
+  while (digits.charCodeAt(end - 1) === ZERO) end--;
+  return `${sign}${digits.slice(first, end)}e${Number(exponent) + whole.length - first}`;
+}
+
+function countKeys(value: Json | undefined): number {
+  if (typeof value !== 'object' || value === null) return 0;
+  let keys = 0;
+  if (Array.isArray(value)) for (const item of value) keys += countKeys(item);
+  else for (const item of Object.values(value as JsonObject)) keys += 1 + countKeys(item);
+  return keys;
+}

@@ -1,0 +1,24 @@
+export const MIB = 1024 * 1024;
+
+/** The fixed limits on what callers send. */
+export const LIMITS = {
+  requestBytes: 8 * MIB,
+  eventBytes: MIB,
+  /** A pause apart from its checkpoint, which only the size of the request bounds. */
+  pauseBytes: MIB,
+  eventsPerRequest: 1_000,
+  callsPerPause: 1_000,
+  jsonDepth: 64,
+  nameChars: 255,
+  labels: 32,
+  /** Entries in any other list: `shared_with`, `approvers`, `groups`, `tools`, `options`, a repeated filter. */
+  listItems: 1_000,
+  pageItems: 1_000,
+  defaultPageItems: 100,
+  /** A page stops at the first item that takes it past this. */
+  pageBytes: 4 * MIB,
+  sequenceIndex: 2_147_483_647,
+  claimWaitS: 60,
+  /** Ten years: any lease or expiry. */
+  durationS: 315_360_000,
+} as const;
