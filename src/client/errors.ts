@@ -1,0 +1,77 @@
+import { isJsonObject, parseJson } from '../domain/json.js';
+import type { ErrorCode } from '../domain/wire.js';
+
+/** The server's codes, and two for when no answer of Runfeed's came: none at all, or somebody else's, such as a proxy's. */
+export type ClientErrorCode = ErrorCode | 'connection_failed' | 'unexpected_response';
+
+interface ErrorFacts {
+  status?: number;
+  retryAfterMs?: number;
+  cause?: unknown;
+}
+
+/** Why a call failed. Branch on `code`; `message` is the problem's `detail`, and says what to do next. */
+export class RunfeedError<Code extends ClientErrorCode = ClientErrorCode> extends Error {
+  override readonly name = 'RunfeedError';
+  /** The HTTP status, where there was a response. */
+  readonly status: number | undefined;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(
+    readonly code: Code,
+    message: string,
+    { status, retryAfterMs, ...options }: ErrorFacts = {},
+  ) {
+    super(message, options);
+    this.status = status;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+/** Whether `error` is a `RunfeedError` and, if any codes are given, has one of them. */
+export function isRunfeedError<Code extends ClientErrorCode>(
+  error: unknown,
+  ...codes: Code[]
+): error is RunfeedError<Code> {
+  return error instanceof RunfeedError && (codes.length === 0 || codes.includes(error.code as Code));
+}
+
+/** Whether the same request may succeed later. */
+export function isTransient(error: unknown): error is RunfeedError {
+  if (!isRunfeedError(error)) return false;
+  const { code, status = 0 } = error;
+  return code === 'connection_failed' || status >= 500 || status === 408 || status === 429;
+}
+
+export function connectionFailed(cause: unknown): RunfeedError {
+  return new RunfeedError('connection_failed', 'The connection to Runfeed failed or timed out.', { cause });
+}
+
+export function unexpectedResponse({ status, headers }: Response): RunfeedError {
+  return new RunfeedError(
+    'unexpected_response',
+    `The answer (HTTP ${status}) is not Runfeed's. Check the URL and any proxy on the way.`,
+    { status, retryAfterMs: retryAfterMs(headers) },
+  );
+}
+
+/** The error that a response outside 2xx stands for. */
+export async function refusal(response: Response): Promise<RunfeedError> {
+  const problem = await response
+    .text()
+    .then(parseJson)
+    .catch(() => null);
+  if (!isJsonObject(problem) || typeof problem.code !== 'string' || typeof problem.detail !== 'string') {
+    return unexpectedResponse(response);
+  }
+  return new RunfeedError(problem.code as ErrorCode, problem.detail, {
+    status: response.status,
+    retryAfterMs: retryAfterMs(response.headers),
+  });
+}
+
+function retryAfterMs(headers: Headers): number | undefined {
+  const value = headers.get('retry-after') ?? '';
+  const ms = /^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
+  return ms >= 0 ? ms : undefined;
+}

@@ -1,0 +1,17 @@
+/** `runfeed/client`: the typed client, for browsers and Node. */
+export * from '../domain/json.js';
+export * from '../domain/wire.js';
+export {
+  type FollowAllOptions,
+  type FollowOptions,
+  type LiveItem,
+  RunfeedClient,
+  type WriteOptions,
+} from './client.js';
+export type { Token } from './credential.js';
+export { type ClientErrorCode, isRunfeedError, RunfeedError } from './errors.js';
+export type { ConnectionState, FeedOptions } from './feed.js';
+export type { Backoff } from './timing.js';
+export type { CallOptions, ClientOptions } from './transport.js';
+export type { ActiveRun } from './worker/active-run.js';
+export { AgentWorker, type ClaimedRun, type WorkerOptions } from './worker/agent-worker.js';

@@ -1,0 +1,128 @@
+import { parseJson, stringifyJson } from '../domain/json.js';
+import { Credential, type Token } from './credential.js';
+import { connectionFailed, isTransient, refusal, unexpectedResponse } from './errors.js';
+import { type Backoff, retryDelayMs, sleep, Watchdog } from './timing.js';
+
+export interface Patience {
+  /** How long one attempt may take, on top of a claim's `wait_s`. Default 30,000. */
+  timeoutMs?: number;
+  /** How long after its first failure a request that is safe to repeat is still repeated. Default 30,000; 0 for never. */
+  retryForMs?: number;
+}
+
+export interface ClientOptions extends Patience {
+  /** Where Runfeed is, with any path prefix. In a browser it may be relative to the page. */
+  url: string | URL;
+  token: Token;
+  /** Default: from 250 ms up to 10 s. */
+  backoff?: Backoff;
+  /** Replaces the global `fetch`, for instance to add headers. */
+  fetch?: (url: string, init: RequestInit) => Promise<Response>;
+}
+
+export interface CallOptions extends Patience {
+  /** Rejects the call with the signal's reason. A write may have committed all the same. */
+  signal?: AbortSignal;
+}
+
+export interface Call {
+  method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  path: string;
+  query?: object;
+  headers?: Record<string, string>;
+  /** A value, or its JSON text. */
+  body?: object | string;
+  /** Whether it is safe to send again when its outcome is unknown. */
+  repeatable?: boolean;
+  /** How long the server may hold it on purpose. */
+  waitS?: number;
+}
+
+/** `crypto.randomUUID` is missing from pages served over plain HTTP. */
+export function randomId(): string {
+  const words = crypto.getRandomValues(new Uint32Array(4));
+  return Array.from(words, (word) => word.toString(16).padStart(8, '0')).join('');
+}
+
+/** Sends requests: the URL, the credential, time limits and retries. */
+export class Transport {
+  readonly backoff: Backoff;
+  private readonly base: string;
+  private readonly credential: Credential;
+
+  constructor(private readonly options: ClientOptions) {
+    const page = (globalThis as { location?: { href: string } }).location?.href;
+    const { protocol, origin, pathname } = new URL(options.url, page);
+    if (!/^https?:$/.test(protocol)) throw new TypeError('url must start with http:// or https://');
+    this.base = origin + pathname.replace(/\/$/, '');
+    this.backoff = options.backoff ?? { minMs: 250, maxMs: 10_000 };
+    this.credential = new Credential(options.token);
+  }
+
+  /** The parsed answer, or null for a 204. */
+  async json<Answer>(call: Call, options: CallOptions = {}): Promise<Answer> {
+    const { signal } = options;
+    const timeoutMs = (options.timeoutMs ?? this.options.timeoutMs ?? 30_000) + (call.waitS ?? 0) * 1000;
+    const retryForMs = options.retryForMs ?? this.options.retryForMs ?? 30_000;
+    // Serialised once: an idempotency key holds only for the very same request.
+    const body = typeof call.body === 'object' ? stringifyJson(call.body) : call.body;
+    let giveUpAt: number | undefined;
+    for (let failures = 0; ; failures++) {
+      const watchdog = new Watchdog(signal);
+      watchdog.arm(timeoutMs);
+      try {
+        return (await readJson(await this.open({ ...call, body }, watchdog.signal))) as Answer;
+      } catch (error) {
+        signal?.throwIfAborted();
+        if (!call.repeatable || !isTransient(error)) throw error;
+        const delayMs = retryDelayMs(this.backoff, failures, error.retryAfterMs);
+        giveUpAt ??= Date.now() + retryForMs;
+        if (Date.now() + delayMs >= giveUpAt) throw error;
+        await sleep(delayMs, signal);
+      } finally {
+        watchdog.close();
+      }
+    }
+  }
+
+  /** One attempt, as far as the headers of a 2xx. A 401 wrote nothing, so any request may follow it with a fresh token. */
+  async open(call: Call & { body?: string }, signal: AbortSignal): Promise<Response> {
+    const send = this.options.fetch ?? fetch;
+    const { method, body } = call;
+    const url = this.base + call.path + queryString(call.query);
+    for (let mayRenew = this.credential.renewable; ; mayRenew = false) {
+      const token = this.credential.get();
+      const headers = new Headers({ ...call.headers, authorization: `Bearer ${await token}` });
+      if (body !== undefined) headers.set('content-type', 'application/json');
+      const response = await send(url, { method, headers, body, signal }).catch((cause: unknown) => {
+        throw connectionFailed(cause);
+      });
+      if (response.ok) return response;
+      const error = await refusal(response);
+      if (response.status !== 401) throw error;
+      this.credential.forget(token);
+      if (!mayRenew) throw error;
+    }
+  }
+}
+
+async function readJson(response: Response): Promise<unknown> {
+  const text = await response.text().catch((cause: unknown) => {
+    throw connectionFailed(cause);
+  });
+  if (response.status === 204) return null;
+  try {
+    return parseJson(text);
+  } catch {
+    throw unexpectedResponse(response);
+  }
+}
+
+function queryString(query: object = {}): string {
+  const params = new URLSearchParams();
+  for (const [name, value] of Object.entries(query)) {
+    for (const item of [value as unknown].flat()) if (item != null) params.append(name, `${item as string}`);
+  }
+  const text = params.toString();
+  return text && `?${text}`;
+}

@@ -1,0 +1,28 @@
+import type { Claim } from '../../domain/wire.js';
+import type { WriteOptions } from '../client.js';
+import { randomId } from '../transport.js';
+
+/** Under the idle limit of common proxies. */
+const WAIT_S = 25;
+const LAST_LOOK_MS = 2_000;
+
+type Attempt = (waitS: number, options: WriteOptions) => Promise<Claim | null>;
+
+/**
+ * Asks until it wins a claim, through any outage. Null if `signal` aborts first. Every attempt has the same idempotency
+ * key, so a claim whose answer was lost is found again rather than left running with no worker.
+ */
+export async function waitForClaim(attempt: Attempt, signal?: AbortSignal): Promise<Claim | null> {
+  if (signal?.aborted) return null;
+  const idempotencyKey = randomId();
+  try {
+    for (;;) {
+      const claim = await attempt(WAIT_S, { idempotencyKey, signal, retryForMs: Infinity });
+      if (claim) return claim;
+    }
+  } catch (error) {
+    if (!signal?.aborted) throw error;
+    // The abandoned attempt may have just won.
+    return attempt(0, { idempotencyKey, retryForMs: 0, timeoutMs: LAST_LOOK_MS }).catch(() => null);
+  }
+}
