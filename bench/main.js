@@ -1,0 +1,58 @@
+import { Command, InvalidArgumentError } from 'commander';
+import { startCluster } from '../tools/postgres-cluster.js';
+import { compare, TARGETS } from './compare/compare.js';
+import { WORKLOADS } from './compare/workloads.js';
+import { describeMachine } from './report.js';
+
+function numberIn(least, most, parse = Number) {
+  return (text) => {
+    if (parse(text) >= least && parse(text) <= most) return parse(text);
+    throw new InvalidArgumentError(`Give a number from ${least} to ${most}.`);
+  };
+}
+
+/** The arguments of an option that picks some of `choices`, and by default all. */
+function someOf(flags, choices) {
+  const parse = (text) => {
+    if (text.split(',').every((name) => choices.includes(name))) return text.split(',');
+    throw new InvalidArgumentError(`Choose from ${choices.join(', ')}.`);
+  };
+  return [`${flags} <names>`, 'separated by commas', parse, choices];
+}
+
+const program = new Command('npm run bench --');
+
+function command(name, description, durationS, job) {
+  return program
+    .command(name, { isDefault: name === 'compare' })
+    .description(description)
+    .option('-r, --rounds <count>', 'rounds to take the median of', numberIn(1, 25, parseInt), 3)
+    .option('-d, --duration <seconds>', 'length of a round', numberIn(0.01, 20), durationS)
+    .action(async (options) => {
+      const cluster = await startCluster();
+      const machine = await describeMachine(cluster);
+      await cluster.stop();
+      await job({ ...options, durationMs: options.duration * 1000 });
+      console.log(`\n${machine}`);
+    });
+}
+
+command('compare', 'Runfeed beside its peers', 2, compare)
+  .option(...someOf('-w, --workloads', Object.keys(WORKLOADS)))
+  .option(...someOf('-t, --targets', Object.keys(TARGETS)))
+  .option(
+    '--nchan-workers <count>',
+    'by default one event loop, as the others have',
+    numberIn(1, 16, parseInt),
+    1,
+  )
+  .option('--cpu-prof', "profile Runfeed's last round of each workload, which slows that round");
+
+// Exit handlers stop the servers and remove their files.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+try {
+  await program.parseAsync();
+} catch (error) {
+  console.error(error.cause?.stack ?? '', `\n${error.message}`);
+  process.exit(1);
+}
