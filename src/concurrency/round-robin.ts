@@ -1,0 +1,23 @@
+/** A queue that serves its keys in turn, so that one tenant's backlog does not stand before another's request. */
+export class RoundRobin<Item> {
+  private readonly lines = new Map<string | null, Set<Item>>();
+
+  get isEmpty(): boolean {
+    return this.lines.size === 0;
+  }
+
+  add(key: string | null, item: Item): void {
+    this.lines.set(key, (this.lines.get(key) ?? new Set<Item>()).add(item));
+  }
+
+  take(): Item | undefined {
+    for (const [key, line] of this.lines) {
+      const [item] = line;
+      line.delete(item as Item);
+      this.lines.delete(key);
+      if (line.size > 0) this.lines.set(key, line);
+      return item;
+    }
+    return undefined;
+  }
+}

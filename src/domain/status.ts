@@ -1,0 +1,35 @@
+import { RunFinishedError, RunNotRunningError } from './errors.js';
+import {
+  PAUSED_STATUSES,
+  TERMINAL_STATUSES,
+  type PausedStatus,
+  type PauseKind,
+  type RunStatus,
+  type TerminalStatus,
+} from './wire.js';
+
+export const STATUS_OF_KIND: Record<PauseKind, PausedStatus> = {
+  approval: 'waiting_approval',
+  input: 'waiting_human_input',
+  client_tool: 'waiting_client_tool',
+  paused: 'paused',
+};
+
+export const TERMINAL_EVENT: Record<TerminalStatus, `run.${string}`> = {
+  success: 'run.completed',
+  error: 'run.error',
+  cancelled: 'run.cancelled',
+};
+
+export function isPaused(status: RunStatus): status is PausedStatus {
+  return PAUSED_STATUSES.some((paused) => paused === status);
+}
+
+export function isTerminal(status: RunStatus): status is TerminalStatus {
+  return TERMINAL_STATUSES.some((terminal) => terminal === status);
+}
+
+export function assertRunning(status: RunStatus): void {
+  if (isTerminal(status)) throw new RunFinishedError();
+  if (status !== 'running') throw new RunNotRunningError();
+}

@@ -1,0 +1,42 @@
+import { Injectable } from '@nestjs/common';
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+
+const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5];
+
+/** Prometheus metrics, in a registry of their own. No label grows with tenants or runs. */
+@Injectable()
+export class Metrics {
+  readonly registry = new Registry();
+  private readonly registers = [this.registry];
+
+  readonly followers = this.gauge('followers', 'Open live feeds.');
+  readonly watchedRuns = this.gauge('watched_runs', 'Runs that have a follower.');
+  readonly waitingClaims = this.gauge('waiting_claims', 'Claims waiting for an answer.');
+  readonly queuedAppendBytes = this.gauge(
+    'append_queue_bytes',
+    'Size of the appends waiting for their commit.',
+  );
+  readonly listenerHealthy = this.gauge(
+    'listener_healthy',
+    '1 while change hints from other instances arrive.',
+  );
+  readonly appendedEvents = this.counter('appended_events_total', 'Events that workers appended.');
+  readonly appendCommits = this.counter('append_commits_total', 'Commits that those events shared.');
+  readonly hintsSent = this.counter('hints_sent_total', 'Notifications sent to other instances.');
+  readonly feedEnds = this.counter('feed_ends_total', 'Feeds ended, by reason.', ['reason']);
+  readonly problems = this.counter('problems_total', 'Error responses, by code.', ['code']);
+  readonly deliveryDelay = new Histogram({
+    name: 'runfeed_delivery_delay_seconds',
+    help: 'From learning of a commit until every follower that keeps up has been served.',
+    buckets: SECONDS,
+    registers: this.registers,
+  });
+
+  private gauge(name: string, help: string): Gauge {
+    return new Gauge({ name: `runfeed_${name}`, help, registers: this.registers });
+  }
+
+  private counter(name: string, help: string, labelNames: string[] = []): Counter {
+    return new Counter({ name: `runfeed_${name}`, help, labelNames, registers: this.registers });
+  }
+}
