@@ -1,0 +1,55 @@
+import pg from 'pg';
+
+/** How long a cancelled statement may take to answer before its connection is taken for dead. */
+const CANCEL_GRACE_MS = 1_000;
+
+interface Cancellable {
+  processID: number;
+  secretKey: number;
+}
+
+interface CancelConnection extends pg.Connection {
+  connect(portOrPath: number | string, host?: string): void;
+  cancel(processID: number, secretKey: number): void;
+}
+
+/**
+ * A `pg` client whose statements are cancelled after a time. `statement_timeout` would be session state, which a
+ * transaction pooler refuses, and would not notice a connection that has gone silent.
+ */
+export function boundedClient(timeoutMs: number): typeof pg.Client {
+  class BoundedClient extends pg.Client {
+    // @ts-expect-error TypeORM uses only the promise form of the many overloads.
+    override async query(text: string, values?: unknown[]): Promise<pg.QueryResult> {
+      let cancelled = false;
+      let timer = setTimeout(() => {
+        cancelled = true;
+        this.requestCancel();
+        timer = setTimeout(() => this.drop(), CANCEL_GRACE_MS);
+      }, timeoutMs);
+      try {
+        return await super.query(text, values);
+      } finally {
+        clearTimeout(timer);
+        // A cancel still on its way could hit the next statement on this connection.
+        if (cancelled as boolean) this.drop();
+      }
+    }
+
+    private drop(): void {
+      this.connection.stream.destroy();
+      // The pool must hear of it before the failed statement's caller hands the connection back.
+      if (this.listenerCount('error') > 0) this.emit('error', new Error('The statement timed out'));
+    }
+
+    private requestCancel(): void {
+      const { processID, secretKey } = this as unknown as Cancellable;
+      const connection = new pg.Connection() as CancelConnection;
+      connection.on('error', () => undefined).once('connect', () => connection.cancel(processID, secretKey));
+      if (this.host.startsWith('/')) connection.connect(`${this.host}/.s.PGSQL.${this.port}`);
+      else connection.connect(this.port, this.host);
+      setTimeout(() => connection.stream.destroy(), CANCEL_GRACE_MS).unref();
+    }
+  }
+  return BoundedClient as unknown as typeof pg.Client;
+}

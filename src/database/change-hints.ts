@@ -1,0 +1,125 @@
+import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Injectable, Logger, type BeforeApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import {
+  BehaviorSubject,
+  distinctUntilChanged,
+  EMPTY,
+  interval,
+  merge,
+  share,
+  skip,
+  Subject,
+  switchMap,
+  type Observable,
+} from 'rxjs';
+import sql from 'sql-template-tag';
+import { coalesce } from '../concurrency/coalesce.js';
+import { Settings } from '../config/settings.js';
+import { Metrics } from '../telemetry/metrics.js';
+import { Database } from './database.js';
+import { HINT_CHANNEL, listenForHints } from './hint-listener.js';
+
+/** NOTIFY takes a server-wide lock, so under load hints share one this often. */
+const SEND_EVERY_MS = 10;
+/** What fits in a notification's 8,000 bytes. Past it, the hint says "anything". */
+const MAX_RUN_IDS = 200;
+const POLL_MS = { hearing: 1_000, deaf: 100 };
+
+export interface Hint {
+  runIds: string[];
+  /** Whether any of them changed status. */
+  lifecycle: boolean;
+}
+
+/** Tells other instances that runs changed. A hint only makes them look sooner: polling finds whatever it misses. */
+@Injectable()
+export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
+  readonly hints$ = new Subject<Hint>();
+  /** Fires when anything may have changed unannounced. */
+  readonly polls$: Observable<unknown>;
+
+  private readonly logger = new Logger('Runfeed');
+  private readonly instance = randomBytes(6).toString('hex');
+  private readonly hearing$ = new BehaviorSubject(false);
+  private readonly overflows$ = new Subject<void>();
+  private readonly stopping = new AbortController();
+  private unsent = new Set<string>();
+  private unsentLifecycle = false;
+  private warned = false;
+
+  constructor(
+    private readonly database: Database,
+    private readonly settings: Settings,
+    private readonly metrics: Metrics,
+  ) {
+    const health$ = this.hearing$.pipe(distinctUntilChanged());
+    const ticks$ = health$.pipe(switchMap((hearing) => interval(hearing ? POLL_MS.hearing : POLL_MS.deaf)));
+    this.polls$ = database.isEmbedded
+      ? EMPTY
+      : merge(ticks$, health$.pipe(skip(1)), this.overflows$).pipe(share());
+  }
+
+  onModuleInit(): void {
+    const url = this.settings.listenDatabaseUrl ?? this.settings.databaseUrl;
+    if (url === undefined || this.database.isEmbedded) {
+      this.metrics.listenerHealthy.set(1);
+      return;
+    }
+    const events = {
+      probe: () => this.notify(''),
+      heard: (payload: string) => this.receive(payload),
+      healthChanged: (healthy: boolean) => this.setHealth(healthy),
+    };
+    void listenForHints(url, events, this.stopping.signal);
+  }
+
+  beforeApplicationShutdown(): void {
+    this.stopping.abort();
+  }
+
+  /** Call after the commit: inside the transaction, NOTIFY would make every commit on the server queue. */
+  send(runId: string, lifecycle: boolean): void {
+    if (this.database.isEmbedded) return;
+    if (this.unsent.size <= MAX_RUN_IDS) this.unsent.add(runId);
+    this.unsentLifecycle ||= lifecycle;
+    void this.flush();
+  }
+
+  private readonly flush = coalesce(async () => {
+    // Lets the rest of the same commit join.
+    await Promise.resolve();
+    if (this.unsent.size === 0) return;
+    const runIds = this.unsent.size > MAX_RUN_IDS ? '*' : [...this.unsent].join(',');
+    const payload = `${this.instance} ${this.unsentLifecycle ? 'lifecycle' : 'events'} ${runIds}`;
+    this.unsent = new Set();
+    this.unsentLifecycle = false;
+    this.metrics.hintsSent.inc();
+    await Promise.allSettled([this.notify(payload), sleep(SEND_EVERY_MS)]);
+  });
+
+  private notify(payload: string): Promise<unknown> {
+    return this.database.rows(sql`SELECT pg_notify(${HINT_CHANNEL}, ${payload})`);
+  }
+
+  private receive(payload: string): void {
+    const [instance, kind, runIds] = payload.split(' ');
+    if (runIds === undefined || instance === this.instance) return;
+    if (runIds === '*') this.overflows$.next();
+    else this.hints$.next({ runIds: runIds.split(','), lifecycle: kind === 'lifecycle' });
+  }
+
+  private setHealth(healthy: boolean): void {
+    if (this.stopping.signal.aborted) return;
+    this.hearing$.next(healthy);
+    this.metrics.listenerHealthy.set(Number(healthy));
+    if (healthy && this.warned) this.logger.log('Change hints arrive again.');
+    if (!healthy && !this.warned) {
+      this.logger.warn(
+        `Change hints do not arrive, so other instances' events are found by polling every ${POLL_MS.deaf} ms. ` +
+          'Behind PgBouncer in transaction mode, set RUNFEED_LISTEN_DATABASE_URL to a direct connection.',
+      );
+    }
+    this.warned = !healthy;
+  }
+}

@@ -1,0 +1,120 @@
+import { Logger, type OnApplicationShutdown } from '@nestjs/common';
+import sql, { type Sql } from 'sql-template-tag';
+import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
+import type { Settings } from '../config/settings.js';
+import { UnavailableError } from '../domain/errors.js';
+import { createDataSource, waitLimitMs, type Tables } from './data-source.js';
+import { isOutage } from './failures.js';
+import { migrate } from './migrate.js';
+import { StartError } from './start-error.js';
+
+/** Past this many callers using or waiting for a connection, more are refused at once. */
+const MAX_CALLERS = 2_000;
+
+/** Runs statements: the database itself, or one transaction on it. */
+export interface Queries {
+  rows<Row>(statement: Sql): Promise<Row[]>;
+}
+
+/** One connection. Inside it, use nothing else: the embedded database has only one. */
+export class Session implements Queries {
+  constructor(private readonly runner: QueryRunner) {}
+
+  get manager(): EntityManager {
+    return this.runner.manager;
+  }
+
+  async rows<Row>(statement: Sql): Promise<Row[]> {
+    return (await this.runner.query(statement.text, statement.values, true)).records as Row[];
+  }
+}
+
+/** The way to the tables. An outage or a timeout surfaces as `UnavailableError`. */
+export class Database implements Queries, OnApplicationShutdown {
+  readonly isEmbedded: boolean;
+  private readonly begin: string;
+  private callers = 0;
+
+  private constructor(
+    readonly dataSource: DataSource,
+    settings: Settings,
+    /** The migrations that opening it ran. */
+    readonly migrated: string[],
+  ) {
+    this.isEmbedded = settings.databaseUrl === undefined;
+    // The idle timeout frees the locks of an instance that vanished in mid-transaction.
+    const limits = `SET LOCAL lock_timeout = ${waitLimitMs(settings)}; SET LOCAL idle_in_transaction_session_timeout = ${Math.round(settings.statementTimeoutS * 2000)}`;
+    this.begin = this.isEmbedded ? 'BEGIN' : `BEGIN ISOLATION LEVEL READ COMMITTED; ${limits}`;
+  }
+
+  static async open(settings: Settings, tables: Tables): Promise<Database> {
+    const migrating = await createDataSource(settings, tables, true).catch((error: unknown) => {
+      if (error instanceof StartError) throw error;
+      const { message, code } = error as NodeJS.ErrnoException;
+      throw new StartError(
+        `Cannot open the database at ${settings.databaseUrl ? 'DATABASE_URL' : 'RUNFEED_DATA_DIR'}: ${message || String(code)}`,
+      );
+    });
+    const migrated = await migrate(migrating, settings.migrate).catch(async (error: unknown) => {
+      await migrating.destroy();
+      throw error;
+    });
+    if (settings.databaseUrl === undefined) return new Database(migrating, settings, migrated);
+
+    await migrating.destroy();
+    const database = new Database(await createDataSource(settings, tables), settings, migrated);
+    const unflushed = await database.rows(
+      sql`SELECT WHERE 'off' IN (current_setting('fsync'), current_setting('synchronous_commit'))`,
+    );
+    if (unflushed.length > 0)
+      new Logger('Runfeed').warn(
+        'PostgreSQL has fsync or synchronous_commit off, so a crash can lose acknowledged writes.',
+      );
+    return database;
+  }
+
+  rows<Row>(statement: Sql): Promise<Row[]> {
+    return this.connected((runner) => new Session(runner).rows<Row>(statement));
+  }
+
+  /** For TypeORM's own queries. */
+  orm<Result>(work: (manager: EntityManager) => Promise<Result>): Promise<Result> {
+    return this.connected((runner) => work(runner.manager));
+  }
+
+  transaction<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
+    return this.connected(async (runner) => {
+      try {
+        await runner.query(this.begin);
+        const result = await work(new Session(runner));
+        await runner.query('COMMIT');
+        return result;
+      } catch (error) {
+        // A connection that cannot roll back is broken, and has left the pool.
+        await runner.query('ROLLBACK').catch(() => undefined);
+        throw error;
+      }
+    });
+  }
+
+  async onApplicationShutdown(): Promise<void> {
+    if (this.dataSource.isInitialized) await this.dataSource.destroy();
+  }
+
+  private async connected<Result>(work: (runner: QueryRunner) => Promise<Result>): Promise<Result> {
+    if (this.callers >= MAX_CALLERS) throw new UnavailableError();
+    this.callers++;
+    const runner = this.dataSource.createQueryRunner();
+    let connected = false;
+    try {
+      await runner.connect();
+      connected = true;
+      return await work(runner);
+    } catch (error) {
+      throw !connected || isOutage(error) ? new UnavailableError(undefined, { cause: error }) : error;
+    } finally {
+      this.callers--;
+      await runner.release();
+    }
+  }
+}

@@ -1,0 +1,110 @@
+/** PGlite, dressed as the part of `pg` that TypeORM uses. */
+import { EventEmitter } from 'node:events';
+import { existsSync, fsyncSync, mkdirSync, renameSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { PGlite } from '@electric-sql/pglite';
+import { NodeFS } from '@electric-sql/pglite/nodefs';
+import { lock } from 'proper-lockfile';
+import { FairLimiter } from '../concurrency/fair-limiter.js';
+import { StartError } from './start-error.js';
+
+/** A lock that has not been refreshed for this long belongs to a dead process. */
+const LOCK_STALE_MS = 10_000;
+
+interface EmscriptenFiles {
+  NODEFS: { stream_ops: { fsync?: (stream: { nfd?: number }) => number } };
+}
+
+/** As shipped, PGlite's file system ignores fsync. */
+class SyncingFs extends NodeFS {
+  override async init(...parameters: Parameters<NodeFS['init']>): ReturnType<NodeFS['init']> {
+    const { emscriptenOpts } = await super.init(...parameters);
+    const enableFsync = (module: unknown) => {
+      (module as EmscriptenFiles).NODEFS.stream_ops.fsync = ({ nfd }) => {
+        if (nfd !== undefined) fsyncSync(nfd);
+        return 0;
+      };
+    };
+    return { emscriptenOpts: { ...emscriptenOpts, preRun: [enableFsync, ...(emscriptenOpts.preRun ?? [])] } };
+  }
+}
+
+function openFolder(folder: string): Promise<PGlite> {
+  const startParams = [
+    ...PGlite.defaultStartParams.filter((option) => option !== '-F'),
+    '-c',
+    'fsync=on',
+    '-c',
+    'wal_sync_method=fsync',
+  ];
+  return PGlite.create({ fs: new SyncingFs(folder), startParams });
+}
+
+/** Two processes on one folder would silently lose rows. Waits long enough for a killed one's lock to go stale. */
+async function lockFolder(dataDir: string): Promise<() => Promise<void>> {
+  try {
+    const retries = { retries: LOCK_STALE_MS / 250 + 8, factor: 1, minTimeout: 250 };
+    return await lock(dataDir, {
+      lockfilePath: join(dataDir, 'lock'),
+      stale: LOCK_STALE_MS,
+      update: 1_000,
+      retries,
+    });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ELOCKED') throw error;
+    throw new StartError(
+      `Another process is using ${dataDir}. Stop it, set another RUNFEED_DATA_DIR, or share a PostgreSQL with DATABASE_URL.`,
+    );
+  }
+}
+
+async function openOrCreate(dataDir: string): Promise<PGlite> {
+  const folder = join(dataDir, 'database');
+  if (!existsSync(folder)) {
+    // Made aside and then moved, so that an interrupted first start leaves no half-made database.
+    const draft = `${folder}.new`;
+    rmSync(draft, { recursive: true, force: true });
+    await (await openFolder(draft)).close();
+    renameSync(draft, folder);
+  }
+  return openFolder(folder);
+}
+
+class Connection extends EventEmitter {
+  constructor(private readonly pglite: PGlite) {
+    super();
+  }
+
+  async query(text: string, values?: unknown[]) {
+    // PGlite never yields by itself, so a run of queries would starve every socket and timer.
+    await nextTurn();
+    const result = values?.length
+      ? await this.pglite.query(text, values)
+      : (await this.pglite.exec(text)).at(-1);
+    return { rows: result?.rows ?? [], rowCount: result?.affectedRows, command: result?.command };
+  }
+}
+
+/** Opens the embedded database, as a pool of one connection that is held from connect to release. */
+export async function embeddedDriver(dataDir: string): Promise<object> {
+  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+  const unlock = await lockFolder(dataDir);
+  const pglite = await openOrCreate(dataDir).catch(async (error: unknown) => {
+    await unlock();
+    throw error;
+  });
+  const connection = new Connection(pglite);
+  const turns = new FairLimiter(1);
+
+  class Pool extends EventEmitter {
+    connect(use: (error: undefined, connection: Connection, release: () => void) => void): void {
+      void turns.run(null, () => new Promise<void>((release) => use(undefined, connection, () => release())));
+    }
+
+    end(done: (error?: unknown) => void): void {
+      turns.run(null, () => pglite.close().finally(unlock)).then(() => done(), done);
+    }
+  }
+  return { Pool };
+}

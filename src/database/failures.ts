@@ -1,0 +1,22 @@
+import { QueryFailedError, QueryRunnerAlreadyReleasedError } from 'typeorm';
+
+export const UNIQUE_VIOLATION = '23505';
+export const FOREIGN_KEY_VIOLATION = '23503';
+export const LOCK_NOT_AVAILABLE = '55P03';
+
+/** Connection, read-only standby, idle timeout, rollback, resources, lock timeout, cancel or shutdown, I/O. */
+const PASSING_STATES = /^(08|25006|25P03|40|53|55P03|57|58)/;
+
+/** The SQLSTATE with which the server refused a statement. Undefined where no answer came. */
+export function sqlState(error: unknown): string | undefined {
+  if (!(error instanceof QueryFailedError))
+    return error instanceof Error && error.cause ? sqlState(error.cause) : undefined;
+  const { code, severity } = error.driverError as { code?: string; severity?: string };
+  return severity === undefined ? undefined : code;
+}
+
+/** Whether the database was away or busy, as opposed to the statement being wrong. */
+export function isOutage(error: unknown): boolean {
+  if (error instanceof QueryRunnerAlreadyReleasedError) return true;
+  return error instanceof QueryFailedError && PASSING_STATES.test(sqlState(error) ?? '08');
+}

@@ -1,0 +1,69 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pg from 'pg';
+
+export const HINT_CHANNEL = 'runfeed';
+
+const PROBE_EVERY_MS = 3_000;
+const PROBE_TIMEOUT_MS = 1_500;
+const RETRY_MS = { first: 100, longest: 15_000 };
+
+export interface ListenerEvents {
+  /** Sends a notification by the pool, as every other instance does. */
+  probe(): Promise<unknown>;
+  heard(payload: string): void;
+  healthChanged(healthy: boolean): void;
+}
+
+/**
+ * Listens on a connection of its own until `signal` aborts. A connection can be cut without a word, and a transaction
+ * pooler accepts LISTEN and delivers nothing, so only hearing a notification counts as health.
+ */
+export async function listenForHints(
+  url: string,
+  events: ListenerEvents,
+  signal: AbortSignal,
+): Promise<void> {
+  for (let retryMs = RETRY_MS.first; !signal.aborted; retryMs = Math.min(retryMs * 2, RETRY_MS.longest)) {
+    if (await listenUntilDeaf(url, events, signal)) retryMs = RETRY_MS.first;
+    events.healthChanged(false);
+    await sleep(retryMs, undefined, { signal }).catch(() => undefined);
+  }
+}
+
+/** Resolves to whether it ever heard anything. */
+function listenUntilDeaf(url: string, events: ListenerEvents, signal: AbortSignal): Promise<boolean> {
+  return new Promise((resolve) => {
+    const client = new pg.Client({ connectionString: url, application_name: 'runfeed listener' });
+    let everHeard = false;
+    let deadline: NodeJS.Timeout | undefined = setTimeout(stop, 2 * PROBE_TIMEOUT_MS);
+    const probes = setInterval(probe, PROBE_EVERY_MS);
+
+    function probe(): void {
+      deadline ??= setTimeout(stop, PROBE_TIMEOUT_MS);
+      events.probe().catch(() => undefined);
+    }
+
+    function stop(): void {
+      clearTimeout(deadline);
+      clearInterval(probes);
+      signal.removeEventListener('abort', stop);
+      void client.end();
+      // A silent peer would never finish the goodbye.
+      setImmediate(() => client.connection.stream.destroy());
+      resolve(everHeard);
+    }
+
+    signal.addEventListener('abort', stop);
+    client.on('error', stop).on('notification', ({ payload = '' }) => {
+      clearTimeout(deadline);
+      deadline = undefined;
+      if (!everHeard) events.healthChanged(true);
+      everHeard = true;
+      events.heard(payload);
+    });
+    client
+      .connect()
+      .then(() => client.query(`LISTEN ${HINT_CHANNEL}`))
+      .then(probe, stop);
+  });
+}

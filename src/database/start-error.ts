@@ -1,0 +1,4 @@
+/** A reason that Runfeed cannot start, in one line that tells the operator what to change. */
+export class StartError extends Error {
+  override readonly name = 'StartError';
+}

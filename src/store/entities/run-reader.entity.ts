@@ -1,0 +1,15 @@
+import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
+import { TimeColumn } from '../../database/time-column.js';
+import { BelongsToRun } from './run.entity.js';
+
+/** One row for each user or group that reaches a run, so that their lists are read in order from an index. */
+@Entity('run_readers')
+@Index('run_readers_by_time', ['reader', 'tenant', 'created_at', 'run_id'])
+@Index('run_readers_paused', ['reader', 'tenant', 'paused_at', 'run_id'], { where: 'paused_at IS NOT NULL' })
+export class RunReaderEntity {
+  @PrimaryColumn('uuid') @BelongsToRun('run_readers_run') run_id!: string;
+  @PrimaryColumn('text') reader!: string;
+  @Column('text') tenant!: string;
+  @TimeColumn() created_at!: Date;
+  @TimeColumn({ nullable: true }) paused_at!: Date | null;
+}

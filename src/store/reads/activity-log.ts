@@ -1,0 +1,110 @@
+import { Injectable } from '@nestjs/common';
+import sql from 'sql-template-tag';
+import { coalesce } from '../../concurrency/coalesce.js';
+import { Database } from '../../database/database.js';
+import type { StoredPause } from '../../domain/pauses.js';
+import type { TenantFilter } from '../../domain/tenant-scope.js';
+import { IS_ACTIVE_PAUSE, PAUSE_COLUMNS, toOptionalPause, type MaybePauseRow } from '../rows/pause-row.js';
+import { inTenant, RUN_COLUMNS, type RunRow } from '../rows/run-row.js';
+import { cutByBytes, type Measured } from './paging.js';
+
+const NUMBERING_BATCH = 5_000;
+const PAGE = { rows: 500, bytes: 512 * 1024 };
+
+export interface ActivityHead {
+  position: number;
+  cursor_key: string;
+}
+
+export interface ActivityEntry {
+  position: number;
+  event_type: string;
+  sequence_index: number;
+  run: RunRow;
+  activePause: StoredPause | undefined;
+}
+
+export interface TenantActivity {
+  tenant: string;
+  position: number;
+  events: number;
+}
+
+/**
+ * Every lifecycle event, in one order that a cursor can follow. A number taken before commit would let a reader pass
+ * a row that commits late, so rows are numbered afterwards, by one instance at a time.
+ */
+@Injectable()
+export class ActivityLog {
+  constructor(private readonly database: Database) {}
+
+  /** Numbers whatever had committed before the call, and gives the last position. */
+  readonly head = coalesce(async (): Promise<ActivityHead> => {
+    const [head] = (await this.database.rows(sql`
+      SELECT position::float8, cursor_key, EXISTS (SELECT FROM runfeed.activity WHERE position IS NULL) AS behind
+      FROM runfeed.activity_head`)) as [ActivityHead & { behind: boolean }];
+    while (head.behind) {
+      const { position, numbered } = await this.numberBatch();
+      head.position = position;
+      head.behind = numbered === NUMBERING_BATCH;
+    }
+    return head;
+  });
+
+  /** Which tenants have entries in a range of positions. */
+  tenantsBetween(after: number, upTo: number): Promise<TenantActivity[]> {
+    return this.database.rows(sql`
+      SELECT tenant, max(position)::float8 AS position, count(*)::integer AS events
+      FROM runfeed.activity WHERE position > ${after} AND position <= ${upTo} GROUP BY tenant`);
+  }
+
+  /** Entries with their runs as they stand now, and the position up to which that is all of them. */
+  async read(
+    tenant: TenantFilter,
+    after: number,
+    upTo: number,
+  ): Promise<{ entries: ActivityEntry[]; position: number }> {
+    type Row = RunRow &
+      MaybePauseRow &
+      Measured & { position: number; event_type: string; event_index: number };
+    const selection = sql`
+      SELECT a.position::float8, a.event_type, a.sequence_index AS event_index, ${RUN_COLUMNS}, ${PAUSE_COLUMNS},
+        r.size + coalesce(octet_length(p.content), 0) AS bytes
+      FROM (
+        SELECT * FROM runfeed.activity a WHERE a.position > ${after} AND a.position <= ${upTo} AND ${inTenant(tenant, 'a.tenant')}
+        ORDER BY a.position LIMIT ${PAGE.rows}
+      ) a JOIN runfeed.runs r ON r.id = a.run_id LEFT JOIN runfeed.pauses p ON ${IS_ACTIVE_PAUSE}`;
+    const rows = await this.database.rows<Row>(cutByBytes(selection, 'position', PAGE.bytes));
+    const last = rows.at(-1);
+    return {
+      entries: rows.map((row) => ({
+        position: row.position,
+        event_type: row.event_type,
+        sequence_index: row.event_index,
+        run: row,
+        activePause: toOptionalPause(row),
+      })),
+      position: last && (rows.length === PAGE.rows || rows.length < last.selected) ? last.position : upTo,
+    };
+  }
+
+  private numberBatch(): Promise<{ position: number; numbered: number }> {
+    return this.database.transaction(async (session) => {
+      await session.rows(sql`SELECT FROM runfeed.activity_head FOR UPDATE`);
+      // Only an erasure holds one of these rows, and it is about to delete it.
+      const [result] = (await session.rows(sql`
+        WITH fresh AS (
+          SELECT run_id, sequence_index, row_number() OVER (ORDER BY arrival) AS offset_
+          FROM (SELECT * FROM runfeed.activity WHERE position IS NULL ORDER BY arrival LIMIT ${NUMBERING_BATCH} FOR UPDATE SKIP LOCKED) visible
+        ), numbered AS (
+          UPDATE runfeed.activity a SET position = (SELECT position FROM runfeed.activity_head) + fresh.offset_
+          FROM fresh WHERE a.run_id = fresh.run_id AND a.sequence_index = fresh.sequence_index
+        )
+        UPDATE runfeed.activity_head SET position = position + (SELECT count(*) FROM fresh)
+        RETURNING position::float8, (SELECT count(*)::integer FROM fresh) AS numbered`)) as [
+        { position: number; numbered: number },
+      ];
+      return result;
+    });
+  }
+}

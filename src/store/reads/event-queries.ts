@@ -1,0 +1,69 @@
+import { Injectable } from '@nestjs/common';
+import sql from 'sql-template-tag';
+import { Database } from '../../database/database.js';
+import { RunNotFoundError } from '../../domain/errors.js';
+import type { LoggedEvent } from '../../domain/events.js';
+import type { TenantFilter } from '../../domain/tenant-scope.js';
+import type { RunStatus } from '../../domain/wire.js';
+import { decodeChunk, MAX_CHUNK_EVENTS, type ChunkRow } from '../rows/event-chunk.js';
+import { inTenant } from '../rows/run-row.js';
+
+export interface EventRange {
+  /** Exclusive; -1 for the start. */
+  after: number;
+  limit: number;
+  /** The page stops at the first chunk that takes it past this. */
+  maxBytes: number;
+  types?: string[];
+}
+
+/** Events, and where their run stood in the same snapshot. */
+export interface LogPage {
+  events: LoggedEvent[];
+  status: RunStatus;
+  lastIndex: number;
+}
+
+type LogRow = { status: RunStatus; last_sequence_index: number } & (ChunkRow | { lines: null });
+
+@Injectable()
+export class EventQueries {
+  constructor(private readonly database: Database) {}
+
+  async read(
+    tenant: TenantFilter,
+    runId: string,
+    { after, limit, maxBytes, types }: EventRange,
+  ): Promise<LogPage> {
+    const wanted = types
+      ? sql`c.event_types && ${types}::text[]`
+      : sql`c.first_index <= ${after + limit}::bigint AND c.last_index < ${after + limit + MAX_CHUNK_EVENTS}::bigint`;
+    // One chunk more than the limit, as the first may hold no wanted event after the cursor.
+    const rows = await this.database.rows<LogRow>(sql`
+      SELECT r.status, r.last_sequence_index, c.first_index, c.created_at, c.lines
+      FROM runfeed.runs r LEFT JOIN (
+        SELECT first_index, created_at, lines,
+          sum(octet_length(lines)) OVER (ORDER BY last_index ROWS UNBOUNDED PRECEDING) - octet_length(lines) AS bytes_before
+        FROM runfeed.event_chunks c
+        WHERE c.run_id = ${runId} AND c.last_index > ${after} AND ${wanted}
+        ORDER BY last_index LIMIT ${limit + 1}
+      ) c ON c.bytes_before < ${maxBytes}
+      WHERE r.id = ${runId} AND ${inTenant(tenant)}
+      ORDER BY c.first_index`);
+    if (!rows[0]) throw new RunNotFoundError();
+
+    const events: LoggedEvent[] = [];
+    for (const row of rows) {
+      if (row.lines === null || events.length === limit) break;
+      for (const event of decodeChunk(row)) {
+        if (
+          event.sequence_index > after &&
+          events.length < limit &&
+          (!types || types.includes(event.event_type))
+        )
+          events.push(event);
+      }
+    }
+    return { events, status: rows[0].status, lastIndex: rows[0].last_sequence_index };
+  }
+}

@@ -1,0 +1,87 @@
+import { Injectable } from '@nestjs/common';
+import sql from 'sql-template-tag';
+import { Database, type Queries } from '../../database/database.js';
+import { decodeKeyset, type PageQuery } from '../../domain/arguments/paging.js';
+import { RunNotFoundError } from '../../domain/errors.js';
+import { parseJson, type Json } from '../../domain/json.js';
+import type { StoredPause } from '../../domain/pauses.js';
+import type { TenantFilter } from '../../domain/tenant-scope.js';
+import type { Page } from '../../domain/wire.js';
+import {
+  IS_ACTIVE_PAUSE,
+  PAUSE_COLUMNS,
+  toOptionalPause,
+  toPause,
+  type MaybePauseRow,
+  type PauseRow,
+} from '../rows/pause-row.js';
+import { inTenant, RUN_COLUMNS, type RunRow } from '../rows/run-row.js';
+import { cutByBytes, readPage } from './paging.js';
+
+/** A run with all that its views depend on, from one snapshot. */
+export interface RunState {
+  run: RunRow;
+  tools: ReadonlySet<string>;
+  activePause: StoredPause | undefined;
+}
+
+export async function readPause(queries: Queries, pauseId: string | null): Promise<StoredPause> {
+  const [row] = await queries.rows<PauseRow>(
+    sql`SELECT ${PAUSE_COLUMNS} FROM runfeed.pauses p WHERE p.id = ${pauseId}`,
+  );
+  if (!row) throw new RunNotFoundError();
+  return toPause(row);
+}
+
+export async function readPauseWithCheckpoint(
+  queries: Queries,
+  pauseId: string | null,
+): Promise<[StoredPause, Json]> {
+  const [row] = await queries.rows<PauseRow & { checkpoint: string }>(
+    sql`SELECT ${PAUSE_COLUMNS}, p.checkpoint FROM runfeed.pauses p WHERE p.id = ${pauseId}`,
+  );
+  if (!row) throw new RunNotFoundError();
+  return [toPause(row), parseJson(row.checkpoint)];
+}
+
+@Injectable()
+export class PauseQueries {
+  constructor(private readonly database: Database) {}
+
+  async state(tenant: TenantFilter, runId: string): Promise<RunState> {
+    const [row] = await this.database.rows<RunRow & { tools: string[] } & MaybePauseRow>(sql`
+      SELECT ${RUN_COLUMNS}, r.tools, ${PAUSE_COLUMNS}
+      FROM runfeed.runs r LEFT JOIN runfeed.pauses p ON ${IS_ACTIVE_PAUSE}
+      WHERE r.id = ${runId} AND ${inTenant(tenant)}`);
+    if (!row) throw new RunNotFoundError();
+    return { run: row, tools: new Set(row.tools), activePause: toOptionalPause(row) };
+  }
+
+  /** A run's pauses, oldest first. The caller has checked the run's tenant. */
+  trail<Item>(
+    runId: string,
+    { cursor, limit }: PageQuery,
+    toItem: (pause: StoredPause) => Item,
+  ): Promise<Page<Item>> {
+    return readPage<PauseRow & { overdue: boolean | null }, Item>(
+      {
+        fetch: (after, rows) =>
+          this.database.rows(
+            cutByBytes(
+              sql`
+                SELECT ${PAUSE_COLUMNS}, p.outcome IS NULL AND p.expires_at <= now() AS overdue,
+                  octet_length(p.content) + coalesce(octet_length(p.answer), 0) AS bytes
+                FROM runfeed.pauses p WHERE p.run_id = ${runId} AND p.sequence_index > ${after?.position ?? -1}::bigint
+                ORDER BY p.sequence_index LIMIT ${rows}`,
+              'sequence_index',
+            ),
+          ),
+        keysetOf: (row) => ({ position: row.sequence_index, id: row.pause_id }),
+        toItem: (row) =>
+          toItem(toPause(row.overdue ? { ...row, outcome: 'expired', answered_at: row.expires_at } : row)),
+      },
+      cursor === undefined ? undefined : decodeKeyset(cursor),
+      limit,
+    );
+  }
+}

@@ -1,0 +1,58 @@
+import { Injectable } from '@nestjs/common';
+import sql from 'sql-template-tag';
+import { batchByKey } from '../../concurrency/batch-by-key.js';
+import { BriefCache } from '../../concurrency/brief-cache.js';
+import { Database } from '../../database/database.js';
+import { RunNotFoundError } from '../../domain/errors.js';
+import { reaches, type Reach, type RunAccess } from '../../domain/reach.js';
+import { isInTenant, type TenantFilter } from '../../domain/tenant-scope.js';
+import { ChangeBus } from '../change-bus.js';
+import { RUN_COLUMNS, toRunAccess, type RunRow } from '../rows/run-row.js';
+
+export type RunHead = Pick<RunRow, 'id' | 'status' | 'last_sequence_index'>;
+
+/** Runs by id. */
+@Injectable()
+export class RunQueries {
+  private readonly load = batchByKey<RunRow>(
+    (row) => row.id,
+    (ids) =>
+      this.database.rows(sql`SELECT ${RUN_COLUMNS} FROM runfeed.runs r WHERE r.id = ANY(${ids}::uuid[])`),
+  );
+
+  private readonly access = new BriefCache(async (runId) => {
+    const row = await this.load(runId);
+    return row && toRunAccess(row);
+  });
+
+  constructor(
+    private readonly database: Database,
+    bus: ChangeBus,
+  ) {
+    bus.accessChanges$.subscribe((runId) => this.access.forget(runId));
+  }
+
+  async get(tenant: TenantFilter, runId: string): Promise<RunRow> {
+    const row = await this.load(runId);
+    if (!row || !isInTenant(tenant, row.tenant)) throw new RunNotFoundError();
+    return row;
+  }
+
+  /** The run's access fields, if the caller reaches it. A yes may be a moment old; a no never is. */
+  async getReached(tenant: TenantFilter, runId: string, reach: Reach): Promise<RunAccess> {
+    const cached = await this.access.get(runId);
+    if (!cached || !isInTenant(tenant, cached.tenant_id)) throw new RunNotFoundError();
+    if (await reaches(reach, cached)) return cached;
+    const fresh = await this.access.reload(runId);
+    if (fresh && (await reaches(reach, fresh))) return fresh;
+    throw new RunNotFoundError();
+  }
+
+  /** Where each of these runs stands, in one query. Erased runs are left out. */
+  async heads(runIds: string[]): Promise<Map<string, RunHead>> {
+    const rows = await this.database.rows<RunHead>(
+      sql`SELECT id, status, last_sequence_index FROM runfeed.runs WHERE id = ANY(${runIds}::uuid[])`,
+    );
+    return new Map(rows.map((row) => [row.id, row]));
+  }
+}

@@ -1,0 +1,57 @@
+import type { EncodedEvent, LoggedEvent } from '../../domain/events.js';
+
+/** Small enough that reading a few events never means fetching many. A larger event is a chunk by itself. */
+const CHUNK_CHARS = 64 * 1024;
+export const MAX_CHUNK_EVENTS = 1_000;
+
+export interface Chunk {
+  /** Where its events stand among those that were encoded together. */
+  firstOffset: number;
+  lastOffset: number;
+  types: Set<string>;
+  lines: string[];
+}
+
+export interface ChunkRow {
+  first_index: number;
+  created_at: Date;
+  lines: string;
+}
+
+/** Serialised JSON holds no raw control character, and neither do types and ids, so the separators are safe. */
+export function encodeLine(event: EncodedEvent): string {
+  return `${event.event_type}\t${event.correlation_id ?? ''}\t${event.json}`;
+}
+
+export function toChunks(events: EncodedEvent[]): Chunk[] {
+  const chunks: Chunk[] = [];
+  let chunk: Chunk | undefined;
+  let chars = 0;
+  events.forEach((event, offset) => {
+    const line = encodeLine(event);
+    if (!chunk || chars + line.length > CHUNK_CHARS || chunk.lines.length === MAX_CHUNK_EVENTS) {
+      chunks.push((chunk = { firstOffset: offset, lastOffset: offset, types: new Set(), lines: [] }));
+      chars = 0;
+    }
+    chunk.lastOffset = offset;
+    chunk.types.add(event.event_type);
+    chunk.lines.push(line);
+    chars += line.length;
+  });
+  return chunks;
+}
+
+export function decodeChunk({ first_index, created_at, lines }: ChunkRow): LoggedEvent[] {
+  const createdAt = created_at.toISOString();
+  return lines.split('\n').map((line, offset) => {
+    const afterType = line.indexOf('\t');
+    const afterCorrelation = line.indexOf('\t', afterType + 1);
+    return {
+      event_type: line.slice(0, afterType),
+      correlation_id: line.slice(afterType + 1, afterCorrelation) || null,
+      json: line.slice(afterCorrelation + 1),
+      sequence_index: first_index + offset,
+      created_at: createdAt,
+    };
+  });
+}

@@ -1,0 +1,84 @@
+import { Injectable } from '@nestjs/common';
+import sql, { raw, type Sql } from 'sql-template-tag';
+import { Database } from '../../database/database.js';
+import { RunNotFoundError } from '../../domain/errors.js';
+import type { TenantFilter } from '../../domain/tenant-scope.js';
+import { ChangeBus } from '../change-bus.js';
+import { IS_FINISHED } from '../entities/run.entity.js';
+import { inTenant } from '../rows/run-row.js';
+
+const BATCH = { runs: 200, rows: 2_000 };
+
+/**
+ * A run disappears in one statement that also notes it in `erasures`. Its log, which can be too long for one
+ * statement, is then removed in batches; if that is interrupted, a sweep finishes it.
+ */
+@Injectable()
+export class Erasure {
+  constructor(
+    private readonly database: Database,
+    private readonly bus: ChangeBus,
+  ) {}
+
+  async eraseRun(tenant: TenantFilter, runId: string): Promise<void> {
+    if ((await this.eraseBatch(sql`r.id = ${runId} AND ${inTenant(tenant)}`)) === 0)
+      throw new RunNotFoundError();
+  }
+
+  async eraseAll(
+    tenant: TenantFilter,
+    ownerId: string | undefined,
+    onProgress?: (erased: number) => void,
+  ): Promise<number> {
+    const condition = sql`${inTenant(tenant)} AND ${ownerId === undefined ? sql`true` : sql`r.owner_id = ${ownerId}`}`;
+    let total = 0;
+    for (let erased; (erased = await this.eraseBatch(condition)) > 0;) {
+      total += erased;
+      onProgress?.(total);
+    }
+    return total;
+  }
+
+  /** Erases one batch of runs past their retention. Returns whether there may be more. */
+  async eraseOlderThan(days: number): Promise<boolean> {
+    const condition = sql`r.${raw(IS_FINISHED)} AND r.status_at < now() - make_interval(secs => ${days * 86_400})`;
+    return (await this.eraseBatch(condition, sql`SKIP LOCKED`)) === BATCH.runs;
+  }
+
+  /** Finishes one batch of interrupted erasures. Returns whether there may be more. */
+  async resume(): Promise<boolean> {
+    const rows = await this.database.rows<{ run_id: string }>(
+      sql`SELECT run_id FROM runfeed.erasures LIMIT ${BATCH.runs}`,
+    );
+    await this.removeLogs(rows.map((row) => row.run_id));
+    return rows.length === BATCH.runs;
+  }
+
+  private async eraseBatch(condition: Sql, ifLocked = sql``): Promise<number> {
+    const rows = await this.database.rows<{ run_id: string }>(sql`
+      WITH erased AS (
+        DELETE FROM runfeed.runs WHERE id = ANY(ARRAY(SELECT r.id FROM runfeed.runs r WHERE ${condition} LIMIT ${BATCH.runs} FOR UPDATE ${ifLocked}))
+        RETURNING id
+      )
+      INSERT INTO runfeed.erasures SELECT id FROM erased RETURNING run_id`);
+    const runIds = rows.map((row) => row.run_id);
+    for (const runId of runIds) this.bus.accessChanges$.next(runId);
+    await this.removeLogs(runIds);
+    return runIds.length;
+  }
+
+  private async removeLogs(runIds: string[]): Promise<void> {
+    if (runIds.length === 0) return;
+    for (const table of [raw('runfeed.event_chunks'), raw('runfeed.receipts')]) {
+      // Locking first makes a racing eraser wait and move on to other rows, so that a short batch does mean the end.
+      const removeBatch = sql`
+        WITH removed AS (
+          DELETE FROM ${table} WHERE ctid = ANY(ARRAY(SELECT ctid FROM ${table} WHERE run_id = ANY(${runIds}::uuid[]) LIMIT ${BATCH.rows} FOR UPDATE))
+          RETURNING 1
+        )
+        SELECT FROM removed HAVING count(*) = ${BATCH.rows}`;
+      while ((await this.database.rows(removeBatch)).length > 0);
+    }
+    await this.database.rows(sql`DELETE FROM runfeed.erasures WHERE run_id = ANY(${runIds}::uuid[])`);
+  }
+}

@@ -1,0 +1,65 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { resolve, type Answer } from '../../domain/answers.js';
+import { NotAnApproverError, PauseMismatchError } from '../../domain/errors.js';
+import {
+  isApprover,
+  SCOPE_TO_ANSWER,
+  type ApprovalAuthority,
+  type StoredPause,
+} from '../../domain/pauses.js';
+import type { Actor, Principal } from '../../domain/reach.js';
+import type { Run } from '../../domain/wire.js';
+import { pendingPause } from '../../views/pause-views.js';
+import { PauseQueries } from '../reads/pause-queries.js';
+import { toRunAccess, type RunRow } from '../rows/run-row.js';
+import { RunTransactions, type Target } from './run-transactions.js';
+import { activePause, resolvePause } from './transitions.js';
+
+export const APPROVAL_AUTHORITY = Symbol('APPROVAL_AUTHORITY');
+
+/** Who is looking at a pause. Without `scopes`, the application has checked those itself. */
+export type Viewer = Actor & Partial<Pick<Principal, 'scopes'>>;
+
+/** An answer lands once, on the pause that it names, from someone who may give it. */
+@Injectable()
+export class Answers {
+  constructor(
+    private readonly transactions: RunTransactions,
+    private readonly pauses: PauseQueries,
+    @Inject(APPROVAL_AUTHORITY) private readonly authority: ApprovalAuthority | null,
+  ) {}
+
+  async answer(target: Target, answer: Answer, actor: Actor): Promise<Run> {
+    // The application's code runs before the lock is taken: it may be slow, or use the store.
+    const authorised =
+      answer.kind !== 'approval' ||
+      (await this.isAuthorised(target, answer.request.expected_pause_id, actor));
+    const { run } = await this.transactions.change(target, async (locked) => {
+      const pause = await activePause(locked);
+      if (pause?.pause_id !== answer.request.expected_pause_id || pause.kind !== answer.kind)
+        throw new PauseMismatchError();
+      if (!authorised || !isApprover(actor, pause, locked.row.owner_id)) throw new NotAnApproverError();
+      await resolvePause(locked, pause, resolve(pause, answer), actor);
+    });
+    return run;
+  }
+
+  async canAnswer(viewer: Viewer, run: RunRow, pause: StoredPause): Promise<boolean> {
+    if (viewer.scopes && !viewer.scopes.includes(SCOPE_TO_ANSWER[pause.kind])) return false;
+    return isApprover(viewer, pause, run.owner_id) && this.askAuthority(viewer, run, pause);
+  }
+
+  private async isAuthorised({ tenant, runId }: Target, pauseId: string, actor: Actor): Promise<boolean> {
+    if (!this.authority) return true;
+    const { run, activePause: pause } = await this.pauses.state(tenant, runId);
+    return pause?.pause_id === pauseId && this.askAuthority(actor, run, pause);
+  }
+
+  private async askAuthority(actor: Actor, run: RunRow, pause: StoredPause): Promise<boolean> {
+    return (
+      pause.kind !== 'approval' ||
+      !this.authority ||
+      this.authority(actor, toRunAccess(run), pendingPause(pause, 'reader'))
+    );
+  }
+}

@@ -1,0 +1,56 @@
+/** Idempotency: a write that carries a key leaves a receipt, and its retry gets the receipt's result. */
+import { createHash } from 'node:crypto';
+import sql from 'sql-template-tag';
+import type { Queries } from '../../database/database.js';
+import { IdempotencyConflictError } from '../../domain/errors.js';
+import { isJsonObject, stringifyJson } from '../../domain/json.js';
+
+export interface ReceiptKey {
+  keyHash: Buffer;
+  requestHash: Buffer;
+  tenantWide: boolean;
+}
+
+export function hashText(text: string): Buffer {
+  return createHash('sha256').update(text).digest().subarray(0, 16);
+}
+
+/** The same for the same value, whatever the order of its keys. */
+export function hashValue(value: unknown): Buffer {
+  return hashText(stringifyJson(withSortedKeys(value)));
+}
+
+function withSortedKeys(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withSortedKeys);
+  if (!isJsonObject(value)) return value;
+  return Object.fromEntries(
+    Object.keys(value)
+      .sort()
+      .map((key) => [key, withSortedKeys(value[key])]),
+  );
+}
+
+/** Throws if the key was used for another request. Call it with the run locked, or it can miss a receipt in flight. */
+export async function findReceipt<Result>(
+  queries: Queries,
+  runId: string | undefined,
+  key: ReceiptKey | undefined,
+): Promise<Result | undefined> {
+  if (!key) return undefined;
+  const [receipt] = await queries.rows<{ request_hash: Uint8Array; result: string }>(sql`
+    SELECT request_hash, result FROM runfeed.receipts
+    WHERE key_hash = ${key.keyHash} AND ${key.tenantWide ? sql`tenant_wide` : sql`run_id = ${runId}`}`);
+  if (receipt && !key.requestHash.equals(receipt.request_hash)) throw new IdempotencyConflictError();
+  return receipt && (JSON.parse(receipt.result) as Result);
+}
+
+export async function saveReceipt(
+  queries: Queries,
+  runId: string,
+  key: ReceiptKey,
+  result: object,
+): Promise<void> {
+  await queries.rows(sql`
+    INSERT INTO runfeed.receipts (run_id, key_hash, request_hash, tenant_wide, result)
+    VALUES (${runId}, ${key.keyHash}, ${key.requestHash}, ${key.tenantWide}, ${JSON.stringify(result)})`);
+}

@@ -1,0 +1,168 @@
+import { Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
+import type { Subscription } from 'rxjs';
+import sql from 'sql-template-tag';
+import { coalesce } from '../../concurrency/coalesce.js';
+import { Database } from '../../database/database.js';
+import { UnavailableError } from '../../domain/errors.js';
+import { isPaused } from '../../domain/status.js';
+import type { Claim } from '../../domain/wire.js';
+import { Metrics } from '../../telemetry/metrics.js';
+import { ChangeBus } from '../change-bus.js';
+import { RunQueries } from '../reads/run-queries.js';
+import type { Queue } from './claims.js';
+
+const MAX_WAITING = { total: 10_000, perTenant: 2_000 };
+
+/** A run's id, or the queue of an agent. */
+export type Wanted = string | Queue;
+
+interface Waiter {
+  /** Resolves to whether the next in line should try too. */
+  tryNow(): Promise<boolean>;
+  fail(error: unknown): void;
+}
+
+/** Claims that want the same thing. They try in turn, so that one answer does not set a whole fleet querying. */
+interface Line {
+  awaited: Wanted;
+  waiters: Set<Waiter>;
+  serve: () => Promise<void>;
+}
+
+export interface Wait {
+  tenant: string | null;
+  /** Claims with the same key would win the same runs. */
+  lineKey: string;
+  awaited: Wanted;
+  waitS: number;
+  signal: AbortSignal | undefined;
+}
+
+/** Holds claims until there is something to claim. They hold no connection: two queries look on behalf of them all. */
+@Injectable()
+export class WaitingClaims implements BeforeApplicationShutdown {
+  private readonly lines = new Map<string, Line>();
+  private readonly perTenant = new Map<string | null, number>();
+  private total = 0;
+  private watching: Subscription | undefined;
+  private closed = false;
+
+  constructor(
+    private readonly database: Database,
+    private readonly runs: RunQueries,
+    private readonly bus: ChangeBus,
+    private readonly metrics: Metrics,
+  ) {}
+
+  async claim(wait: Wait, attempt: () => Promise<Claim | null>): Promise<Claim | null> {
+    const { tenant, waitS, signal } = wait;
+    const first = await attempt();
+    if (first || waitS === 0 || signal?.aborted) return first;
+    if (
+      this.closed ||
+      this.total >= MAX_WAITING.total ||
+      (this.perTenant.get(tenant) ?? 0) >= MAX_WAITING.perTenant
+    ) {
+      throw new UnavailableError('No more claims can wait just now. Try again in a few seconds.');
+    }
+    this.count(tenant, 1);
+    try {
+      // A last attempt at the end finds the receipt of a twin request that won meanwhile.
+      return (await this.waitInLine(wait, attempt)) ?? (signal?.aborted ? null : await attempt());
+    } finally {
+      this.count(tenant, -1);
+    }
+  }
+
+  beforeApplicationShutdown(): void {
+    this.closed = true;
+    for (const line of this.lines.values())
+      for (const waiter of line.waiters) waiter.fail(new UnavailableError());
+  }
+
+  private async waitInLine(
+    { lineKey, awaited, waitS, signal }: Wait,
+    attempt: () => Promise<Claim | null>,
+  ): Promise<Claim | null> {
+    const line = this.lines.get(lineKey) ?? this.openLine(lineKey, awaited);
+    let attempting: Promise<Claim | null> | undefined;
+    let stop: (outcome: Promise<Claim | null> | null) => void = () => undefined;
+    const leave = (outcome: Promise<Claim | null> | null) => {
+      line.waiters.delete(waiter);
+      if (line.waiters.size === 0 && this.lines.get(lineKey) === line) this.lines.delete(lineKey);
+      // An attempt under way may have won, and its claim must not be dropped.
+      stop(attempting ?? outcome);
+    };
+    const waiter: Waiter = {
+      async tryNow() {
+        const settled = await (attempting = attempt()).then(Boolean, () => true);
+        if (settled) leave(null);
+        attempting = undefined;
+        return settled;
+      },
+      fail: (error) => leave(attempting ?? Promise.reject(error as Error)),
+    };
+    const giveUp = () => leave(null);
+    const timer = setTimeout(giveUp, waitS * 1000);
+    signal?.addEventListener('abort', giveUp);
+    try {
+      return await new Promise((resolve) => {
+        stop = resolve;
+        line.waiters.add(waiter);
+        // The answer may have landed since the first attempt.
+        void this.look();
+      });
+    } finally {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', giveUp);
+    }
+  }
+
+  private openLine(lineKey: string, awaited: Wanted): Line {
+    const waiters = new Set<Waiter>();
+    const serve = coalesce(async () => {
+      for (const waiter of waiters) if (!(await waiter.tryNow())) return;
+    });
+    const line = { awaited, waiters, serve };
+    this.lines.set(lineKey, line);
+    return line;
+  }
+
+  private count(tenant: string | null, change: 1 | -1): void {
+    const waiting = (this.perTenant.get(tenant) ?? 0) + change;
+    if (waiting === 0) this.perTenant.delete(tenant);
+    else this.perTenant.set(tenant, waiting);
+    this.metrics.waitingClaims.set((this.total += change));
+    if (this.total > 0) this.watching ??= this.bus.lifecycle$.subscribe(() => void this.look());
+    else this.watching = void this.watching?.unsubscribe();
+  }
+
+  private readonly look = coalesce(async () => {
+    const lines = [...this.lines.values()];
+    const runIds = lines.flatMap(({ awaited }) => (typeof awaited === 'string' ? awaited : []));
+    const queues = lines.flatMap(({ awaited }) => (typeof awaited === 'string' ? [] : awaited));
+    try {
+      const heads = runIds.length > 0 ? await this.runs.heads(runIds) : undefined;
+      const filled = queues.length > 0 ? await this.filledQueues(queues) : undefined;
+      for (const { awaited, serve } of lines) {
+        const ready =
+          typeof awaited === 'string'
+            ? !isPaused(heads?.get(awaited)?.status ?? 'error')
+            : filled?.has(awaited);
+        if (ready) void serve();
+      }
+    } catch {
+      // The next poll looks again, and a claim that runs out of time reports the outage.
+    }
+  });
+
+  private async filledQueues(queues: Queue[]): Promise<Set<Queue>> {
+    const rows = await this.database.rows<{ place: number }>(sql`
+      SELECT q.place::integer FROM unnest(${queues.map((queue) => queue.agentName)}::text[], ${queues.map((queue) => queue.tenant)}::text[])
+        WITH ORDINALITY q (agent_name, tenant, place)
+      WHERE CASE WHEN q.tenant IS NULL
+        THEN EXISTS (SELECT FROM runfeed.runs r WHERE r.status = 'queued' AND r.agent_name = q.agent_name)
+        ELSE EXISTS (SELECT FROM runfeed.runs r WHERE r.status = 'queued' AND r.agent_name = q.agent_name AND r.tenant = q.tenant) END`);
+    return new Set(rows.flatMap(({ place }) => queues[place - 1] ?? []));
+  }
+}
