@@ -1,0 +1,68 @@
+import { Injectable } from '@nestjs/common';
+import { UnavailableError } from '../domain/errors.js';
+
+const CHECK_EVERY_MS = 1_000;
+/** With one more interval and the age of a cached answer, access is never taken on trust for 5 s. */
+const UNCONFIRMED_MS = 3_200;
+
+/** Something that stays open on the strength of an access check. */
+export interface Rechecked {
+  /** Throws if access has gone. */
+  confirm(): Promise<void>;
+  /** Gets the refusal, or `UnavailableError` where access could not be confirmed in time. */
+  lost(refusal: Error): void;
+}
+
+function isRefusal(error: unknown): error is Error {
+  const { status } = Object(error) as { status?: unknown };
+  return typeof status === 'number' && status >= 400 && status < 500;
+}
+
+/** Repeats the access checks of open feeds and waiting claims. All run in one turn, so their look-ups share two queries. */
+@Injectable()
+export class AccessRecheck {
+  private readonly open = new Map<Rechecked, { confirmedAt: number; checking: boolean }>();
+  private timer: NodeJS.Timeout | undefined;
+
+  add(entry: Rechecked): void {
+    this.open.set(entry, { confirmedAt: performance.now(), checking: false });
+    this.timer ??= setInterval(() => this.checkAll(), CHECK_EVERY_MS);
+  }
+
+  remove(entry: Rechecked): void {
+    this.open.delete(entry);
+    if (this.open.size > 0) return;
+    clearInterval(this.timer);
+    this.timer = undefined;
+  }
+
+  private checkAll(): void {
+    const now = performance.now();
+    for (const [entry, state] of this.open) {
+      if (now - state.confirmedAt >= UNCONFIRMED_MS) this.drop(entry, new UnavailableError());
+      else if (!state.checking) void this.check(entry, state, now);
+    }
+  }
+
+  private async check(
+    entry: Rechecked,
+    state: { confirmedAt: number; checking: boolean },
+    startedAt: number,
+  ): Promise<void> {
+    state.checking = true;
+    try {
+      await entry.confirm();
+      state.confirmedAt = startedAt;
+    } catch (error) {
+      if (isRefusal(error)) this.drop(entry, error);
+    } finally {
+      state.checking = false;
+    }
+  }
+
+  private drop(entry: Rechecked, reason: Error): void {
+    if (!this.open.has(entry)) return;
+    this.remove(entry);
+    entry.lost(reason);
+  }
+}

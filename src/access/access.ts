@@ -1,0 +1,34 @@
+import { Inject, Injectable } from '@nestjs/common';
+import type { Request } from 'express';
+import { ForbiddenError, UnauthenticatedError } from '../domain/errors.js';
+import type { RunAccess } from '../domain/reach.js';
+import { tenantFilter } from '../domain/tenant-scope.js';
+import type { Scope } from '../domain/wire.js';
+import { RunStore } from '../store/run-store.js';
+import { AccessPolicy } from './access-policy.js';
+import { AUTHENTICATOR, type Authenticator } from './authenticator.js';
+import type { AccessChecks, Identity } from './caller.js';
+
+/** The two checks that every request passes, and that every open feed passes again each second. */
+@Injectable()
+export class Access implements AccessChecks {
+  constructor(
+    @Inject(AUTHENTICATOR) private readonly authenticate: Authenticator,
+    private readonly policy: AccessPolicy,
+    private readonly store: RunStore,
+  ) {}
+
+  async identify(request: Request, scopes: readonly Scope[]): Promise<Identity> {
+    const principal = await this.authenticate(request);
+    if (!principal || (principal.expiresAt && principal.expiresAt.getTime() <= Date.now()))
+      throw new UnauthenticatedError();
+    tenantFilter(principal.tenant);
+    const lacking = scopes.find((scope) => !principal.scopes.includes(scope));
+    if (lacking) throw new ForbiddenError(`This needs the scope ${lacking}. Use a credential that has it.`);
+    return { principal, reach: await this.policy.reachOf(principal) };
+  }
+
+  reachRun({ principal, reach }: Identity, runId: string): Promise<RunAccess> {
+    return this.store.getRunAccess(principal.tenant, runId, { reach });
+  }
+}

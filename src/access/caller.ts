@@ -1,0 +1,74 @@
+import { createParamDecorator, type ExecutionContext } from '@nestjs/common';
+import type { Request } from 'express';
+import { ForbiddenError } from '../domain/errors.js';
+import type { Principal, Reach, RunAccess } from '../domain/reach.js';
+import type { Scope } from '../domain/wire.js';
+import { audienceOf } from '../views/audience.js';
+
+const CALLER = Symbol('caller');
+type WithCaller = Request & { [CALLER]?: Caller };
+
+export interface Identity {
+  principal: Principal;
+  reach: Reach;
+}
+
+/** What repeats the guards' checks for a request that stays open. */
+export interface AccessChecks {
+  identify(request: Request, scopes: readonly Scope[]): Promise<Identity>;
+  reachRun(identity: Identity, runId: string): Promise<RunAccess>;
+}
+
+/** Who is making a request, as the guards established it. */
+export class Caller implements Identity {
+  principal: Principal;
+  reach: Reach;
+  /** The run in the path, once `RunOwnershipGuard` has passed. */
+  run: RunAccess | undefined;
+
+  private constructor(
+    identity: Identity,
+    private readonly request: Request,
+    private readonly scopes: readonly Scope[],
+    private readonly checks: AccessChecks,
+  ) {
+    this.principal = identity.principal;
+    this.reach = identity.reach;
+  }
+
+  static attach(request: Request, identity: Identity, scopes: readonly Scope[], checks: AccessChecks): void {
+    (request as WithCaller)[CALLER] = new Caller(identity, request, scopes, checks);
+  }
+
+  /** Undefined where `TenantGuard` has not passed. */
+  static of(request: Request): Caller | undefined {
+    return (request as WithCaller)[CALLER];
+  }
+
+  static required(request: Request): Caller {
+    const caller = Caller.of(request);
+    if (!caller) throw new Error('TenantGuard must run first');
+    return caller;
+  }
+
+  /** Throws what a new request would now be refused with. `sameReach` is for work that cannot adopt a changed reach. */
+  async confirm({ sameReach = false } = {}): Promise<void> {
+    const { principal, reach } = await this.checks.identify(this.request, this.scopes);
+    const was = this.principal;
+    const isSame =
+      principal.subject === was.subject &&
+      principal.tenant === was.tenant &&
+      audienceOf(principal) === audienceOf(was);
+    if (!isSame || (sameReach && JSON.stringify(reach) !== JSON.stringify(this.reach))) {
+      throw new ForbiddenError('Your access has changed. Make the request again.');
+    }
+    this.principal = principal;
+    this.reach = reach;
+    if (this.run) this.run = await this.checks.reachRun(this, this.run.run_id);
+  }
+}
+
+/** A handler parameter that holds the `Caller`, behind `TenantGuard`. */
+export const CurrentCaller = createParamDecorator((_: unknown, context: ExecutionContext) =>
+  Caller.required(context.switchToHttp().getRequest()),
+);

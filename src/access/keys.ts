@@ -1,0 +1,155 @@
+import { hash, randomBytes } from 'node:crypto';
+import { Injectable } from '@nestjs/common';
+import sql from 'sql-template-tag';
+import { IsNull, LessThan, MoreThan, Or, type FindOptionsWhere } from 'typeorm';
+import { v7 as uuidv7 } from 'uuid';
+import { batchByKey } from '../concurrency/batch-by-key.js';
+import { BriefCache } from '../concurrency/brief-cache.js';
+import { Database } from '../database/database.js';
+import { FOREIGN_KEY_VIOLATION, sqlState } from '../database/failures.js';
+import { KeyRequest } from '../domain/arguments/keys.js';
+import { decodeKeyset, encodeKeyset, PageQuery } from '../domain/arguments/paging.js';
+import { uuid } from '../domain/arguments/rules.js';
+import { checked, checkedValue } from '../domain/arguments/shape.js';
+import { NotFoundError, UnauthenticatedError } from '../domain/errors.js';
+import type { Principal } from '../domain/reach.js';
+import { tenantFilter, UNSCOPED } from '../domain/tenant-scope.js';
+import type * as wire from '../domain/wire.js';
+import { RunStore } from '../store/run-store.js';
+import { AccessPolicy } from './access-policy.js';
+import { grant } from './key-grant.js';
+import { KeyEntity } from './key.entity.js';
+import { describePrincipal } from './principals.js';
+
+export const KEY_PREFIX = 'rf_';
+const PURGE_BATCH = 1_000;
+
+export const newSecret = () => KEY_PREFIX + randomBytes(32).toString('base64url');
+export const hashSecret = (secret: string) => hash('sha256', secret, 'base64url');
+
+function toPrincipal({ id, subject, groups, scopes, tenant, run_id, expires_at }: KeyEntity): Principal {
+  return {
+    keyId: id,
+    subject,
+    groups,
+    scopes,
+    tenant: tenant === null ? UNSCOPED : tenant || null,
+    runId: run_id ?? undefined,
+    expiresAt: expires_at ?? undefined,
+  };
+}
+
+function toKey(entity: KeyEntity): wire.Key {
+  return {
+    ...describePrincipal(toPrincipal(entity)),
+    key_id: entity.id,
+    issued_by: entity.issued_by,
+    created_at: entity.created_at.toISOString(),
+  };
+}
+
+/** The keys that a principal may list and revoke. */
+function managedBy({ tenant, scopes, subject, runId }: Principal): FindOptionsWhere<KeyEntity> {
+  const filter = tenantFilter(tenant);
+  return {
+    ...(filter !== null && { tenant: filter }),
+    ...(runId !== undefined && { run_id: runId }),
+    ...(!scopes.includes('runs:all') && { issued_by: subject, issuer_tenant: filter ?? IsNull() }),
+  };
+}
+
+/** API keys: issuing, finding, listing and revoking them. */
+@Injectable()
+export class Keys {
+  private readonly load = batchByKey<KeyEntity>(
+    (key) => key.secret_hash,
+    (hashes) =>
+      this.database.rows(sql`SELECT * FROM runfeed.keys WHERE secret_hash = ANY(${hashes}::text[])`),
+  );
+
+  private readonly principals = new BriefCache(async (secretHash) => {
+    const key = await this.load(secretHash);
+    return key && toPrincipal(key);
+  });
+
+  constructor(
+    private readonly database: Database,
+    private readonly store: RunStore,
+    private readonly policy: AccessPolicy,
+  ) {}
+
+  find(secretHash: string): Promise<Principal | undefined> {
+    return this.principals.get(secretHash);
+  }
+
+  async issue(issuer: Principal, request: wire.KeyRequest): Promise<wire.IssuedKey> {
+    const now = new Date();
+    const {
+      subject,
+      groups = [],
+      scopes,
+      tenant,
+      runId,
+      expiresAt,
+    } = grant(issuer, checked(KeyRequest, request), now);
+    if (runId !== undefined)
+      await this.store.getRunAccess(tenant, runId, { reach: await this.policy.reachOf(issuer) });
+
+    const secret = newSecret();
+    const entity: KeyEntity = {
+      id: uuidv7(),
+      secret_hash: hashSecret(secret),
+      subject,
+      groups: [...groups],
+      scopes: [...scopes],
+      tenant: tenantFilter(tenant),
+      run_id: runId ?? null,
+      issued_by: issuer.subject,
+      issuer_tenant: tenantFilter(issuer.tenant),
+      issuer_key_id: issuer.keyId ?? null,
+      created_at: now,
+      expires_at: expiresAt ?? null,
+    };
+    await this.database
+      .orm((manager) => manager.insert(KeyEntity, entity))
+      .catch((error: unknown) => {
+        // The issuer was revoked a moment ago.
+        throw sqlState(error) === FOREIGN_KEY_VIOLATION ? new UnauthenticatedError() : error;
+      });
+    return { ...toKey(entity), key: secret };
+  }
+
+  /** Live keys, newest first. */
+  async list(caller: Principal, query: wire.PageQuery): Promise<wire.Page<wire.Key>> {
+    const { cursor, limit } = checked(PageQuery, query);
+    const where = {
+      ...managedBy(caller),
+      expires_at: Or(IsNull(), MoreThan(new Date())),
+      ...(cursor !== undefined && { id: LessThan(decodeKeyset(cursor).id) }),
+    };
+    const found = await this.database.orm((manager) =>
+      manager.find(KeyEntity, { where, order: { id: 'DESC' }, take: limit + 1 }),
+    );
+    const last = found.length > limit ? found[limit - 1] : undefined;
+    return {
+      items: found.slice(0, limit).map(toKey),
+      next_cursor: last ? encodeKeyset({ position: last.created_at.getTime(), id: last.id }) : null,
+    };
+  }
+
+  async revoke(caller: Principal, keyId: string): Promise<void> {
+    const where = { ...managedBy(caller), id: checkedValue(uuid, keyId, 'key_id') };
+    const { affected } = await this.database.orm((manager) => manager.delete(KeyEntity, where));
+    if (!affected)
+      throw new NotFoundError('No such key is yours to revoke. Check the key_id against the list of keys.');
+    this.principals.clear();
+  }
+
+  /** Deletes one batch of expired keys. Returns whether there may be more. */
+  async purgeExpired(): Promise<boolean> {
+    const purged = await this.database.rows(sql`
+      DELETE FROM runfeed.keys WHERE id = ANY(ARRAY(SELECT id FROM runfeed.keys WHERE expires_at < now() LIMIT ${PURGE_BATCH} FOR UPDATE SKIP LOCKED))
+      RETURNING id`);
+    return purged.length === PURGE_BATCH;
+  }
+}

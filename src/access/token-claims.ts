@@ -1,0 +1,46 @@
+import type { JWTPayload } from 'jose';
+import type { Settings } from '../config/settings.js';
+import { name } from '../domain/arguments/rules.js';
+import { UnauthenticatedError } from '../domain/errors.js';
+import type { Principal } from '../domain/reach.js';
+import { SCOPES } from '../domain/wire.js';
+
+function own(holder: unknown, key: string): unknown {
+  return typeof holder === 'object' && holder !== null && Object.hasOwn(holder, key)
+    ? (holder as Record<string, unknown>)[key]
+    : undefined;
+}
+
+/** A claim by its whole name, which may be a URL, or else by a dotted path such as `realm_access.roles`. */
+function claim(payload: JWTPayload, path: string): unknown {
+  return own(payload, path) ?? path.split('.').reduce(own, payload);
+}
+
+function names(value: unknown): string[] {
+  return [value].flat().filter((item): item is string => name.accepts(item));
+}
+
+/** The principal of a verified token. It is never all-tenant. */
+export function principalOfClaims(payload: JWTPayload, settings: Settings): Principal {
+  const [subject] = names(payload.sub);
+  if (subject === undefined) throw new UnauthenticatedError(`The token's sub claim must be ${name.expects}.`);
+  const tenant = claim(payload, settings.oidcTenantClaim) ?? null;
+  if (tenant === null ? !settings.oidcAllowUntenanted : !name.accepts(tenant)) {
+    throw new UnauthenticatedError(
+      `The token's ${settings.oidcTenantClaim} claim must name a tenant. Ask whoever runs your sign-in to add it.`,
+    );
+  }
+  const groups = names(claim(payload, settings.oidcGroupsClaim));
+  const scopeClaim = claim(payload, settings.oidcScopesClaim);
+  const granted = [
+    typeof scopeClaim === 'string' ? scopeClaim.split(' ') : scopeClaim,
+    ...groups.map((group) => own(settings.oidcGroupScopes, group)),
+  ].flat();
+  return {
+    subject,
+    groups,
+    tenant: tenant as string | null,
+    scopes: SCOPES.filter((scope) => granted.includes(scope)),
+    expiresAt: new Date((payload.exp ?? 0) * 1000),
+  };
+}
