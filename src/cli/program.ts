@@ -1,0 +1,156 @@
+import type { INestApplicationContext } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { Command, Option } from 'commander';
+import { Keys } from '../access/keys.js';
+import { ROOT } from '../access/principals.js';
+import { settingsFromEnvironment } from '../config/environment.js';
+import type { Settings } from '../config/settings.js';
+import { CoreModule } from '../core.module.js';
+import { Database } from '../database/database.js';
+import { durationS } from '../domain/arguments/rules.js';
+import { InvalidArgumentError } from '../domain/errors.js';
+import { UNSCOPED, type TenantScope } from '../domain/tenant-scope.js';
+import { SCOPES, type Scope } from '../domain/wire.js';
+import { VERSION } from '../service/version.js';
+import { RunStore } from '../store/run-store.js';
+import { serve } from './serve.js';
+
+interface TenantFlags {
+  tenant?: string;
+  untenanted?: true;
+  allTenants?: true;
+}
+
+const commaList = (text: string) => text.split(',').map((item) => item.trim());
+const print = (value: object) => console.log(JSON.stringify(value));
+
+function withTenantFlags(command: Command): Command {
+  return command
+    .addOption(new Option('--tenant <name>', 'one tenant').conflicts(['untenanted', 'allTenants']))
+    .addOption(new Option('--untenanted', 'no tenant').conflicts('allTenants'))
+    .option('--all-tenants', 'every tenant');
+}
+
+function tenantScope({ tenant, untenanted, allTenants }: TenantFlags): TenantScope {
+  if (tenant === undefined && !untenanted && !allTenants)
+    throw new InvalidArgumentError('Give one of --tenant <name>, --untenanted and --all-tenants.');
+  return allTenants ? UNSCOPED : (tenant ?? null);
+}
+
+async function withDatabase(
+  work: (core: INestApplicationContext) => Promise<void> | void,
+  overrides?: Partial<Settings>,
+): Promise<void> {
+  const settings = Object.assign(settingsFromEnvironment(process.env), overrides);
+  const core = await NestFactory.createApplicationContext(
+    CoreModule.register({ useFactory: () => settings }),
+    { logger: false, abortOnError: false },
+  );
+  try {
+    await work(core);
+  } finally {
+    await core.close();
+  }
+}
+
+function addKeyCommands(keys: Command): void {
+  withTenantFlags(keys.command('create'))
+    .description('issue a key, and print it once as JSON')
+    .requiredOption('--subject <name>', 'who the key stands for')
+    .requiredOption('--scopes <list>', `comma-separated, from ${SCOPES.join(', ')}`, commaList)
+    .option('--groups <list>', 'comma-separated', commaList)
+    .option('--expires-in-s <seconds>', 'how long it lasts', (text) => durationS.fromText?.(text))
+    .option('--run <run_id>', 'confine it to one run')
+    .action(
+      (
+        flags: TenantFlags & {
+          subject: string;
+          scopes: Scope[];
+          groups?: string[];
+          expiresInS?: number;
+          run?: string;
+        },
+      ) => {
+        const { subject, scopes, groups, expiresInS: expires_in_s, run: run_id } = flags;
+        const tenant = tenantScope(flags);
+        const request = {
+          subject,
+          scopes,
+          groups,
+          expires_in_s,
+          run_id,
+          ...(tenant === UNSCOPED ? { all_tenants: true as const } : { tenant_id: tenant }),
+        };
+        return withDatabase(async (core) => print(await core.get(Keys).issue(ROOT, request)));
+      },
+    );
+
+  keys
+    .command('list')
+    .description('print the live keys, one JSON object a line')
+    .option('--tenant <name>', "only this tenant's")
+    .action(({ tenant }: TenantFlags) =>
+      withDatabase(async (core) => {
+        for (let cursor: string | null | undefined; cursor !== null;) {
+          const page = await core.get(Keys).list({ ...ROOT, tenant: tenant ?? UNSCOPED }, { cursor });
+          page.items.forEach(print);
+          cursor = page.next_cursor;
+        }
+      }),
+    );
+
+  keys
+    .command('revoke <key_id>')
+    .description('revoke a key, and every key that it issued')
+    .action((keyId: string) =>
+      withDatabase((core) =>
+        core
+          .get(Keys)
+          .revoke(ROOT, keyId)
+          .then(() => console.log('Revoked.')),
+      ),
+    );
+}
+
+function erase(flags: TenantFlags & { owner?: string; yes?: true }): Promise<void> {
+  const tenant = tenantScope(flags);
+  if (tenant === UNSCOPED && flags.owner === undefined)
+    throw new InvalidArgumentError('--all-tenants needs --owner.');
+  if (!flags.yes) throw new InvalidArgumentError('Erasing cannot be undone. Add --yes to go ahead.');
+  return withDatabase(async (core) => {
+    const onProgress = (erased: number) => console.error(`${erased} runs erased so far`);
+    const erased = await core
+      .get(RunStore)
+      .eraseRuns(tenant, { onProgress, ...(flags.owner !== undefined && { ownerId: flags.owner }) });
+    console.log(`Erased ${erased} ${erased === 1 ? 'run' : 'runs'}.`);
+  });
+}
+
+export function createProgram(): Command {
+  const program = new Command('runfeed')
+    .description('Watch and approve AI-agent runs. Settings come from the environment.')
+    .version(VERSION);
+  program
+    .command('serve')
+    .description('migrate, then serve')
+    .action(() => serve(settingsFromEnvironment(process.env)));
+  program
+    .command('migrate')
+    .description('bring the database schema up to date')
+    .action(() =>
+      withDatabase(
+        (core) =>
+          console.log(
+            `The schema is up to date (migrations applied: ${core.get(Database).migrated.length}).`,
+          ),
+        { migrate: true },
+      ),
+    );
+  addKeyCommands(program.command('keys').description('create, list and revoke API keys'));
+  withTenantFlags(program.command('erase'))
+    .description("delete a tenant's or an owner's runs, with their events and pauses")
+    .option('--owner <subject>', "only this owner's runs")
+    .option('--yes', 'confirm')
+    .action(erase);
+  return program;
+}

@@ -1,0 +1,47 @@
+import { collectDefaultMetrics } from 'prom-client';
+import type { ServiceSettings } from '../config/settings.js';
+import { createLogger } from '../service/logger.js';
+import { generatedRootKey, rootKeyPath } from '../service/root-key.js';
+import { startService } from '../service/service.js';
+import { Metrics } from '../telemetry/metrics.js';
+
+/** Whatever is stuck, such as a silent database, the process is gone within 10 s. */
+const EXIT_WITHIN_MS = 9_000;
+
+const shellQuote = (text: string) => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
+function welcome(url: string, keySource: string): string {
+  return `
+Runfeed is running on the embedded database.
+
+  Console   ${url}/console
+  API docs  ${url}/docs
+
+  curl -H "Authorization: Bearer ${keySource}" ${url}/me
+`;
+}
+
+export async function serve(settings: ServiceSettings): Promise<void> {
+  const isEmbedded = settings.databaseUrl === undefined;
+  const keySource = settings.rootKey
+    ? '$RUNFEED_ROOT_KEY'
+    : `$(cat ${shellQuote(rootKeyPath(settings.dataDir))})`;
+  if (isEmbedded) settings.rootKey ??= generatedRootKey(settings.dataDir);
+
+  const logger = createLogger(settings.logLevel);
+  const service = await startService(settings, logger);
+  collectDefaultMetrics({ register: service.app.get(Metrics).registry });
+
+  let stopping = false;
+  for (const signal of ['SIGTERM', 'SIGINT']) {
+    process.on(signal, () => {
+      if (stopping) return;
+      stopping = true;
+      logger.info({ signal }, 'stopping');
+      setTimeout(() => process.exit(1), EXIT_WITHIN_MS).unref();
+      void service.stop().then(() => process.exit(0));
+    });
+  }
+  logger.info({ url: service.url }, 'listening');
+  if (isEmbedded) console.error(welcome(service.url, keySource));
+}

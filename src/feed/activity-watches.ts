@@ -1,0 +1,155 @@
+import { Injectable } from '@nestjs/common';
+import type { Subscription } from 'rxjs';
+import { coalesce } from '../concurrency/coalesce.js';
+import { FairLimiter } from '../concurrency/fair-limiter.js';
+import { Settings } from '../config/settings.js';
+import { stringifyJson } from '../domain/json.js';
+import { reaches, type Reach } from '../domain/reach.js';
+import type { TenantFilter } from '../domain/tenant-scope.js';
+import type { Activity } from '../domain/wire.js';
+import { ChangeBus } from '../store/change-bus.js';
+import { ActivityLog, type ActivityEntry, type ActivityHead } from '../store/reads/activity-log.js';
+import { toRun, toRunAccess } from '../store/rows/run-row.js';
+import { Answers, type Viewer } from '../store/writes/answers.js';
+import { Metrics } from '../telemetry/metrics.js';
+import type { Audience } from '../views/audience.js';
+import { pendingPause } from '../views/pause-views.js';
+import { cursorEncoder } from './activity-cursor.js';
+import { Batch, type Entry } from './batch.js';
+import type { Course } from './follower.js';
+import { Watch } from './watch.js';
+
+/** Who is following. It is read at each delivery, so it may change while the feed is open. */
+export interface ActivityReader {
+  readonly actor: Viewer;
+  readonly reach: Reach;
+  readonly audience: Audience;
+}
+
+interface SharedEntry extends ActivityEntry {
+  /** Its encodings so far, by audience and by whether the reader can answer. */
+  encoded: Map<string, Entry>;
+}
+
+interface SharedPage {
+  entries: SharedEntry[];
+  position: number;
+}
+
+/**
+ * The lifecycle events of each tenant scope that has followers here. Nothing is kept: runs and pauses must be as they
+ * stand at delivery, so followers at the same place share a fresh read instead.
+ */
+@Injectable()
+export class ActivityWatches {
+  private readonly watches = new Map<TenantFilter, Watch>();
+  private readonly pages = new Map<string, Promise<SharedPage>>();
+  private readonly reads: FairLimiter;
+  /** Every watch knows of its entries up to here. */
+  private announced = 0;
+  private listening: Subscription | undefined;
+
+  constructor(
+    private readonly bus: ChangeBus,
+    private readonly log: ActivityLog,
+    private readonly answers: Answers,
+    private readonly metrics: Metrics,
+    { poolSize }: Settings,
+  ) {
+    this.reads = new FairLimiter(Math.ceil(poolSize / 3));
+  }
+
+  /** The course of a new follower, who joins the watch in the same turn. */
+  course(tenant: TenantFilter, head: ActivityHead, start: number, reader: ActivityReader): Course {
+    const watch = this.watch(tenant, head.position);
+    const cursorAt = cursorEncoder(head.cursor_key);
+    const read = (position: number) =>
+      position >= watch.head
+        ? undefined
+        : this.page(tenant, position, watch.head).then((page) => this.batchFor(reader, page, cursorAt));
+    return { watch, read, position: start, cursor: cursorAt(start), announces: true };
+  }
+
+  private watch(tenant: TenantFilter, head: number): Watch {
+    if (this.watches.size === 0) this.announced = Math.max(this.announced, head);
+    const watch =
+      this.watches.get(tenant) ??
+      new Watch(Math.max(head, this.announced), this.metrics, () => this.drop(tenant));
+    this.watches.set(tenant, watch);
+    this.listening ??= this.bus.lifecycle$.subscribe(() => void this.refresh());
+    // Something may have committed since the head was read.
+    void this.refresh();
+    return watch;
+  }
+
+  private drop(tenant: TenantFilter): void {
+    this.watches.delete(tenant);
+    if (this.watches.size > 0) return;
+    this.listening?.unsubscribe();
+    this.listening = undefined;
+  }
+
+  private readonly refresh = coalesce(async () => {
+    try {
+      const { position } = await this.log.head();
+      if (position <= this.announced) return;
+      const changed = await this.log.tenantsBetween(this.announced, position);
+      this.announced = Math.max(this.announced, position);
+      for (const { tenant, position: last, events } of changed)
+        this.announce(tenant as TenantFilter, last, events);
+      this.announce(
+        null,
+        position,
+        changed.reduce((sum, { events }) => sum + events, 0),
+      );
+    } catch {
+      // The followers hold, and the next poll tries again.
+    }
+  });
+
+  private announce(tenant: TenantFilter, position: number, events: number): void {
+    const watch = this.watches.get(tenant);
+    if (watch && position > watch.head) watch.advance(position, events, 0);
+  }
+
+  private page(tenant: TenantFilter, after: number, upTo: number): Promise<SharedPage> {
+    const key = JSON.stringify([tenant, after]);
+    const reading = this.pages.get(key);
+    if (reading) return reading;
+    const page = this.reads
+      .run(tenant, () => this.log.read(tenant, after, upTo))
+      .then(({ entries, position }) => ({
+        entries: entries.map((entry) => ({ ...entry, encoded: new Map<string, Entry>() })),
+        position,
+      }))
+      .finally(() => this.pages.delete(key));
+    this.pages.set(key, page);
+    return page;
+  }
+
+  private async batchFor(
+    { actor, reach, audience }: ActivityReader,
+    page: SharedPage,
+    cursorAt: (position: number) => string,
+  ): Promise<Batch> {
+    const entries: Entry[] = [];
+    for (const { position, event_type, sequence_index, run, activePause, encoded } of page.entries) {
+      if (!(await reaches(reach, toRunAccess(run)))) continue;
+      const can_answer = activePause !== undefined && (await this.answers.canAnswer(actor, run, activePause));
+      const variant = `${audience} ${can_answer}`;
+      let entry = encoded.get(variant);
+      if (!entry) {
+        const activity: Activity = {
+          event_type,
+          sequence_index,
+          run: toRun(run),
+          pause: activePause ? pendingPause(activePause, audience) : null,
+          can_answer,
+        };
+        encoded.set(variant, (entry = { id: cursorAt(position), json: stringifyJson(activity) }));
+      }
+      entries.push(entry);
+    }
+    return new Batch(entries, page.position);
+  }
+}

@@ -1,0 +1,70 @@
+import { Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
+import { AccessRecheck } from '../access/access-recheck.js';
+import { Settings } from '../config/settings.js';
+import { FollowCapacityError, InvalidArgumentError, UnavailableError } from '../domain/errors.js';
+import type { TenantFilter } from '../domain/tenant-scope.js';
+import type { EndReason } from '../domain/wire.js';
+import { Metrics } from '../telemetry/metrics.js';
+import { Follower, type Course } from './follower.js';
+
+/** How long a stalled reader may hold up a shutdown. */
+const SHUTDOWN_GRACE_MS = 500;
+
+/** The slots that followers hold, and the terms on which they hold them. */
+@Injectable()
+export class Admission implements BeforeApplicationShutdown {
+  private readonly slots = new Map<Follower<unknown, unknown>, TenantFilter>();
+  private readonly perTenant = new Map<TenantFilter, number>();
+  private readonly maxPerTenant: number;
+  private closed = false;
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly recheck: AccessRecheck,
+    private readonly metrics: Metrics,
+  ) {
+    const { maxFollowers, maxFollowersPerTenant = Math.max(1, Math.floor(maxFollowers / 5)) } = settings;
+    this.maxPerTenant = maxFollowersPerTenant === 'none' ? Infinity : maxFollowersPerTenant;
+  }
+
+  durationMs(requestedS = this.settings.maxDurationS): number {
+    const { maxDurationS } = this.settings;
+    if (requestedS > maxDurationS)
+      throw new InvalidArgumentError(`max_duration_s must be at most ${maxDurationS}.`);
+    return requestedS * 1000;
+  }
+
+  /** `course` is called only once there is a slot, so that a refused follower starts no watch. */
+  admit<Data, Id>(tenant: TenantFilter, durationMs: number, course: () => Course): Follower<Data, Id> {
+    if (this.closed) throw new UnavailableError('This instance is shutting down. Connect again.');
+    const held = this.perTenant.get(tenant) ?? 0;
+    if (this.slots.size >= this.settings.maxFollowers || held >= this.maxPerTenant)
+      throw new FollowCapacityError();
+    const follower = new Follower<Data, Id>(course(), {
+      durationMs,
+      heartbeatMs: this.settings.heartbeatS * 1000,
+      recheck: this.recheck,
+      release: this.release,
+    });
+    this.slots.set(follower, tenant);
+    this.perTenant.set(tenant, held + 1);
+    this.metrics.followers.set(this.slots.size);
+    return follower;
+  }
+
+  beforeApplicationShutdown(): void {
+    this.closed = true;
+    for (const follower of this.slots.keys()) follower.end('shutdown');
+    setTimeout(() => this.slots.forEach((_, follower) => follower.close()), SHUTDOWN_GRACE_MS).unref();
+  }
+
+  private readonly release = (follower: Follower<unknown, unknown>, reason: EndReason | undefined): void => {
+    const tenant = this.slots.get(follower) as TenantFilter;
+    const held = (this.perTenant.get(tenant) ?? 0) - 1;
+    if (held > 0) this.perTenant.set(tenant, held);
+    else this.perTenant.delete(tenant);
+    this.slots.delete(follower);
+    this.metrics.followers.set(this.slots.size);
+    this.metrics.feedEnds.inc({ reason: reason ?? 'client_left' });
+  };
+}

@@ -1,0 +1,31 @@
+export type Cursor = number | string;
+
+/** One event as a follower gets it. */
+export interface Entry {
+  id: Cursor;
+  json: string;
+}
+
+/** What a follower gets in one write. Followers at the same place share one, so it is encoded once. */
+export class Batch {
+  private encoded: Buffer | undefined;
+
+  constructor(
+    readonly entries: Entry[],
+    /** Where a follower stands after it. */
+    readonly position: number,
+  ) {}
+
+  /** The entries as SSE frames, wrapped as one HTTP chunk. JSON holds no raw line break, so each is one `data` line. */
+  get chunk(): Buffer {
+    if (this.encoded) return this.encoded;
+    let frames = '';
+    for (const { id, json } of this.entries) frames += `id: ${id}\ndata: ${json}\n\n`;
+    return (this.encoded = Buffer.from(`${Buffer.byteLength(frames).toString(16)}\r\n${frames}\r\n`));
+  }
+
+  /** The same frames for a response that is not chunked. */
+  get frames(): Buffer {
+    return this.chunk.subarray(this.chunk.indexOf('\n') + 1, -2);
+  }
+}

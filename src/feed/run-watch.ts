@@ -1,0 +1,182 @@
+import { coalesce } from '../concurrency/coalesce.js';
+import { RunNotFoundError } from '../domain/errors.js';
+import type { LoggedEvent } from '../domain/events.js';
+import { MIB } from '../domain/limits.js';
+import type { StoredPause } from '../domain/pauses.js';
+import { TERMINAL_EVENT } from '../domain/status.js';
+import type { RunState } from '../store/reads/pause-queries.js';
+import type { LogPage } from '../store/reads/event-queries.js';
+import type { Metrics } from '../telemetry/metrics.js';
+import type { Allowlist } from '../views/allowlist.js';
+import type { Audience } from '../views/audience.js';
+import { encodeView, type ViewContext } from '../views/event-views.js';
+import { Batch, type Entry } from './batch.js';
+import { Watch } from './watch.js';
+
+/** The most that goes into one write, and so the most that a stalled reader holds, unless one event is larger. */
+export const PAGE = { events: 2_000, bytes: 256 * 1024 };
+/** What is kept for followers that are a little behind. Those further back read from the database. */
+const RECENT_BYTES = 4 * MIB;
+const FRAME_OVERHEAD_BYTES = 150;
+const LAST_EVENTS: string[] = Object.values(TERMINAL_EVENT);
+
+const sizeOf = (event: LoggedEvent) => event.json.length + FRAME_OVERHEAD_BYTES;
+
+/** The database, as one run's watch needs it. */
+export interface RunSource {
+  state(): Promise<RunState>;
+  news(after: number): Promise<LogPage>;
+  history(after: number, limit: number): Promise<LogPage>;
+}
+
+type Recent = { event: LoggedEvent } & Partial<Record<Audience, Entry>>;
+
+/** One run, for all its followers in this process. */
+export class RunWatch extends Watch {
+  /** Resolves once the run's tools and pause are known. Nothing may be read before. */
+  readonly opened: Promise<void>;
+  private readonly context: ViewContext;
+  /** The events up to `head`, with no gap. */
+  private recent: Recent[] = [];
+  private recentBytes = 0;
+  /** The last index that the run is known to have, which can be past `head`. */
+  private knownHead: number;
+  /** By audience and starting position: batches from memory until the next news, and pages while they are being read. */
+  private readonly batches = new Map<Audience, Map<number, Batch>>();
+  private readonly pages = new Map<string, Promise<Batch>>();
+
+  constructor(
+    run: { head: number; finished: boolean },
+    private readonly source: RunSource,
+    allowlist: Allowlist,
+    metrics: Metrics,
+    onIdle: () => void,
+  ) {
+    super(run.head, metrics, onIdle);
+    this.knownHead = run.head;
+    this.finished = run.finished;
+    this.context = { allowlist, tools: new Set(), activePause: undefined };
+    this.opened = this.open();
+  }
+
+  read(position: number, audience: Audience): Batch | Promise<Batch> | undefined {
+    if (position >= this.head) return undefined;
+    const start = this.recent.length - (this.head - position);
+    if (start < 0) return this.readHistory(position, audience);
+    let shared = this.batches.get(audience);
+    if (!shared) this.batches.set(audience, (shared = new Map<number, Batch>()));
+    let batch = shared.get(position);
+    if (!batch) shared.set(position, (batch = this.fromMemory(start, audience)));
+    return batch;
+  }
+
+  /** Takes committed events in any order, any number of times. */
+  publish(events: LoggedEvent[], activePause: StoredPause | undefined): void {
+    const [first, last] = [events[0], events.at(-1)];
+    if (!first || !last || last.sequence_index <= this.head) return;
+    if (first.sequence_index > this.head + 1) {
+      this.expect(last.sequence_index);
+      return;
+    }
+    while (this.recentBytes > RECENT_BYTES) this.forget(Math.ceil(this.recent.length / 4));
+    const fresh = events.slice(this.head + 1 - first.sequence_index);
+    let bytes = 0;
+    for (const event of fresh) {
+      this.recent.push({ event });
+      bytes += sizeOf(event);
+    }
+    this.recentBytes += bytes;
+    this.learn(last.sequence_index, activePause);
+    this.finished = LAST_EVENTS.includes(last.event_type);
+    this.advance(last.sequence_index, fresh.length, bytes);
+  }
+
+  /** Hears that the run has reached an index, and fetches what is missing. */
+  expect(lastIndex: number): void {
+    if (lastIndex > this.knownHead) this.learn(lastIndex, undefined);
+    if (lastIndex > this.head) void this.catchUp();
+  }
+
+  readonly catchUp = coalesce(async () => {
+    try {
+      for (let more = true; more && this.followers.size > 0;) {
+        const { events, lastIndex } = await this.source.news(this.head);
+        const endsPaused = events.at(-1)?.event_type === 'run.paused';
+        if (lastIndex > this.knownHead) this.learn(lastIndex, undefined);
+        this.publish(events, endsPaused ? (await this.source.state()).activePause : undefined);
+        more = events.length > 0 && lastIndex > this.head;
+      }
+    } catch (error) {
+      // After any other failure the followers hold, and the next poll tries again.
+      if (error instanceof RunNotFoundError) this.erased();
+    }
+  });
+
+  erased(): void {
+    for (const follower of this.followers) follower.end('access_ended');
+  }
+
+  protected override afterRound(): void {
+    const beforeRecent = this.head - this.recent.length;
+    let slowest = this.head;
+    for (const { position } of this.followers)
+      if (position < slowest && position >= beforeRecent) slowest = position;
+    this.forget(slowest - beforeRecent);
+    this.batches.clear();
+  }
+
+  private async open(): Promise<void> {
+    const { run, tools, activePause } = await this.source.state();
+    this.context.tools = tools;
+    this.learn(run.last_sequence_index, activePause);
+    this.expect(run.last_sequence_index);
+  }
+
+  /** A pause is active only while its event is the run's last, so any later index ends it. */
+  private learn(lastIndex: number, activePause: StoredPause | undefined): void {
+    this.batches.clear();
+    if (lastIndex < this.knownHead) return;
+    this.knownHead = lastIndex;
+    this.context.activePause = activePause?.sequence_index === lastIndex ? activePause : undefined;
+  }
+
+  private forget(count: number): void {
+    for (const { event } of this.recent.splice(0, count)) this.recentBytes -= sizeOf(event);
+  }
+
+  private fromMemory(start: number, audience: Audience): Batch {
+    const entries: Entry[] = [];
+    for (let at = start, bytes = 0; at < this.recent.length && bytes < PAGE.bytes; at++) {
+      const held = this.recent[at] as Recent;
+      // How a pause looks changes when it ends, so its view is never kept.
+      const isPause = held.event.event_type === 'run.paused';
+      entries.push(
+        isPause ? this.entry(held.event, audience) : (held[audience] ??= this.entry(held.event, audience)),
+      );
+      bytes += sizeOf(held.event);
+    }
+    return new Batch(entries, this.head - this.recent.length + start + entries.length);
+  }
+
+  private readHistory(position: number, audience: Audience): Promise<Batch> {
+    const key = `${audience} ${position}`;
+    const reading = this.pages.get(key);
+    if (reading) return reading;
+    const page = this.source
+      .history(position, Math.min(PAGE.events, this.head - position))
+      .then(({ events }) => {
+        if (events.length === 0) throw new Error('The log has a gap');
+        return new Batch(
+          events.map((event) => this.entry(event, audience)),
+          position + events.length,
+        );
+      })
+      .finally(() => this.pages.delete(key));
+    this.pages.set(key, page);
+    return page;
+  }
+
+  private entry(event: LoggedEvent, audience: Audience): Entry {
+    return { id: event.sequence_index, json: encodeView(event, audience, this.context) };
+  }
+}

@@ -1,0 +1,115 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Request, RequestHandler } from 'express';
+import getRawBody from 'raw-body';
+import {
+  InternalError,
+  InvalidArgumentError,
+  TooLargeError,
+  UnavailableError,
+  UnsupportedMediaTypeError,
+} from '../domain/errors.js';
+import { parseJson, type Json } from '../domain/json.js';
+import { LIMITS, MIB } from '../domain/limits.js';
+import { sendProblem } from './problem.js';
+
+const JSON_TYPE = /^application\/(?:[\w.-]+\+)?json\s*(?:;\s*charset="?utf-?8"?\s*)?;?$/i;
+/** A free-form value sits at most this far inside a request. */
+const ENVELOPE_DEPTH = 3;
+/** Across all requests under way. It counts bytes that have arrived, so a declared length reserves nothing. */
+const MAX_HELD_BYTES = 128 * MIB;
+/** Small bodies are always read, so that a flood of large ones cannot keep an approval out. */
+const SMALL_BYTES = 32 * 1024;
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+const readByMiddleware = new WeakSet<IncomingMessage>();
+let heldBytes = 0;
+
+/** The request's JSON, with numbers exact. No body counts as `{}`. */
+export async function readBody(request: Request, response: ServerResponse): Promise<Json> {
+  const {
+    'content-length': length = '0',
+    'transfer-encoding': chunked,
+    'content-type': type = '',
+    'content-encoding': encoding = 'identity',
+  } = request.headers;
+  if (length === '0' && !chunked) return {};
+  if (request.readableEnded) {
+    if (readByMiddleware.has(request)) return request.body as Json;
+    throw new InternalError(
+      "The application's body parser has read this request, and may have rounded its numbers. Mount runfeedBody() on Runfeed's paths.",
+    );
+  }
+  const bytes = await readBytes(request, response, chunked ? undefined : Number(length));
+  if (bytes.length === 0) return {};
+  if (!JSON_TYPE.test(type) || encoding !== 'identity') throw new UnsupportedMediaTypeError();
+  try {
+    return parseJson(utf8.decode(bytes), LIMITS.jsonDepth + ENVELOPE_DEPTH);
+  } catch (error) {
+    throw new InvalidArgumentError(
+      `The body ${error instanceof SyntaxError ? error.message : 'is not valid UTF-8'}.`,
+    );
+  }
+}
+
+async function readBytes(
+  request: Request,
+  response: ServerResponse,
+  length: number | undefined,
+): Promise<Buffer> {
+  try {
+    const reading = getRawBody(request, { length, limit: LIMITS.requestBytes });
+    return await ((length ?? Infinity) <= SMALL_BYTES
+      ? reading
+      : Promise.race([reading, overBudget(request, response)]));
+  } catch (error) {
+    // The rest is discarded, so that a client that is still sending gets to read the answer.
+    request.removeAllListeners('data').resume();
+    if (error instanceof UnavailableError) throw error;
+    throw (error as { status?: number }).status === 413
+      ? new TooLargeError()
+      : new InvalidArgumentError('The body was cut short.');
+  }
+}
+
+/** Counts the request's bytes as held until its response is over, and rejects if they are too many. */
+function overBudget(request: Request, response: ServerResponse): Promise<never> {
+  return new Promise((_, reject) => {
+    let held = 0;
+    const hold = ({ length }: Buffer) => {
+      held += length;
+      heldBytes += length;
+      if (heldBytes > MAX_HELD_BYTES && held > SMALL_BYTES)
+        reject(
+          new UnavailableError(
+            'Too many large requests are under way. Send this one again in a few seconds.',
+          ),
+        );
+    };
+    const release = () => {
+      request.off('data', hold).socket.off('close', release);
+      heldBytes -= held;
+      held = 0;
+    };
+    if (request.socket.destroyed) return;
+    // A pipelined response never closes if its connection goes first.
+    request.on('data', hold).socket.once('close', release);
+    response.once('close', release);
+  });
+}
+
+/**
+ * Express middleware that reads JSON bodies as Runfeed needs them: numbers exact, and up to 8 MiB. Mount it with
+ * `app.use(path, runfeedBody())` on every path that passes a body to Runfeed; Nest's own parser then leaves those alone.
+ */
+export function runfeedBody(): RequestHandler {
+  return (request, response, next) => {
+    readBody(request, response).then(
+      (body) => {
+        request.body = body;
+        readByMiddleware.add(request);
+        next();
+      },
+      (error: unknown) => sendProblem(response, error),
+    );
+  };
+}

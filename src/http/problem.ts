@@ -1,0 +1,69 @@
+import { STATUS_CODES, type ServerResponse } from 'node:http';
+import { Catch, Logger, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
+import {
+  ForbiddenError,
+  InternalError,
+  InvalidArgumentError,
+  NotFoundError,
+  RunfeedError,
+  UnauthenticatedError,
+} from '../domain/errors.js';
+import type { Problem } from '../domain/wire.js';
+import { describeError } from '../telemetry/describe-error.js';
+import { sendJson } from './respond.js';
+
+const RETRY_AFTER_S = 5;
+const logger = new Logger('Runfeed');
+
+/** What Nest, Express or an application's own guard may throw. Their messages can quote the request, so they are replaced. */
+const BY_STATUS: Record<number, (new () => RunfeedError) | undefined> = {
+  400: InvalidArgumentError,
+  401: UnauthenticatedError,
+  403: ForbiddenError,
+  404: NotFoundError,
+};
+
+function toRunfeedError(error: unknown, response: ServerResponse): RunfeedError {
+  if (error instanceof RunfeedError) return error;
+  const Known = BY_STATUS[(Object(error) as { status?: number }).status ?? 500];
+  if (Known) return new Known();
+  logger.error(
+    `Request ${String(response.getHeader('X-Request-Id') ?? 'without an id')} failed: ${describeError(error)}`,
+  );
+  return new InternalError();
+}
+
+/** The error that a response carried, for the request log. */
+export const sentProblems = new WeakMap<ServerResponse, RunfeedError>();
+
+export function sendProblem(response: ServerResponse, thrown: unknown): void {
+  const error = toRunfeedError(thrown, response);
+  sentProblems.set(response, error);
+  if (response.headersSent) {
+    response.destroy();
+    return;
+  }
+  const { status, code, message } = error;
+  if (status === 503) response.setHeader('Retry-After', RETRY_AFTER_S);
+  if (status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
+  const problem: Problem = {
+    type: 'about:blank',
+    title: STATUS_CODES[status] ?? 'Error',
+    status,
+    code,
+    detail: message,
+  };
+  sendJson(response, status, problem, 'application/problem+json');
+}
+
+/** Answers Runfeed's errors as RFC 9457 problems, and leaves all others to the application. */
+@Catch(RunfeedError as never)
+export class ProblemFilter implements ExceptionFilter {
+  catch(error: unknown, host: ArgumentsHost): void {
+    sendProblem(host.switchToHttp().getResponse(), error);
+  }
+}
+
+/** For the service, where every error is a problem. */
+@Catch()
+export class EveryErrorFilter extends ProblemFilter {}

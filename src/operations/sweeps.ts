@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  Injectable,
+  Logger,
+  type BeforeApplicationShutdown,
+  type OnApplicationBootstrap,
+} from '@nestjs/common';
+import sql from 'sql-template-tag';
+import { Keys } from '../access/keys.js';
+import { Settings } from '../config/settings.js';
+import { Database } from '../database/database.js';
+import { UnavailableError } from '../domain/errors.js';
+import { ActivityLog } from '../store/reads/activity-log.js';
+import { Deadlines } from '../store/upkeep/deadlines.js';
+import { Erasure } from '../store/upkeep/erasure.js';
+import { describeError } from '../telemetry/describe-error.js';
+
+/** Does one bounded piece of work, and says whether there may be more. */
+type Sweep = () => Promise<boolean>;
+
+/** The work that time, not a request, calls for. Every instance does it, and each piece is safe to race. */
+@Injectable()
+export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown {
+  private readonly logger = new Logger('Runfeed');
+  private readonly stopping = new AbortController();
+  private readonly loops: Promise<void>[] = [];
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly database: Database,
+    private readonly deadlines: Deadlines,
+    private readonly erasure: Erasure,
+    private readonly activity: ActivityLog,
+    private readonly keys: Keys,
+  ) {}
+
+  onApplicationBootstrap(): void {
+    const { retentionDays } = this.settings;
+    this.every(1, () => this.deadlines.expirePause());
+    this.every(1, () => this.deadlines.endLostRun());
+    this.every(5, () => this.activity.head().then(() => false));
+    this.every(60, () => this.erasure.resume());
+    this.every(60, () => this.keys.purgeExpired());
+    if (retentionDays !== undefined) this.every(60, () => this.erasure.eraseOlderThan(retentionDays));
+    if (this.database.isEmbedded) this.every(15, () => this.tidyEmbedded());
+  }
+
+  async beforeApplicationShutdown(): Promise<void> {
+    this.stopping.abort();
+    await Promise.all(this.loops);
+  }
+
+  private every(intervalS: number, sweep: Sweep): void {
+    this.loops.push(this.repeat(intervalS, sweep));
+  }
+
+  private async repeat(intervalS: number, sweep: Sweep): Promise<void> {
+    const { signal } = this.stopping;
+    while (!signal.aborted) {
+      const more = await sweep().catch((error: unknown) => {
+        if (!(error instanceof UnavailableError))
+          this.logger.error(`A sweep failed: ${describeError(error)}`);
+        return false;
+      });
+      if (!more) await sleep(intervalS * 1000, undefined, { signal }).catch(() => undefined);
+    }
+  }
+
+  /** The embedded database has no background processes, so its statistics and its write-ahead log are seen to here. */
+  private async tidyEmbedded(): Promise<boolean> {
+    const written = await this.database.rows(
+      sql`SELECT FROM pg_control_checkpoint() WHERE pg_current_wal_lsn() - redo_lsn > 8 * 1024 * 1024`,
+    );
+    if (written.length === 0) return false;
+    const tables = this.database.dataSource.entityMetadatas.map((table) => table.tablePath);
+    for (const table of tables)
+      await this.database.orm((manager) => manager.query(`VACUUM (ANALYZE) ${table}`));
+    await this.database.rows(sql`CHECKPOINT`);
+    return false;
+  }
+}
