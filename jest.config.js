@@ -1,0 +1,15 @@
+// With a PostgreSQL to test on, the suite also runs test/full: what needs real locks, other programs or a browser.
+const isFull = Boolean(process.env.TEST_DATABASE_URL);
+
+export default {
+  roots: ['test'],
+  testRegex: '\\.test\\.ts$',
+  testPathIgnorePatterns: isFull ? [] : ['<rootDir>/test/full/'],
+  globalSetup: './test/support/global-setup.js',
+  extensionsToTreatAsEsm: ['.ts'],
+  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
+  transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'test/tsconfig.json' }] },
+  testTimeout: 60_000,
+  maxWorkers: 2,
+  workerIdleMemoryLimit: '2GB',
+};

@@ -1,0 +1,34 @@
+import { randomBytes } from 'node:crypto';
+import { cpSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import pg from 'pg';
+
+export const onPostgres = Boolean(process.env.TEST_DATABASE_URL);
+
+async function administer(statement) {
+  const client = new pg.Client(process.env.TEST_DATABASE_URL);
+  await client.connect();
+  await client.query(statement).finally(() => client.end());
+}
+
+/** A database with no runs, of the kind under test. `settings` and `env` point a service at it. */
+export async function createDatabase() {
+  const name = `runfeed_${randomBytes(6).toString('hex')}`;
+  if (!onPostgres) {
+    const dataDir = join(process.env.TEST_FOLDER, name);
+    cpSync(join(process.env.TEST_FOLDER, 'template'), dataDir, { recursive: true });
+    return {
+      settings: { dataDir },
+      env: { RUNFEED_DATA_DIR: dataDir },
+      drop: async () => rmSync(dataDir, { recursive: true }),
+    };
+  }
+  await administer(`CREATE DATABASE ${name}`);
+  const url = Object.assign(new URL(process.env.TEST_DATABASE_URL), { pathname: name }).href;
+  return {
+    url,
+    settings: { databaseUrl: url },
+    env: { DATABASE_URL: url },
+    drop: () => administer(`DROP DATABASE ${name} WITH (FORCE)`),
+  };
+}
