@@ -13,5 +13,5 @@ export { type ClientErrorCode, isRunfeedError, RunfeedError } from './errors.js'
 export type { ConnectionState, FeedOptions } from './feed.js';
 export type { Backoff } from './timing.js';
 export type { CallOptions, ClientOptions } from './transport.js';
-export type { ActiveRun } from './worker/active-run.js';
-export { AgentWorker, type ClaimedRun, type WorkerOptions } from './worker/agent-worker.js';
+export type { ActiveRun } from './active-run.js';
+export { AgentWorker, type ClaimedRun, type WorkerOptions } from './agent-worker.js';

@@ -42,8 +42,8 @@ export class Watchdog {
 
 /** Resolves after `ms`, or as soon as `signal` aborts. */
 export function sleep(ms: number, signal: AbortSignal | undefined): Promise<void> {
+  if (signal?.aborted) return Promise.resolve();
   return new Promise((resolve) => {
-    if (signal?.aborted) return resolve();
     const watchdog = new Watchdog(signal);
     watchdog.signal.addEventListener('abort', () => resolve());
     watchdog.arm(ms);

@@ -121,7 +121,7 @@ async function readJson(response: Response): Promise<unknown> {
 function queryString(query: object = {}): string {
   const params = new URLSearchParams();
   for (const [name, value] of Object.entries(query)) {
-    for (const item of [value as unknown].flat()) if (item != null) params.append(name, `${item as string}`);
+    for (const item of [value as unknown].flat()) if (item != null) params.append(name, item as string);
   }
   const text = params.toString();
   return text && `?${text}`;

@@ -1,6 +1,6 @@
-import type { Claim } from '../../domain/wire.js';
-import type { WriteOptions } from '../client.js';
-import { randomId } from '../transport.js';
+import type { Claim } from '../domain/wire.js';
+import type { WriteOptions } from './client.js';
+import { randomId } from './transport.js';
 
 /** Under the idle limit of common proxies. */
 const WAIT_S = 25;

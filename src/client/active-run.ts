@@ -1,7 +1,7 @@
-import type { Json, JsonObject } from '../../domain/json.js';
-import type { ClaimedPause, FinishRequest, PauseRequest, PendingPause, Run } from '../../domain/wire.js';
-import type { RunfeedClient } from '../client.js';
-import { isRunfeedError, isTransient, RunfeedError } from '../errors.js';
+import type { Json, JsonObject } from '../domain/json.js';
+import type { ClaimedPause, FinishRequest, PauseRequest, PendingPause, Run } from '../domain/wire.js';
+import type { RunfeedClient } from './client.js';
+import { isRunfeedError, isTransient, RunfeedError } from './errors.js';
 import { AppendQueue } from './append-queue.js';
 import { waitForClaim } from './wait-for-claim.js';
 
@@ -100,7 +100,7 @@ export class ActiveRun {
    * Does `work`, then ends the run unless `work` paused or ended it: as `success` with what it returned, `cancelled` if that
    * was asked for, or `error` with what it threw. An error is thrown on, unless a cancel or the run's end caused it.
    */
-  async execute(work: (run: this) => Promise<Json | undefined | void>): Promise<void> {
+  async execute(work: (run: this) => Promise<Json | undefined> | Promise<void>): Promise<void> {
     try {
       const output = (await work(this)) as Json | undefined;
       if (this.state !== 'held') return;
@@ -148,7 +148,7 @@ export class ActiveRun {
       this.release();
       return answer;
     } catch (error) {
-      if (this.state === 'leaving') this.state = 'held';
+      if (!isLost(this.signal.reason)) this.state = 'held';
       if (isLost(error) || isRunfeedError(error, 'cancel_requested')) this.stop(error);
       throw error;
     }

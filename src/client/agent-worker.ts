@@ -1,12 +1,7 @@
-import {
-  type Claim,
-  type ClaimedPause,
-  type CreateRunRequest,
-  TERMINAL_STATUSES,
-} from '../../domain/wire.js';
-import type { RunfeedClient } from '../client.js';
-import { RunfeedError } from '../errors.js';
-import { type CallOptions, randomId } from '../transport.js';
+import { type Claim, type ClaimedPause, type CreateRunRequest, TERMINAL_STATUSES } from '../domain/wire.js';
+import type { RunfeedClient } from './client.js';
+import { RunfeedError } from './errors.js';
+import { type CallOptions, randomId } from './transport.js';
 import { ActiveRun, type RunTiming } from './active-run.js';
 import { waitForClaim } from './wait-for-claim.js';
 

@@ -1,6 +1,6 @@
-import { stringifyJson } from '../../domain/json.js';
-import type { NewEvent } from '../../domain/wire.js';
-import { isRunfeedError, RunfeedError } from '../errors.js';
+import { stringifyJson } from '../domain/json.js';
+import type { NewEvent } from '../domain/wire.js';
+import { isRunfeedError, RunfeedError } from './errors.js';
 
 const BATCH_EVENTS = 1_000;
 /** A UTF-16 unit is at most three bytes, which keeps a batch under the 8 MiB of a request. */
