@@ -1,0 +1,141 @@
+// `npm run demo`: Runfeed on a throw-away database, the AI SDK example as a worker, and a scene for the console.
+import { spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { RunfeedClient } from 'runfeed/client';
+import { playScene } from './scene.js';
+
+const KEY_HOURS = 2;
+/** Gives a person about half a minute to paste the curl line before the agent pauses. */
+const wordDelayMs = Number(process.env.WORD_DELAY_MS ?? 400);
+
+const dataDir = mkdtempSync(join(tmpdir(), 'runfeed-demo-'));
+const children = new Set();
+let stopping = false;
+
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop());
+process.on('uncaughtException', stop);
+await main().catch(stop);
+
+async function main() {
+  const port = await freePort(Number(process.env.PORT ?? 3000));
+  const url = `http://127.0.0.1:${port}`;
+  const rootKey = randomBytes(32).toString('hex');
+
+  console.log('Starting Runfeed on the embedded database...');
+  startService(port, rootKey);
+  const root = new RunfeedClient({ url, token: rootKey, backoff: { minMs: 100, maxMs: 200 } });
+  await root.me({ retryForMs: 120_000 });
+
+  const workerKey = async (subject, tenant_id) =>
+    (await root.createKey({ subject, tenant_id, scopes: ['runs:write'] })).key;
+  const { key } = await root.createKey({
+    subject: 'support-lead',
+    all_tenants: true,
+    scopes: ['runs:all', 'runs:read', 'runs:write', 'runs:respond', 'runs:approve', 'runs:payloads'],
+    expires_in_s: KEY_HOURS * 3600,
+  });
+  const runId = await startWorker(url, await workerKey('support-worker', 'web-shop'));
+
+  console.log(`
+  Console      ${url}/console
+  Swagger UI   ${url}/docs
+  Demo key     ${key}
+               Paste it into either. It lasts ${KEY_HOURS} hours.
+
+A support agent is working on a refund. Watch it live from another terminal:
+
+  curl -N -H 'Authorization: Bearer ${key}' ${url}/runs/${runId}/live
+
+It will pause for an approval. Ctrl-C stops the demo and deletes its data.
+`);
+  await Promise.all([narrate(root, runId), playScene({ url, workerKey, wordDelayMs: wordDelayMs / 4 })]);
+}
+
+function startService(port, rootKey) {
+  const service = startChild('../../dist/src/main.js', ['serve'], {
+    DATABASE_URL: undefined,
+    HOST: '127.0.0.1',
+    PORT: port,
+    RUNFEED_DATA_DIR: dataDir,
+    RUNFEED_ROOT_KEY: rootKey,
+  });
+  let lastOutput = '';
+  service.stdout.on('data', (text) => (lastOutput = (lastOutput + text).slice(-2000)));
+  service.on('close', () => stop(new Error(`The service stopped.\n${lastOutput}`)));
+}
+
+/** Resolves with the id of the run that the worker starts. A worker that is killed gets a successor. */
+function startWorker(url, key) {
+  return new Promise((resolve, reject) => {
+    const launch = (...flags) => {
+      const env = { RUNFEED_URL: url, RUNFEED_KEY: key, WORD_DELAY_MS: wordDelayMs };
+      const worker = startChild('../ai-sdk/worker.js', flags, env);
+      console.log(`The support agent's worker is process ${worker.pid}.`);
+      createInterface(worker.stdout).on('line', (line) => {
+        if (line.startsWith('started ')) resolve(line.slice('started '.length));
+        else console.log(`The worker ran ${line}`);
+      });
+      worker.on('exit', async (code) => {
+        reject(new Error('The worker stopped before it started a run.'));
+        if (code) return stop(new Error('The worker failed.'));
+        await sleep(1000);
+        if (!stopping) launch('--serve');
+      });
+    };
+    launch('--start', '--serve');
+  });
+}
+
+async function narrate(client, runId) {
+  for await (const { event_type, data } of client.follow(runId)) {
+    if (event_type === 'run.paused') {
+      console.log(`The agent is waiting. Approve it in the console, or in Swagger UI with POST /runs/{run_id}/approval:
+
+  run_id   ${runId}
+  body     {"expected_pause_id": "${data.pause_id}", "approved": true}
+
+You can kill -9 its worker first. A new one will start, and continue from the checkpoint.
+`);
+    }
+  }
+  console.log(`The support agent's run ended: ${(await client.getRun(runId)).status}.`);
+}
+
+function startChild(script, args, env) {
+  const child = spawn(process.execPath, [fileURLToPath(new URL(script, import.meta.url)), ...args], {
+    env: { ...process.env, ...env },
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
+  children.add(child);
+  child.on('exit', () => children.delete(child));
+  return child;
+}
+
+/** Checked here, or the demo would take whatever already listens on the port for its own service. */
+async function freePort(wanted) {
+  const probe = createServer().listen(wanted, '127.0.0.1');
+  await once(probe, 'listening').catch((cause) => {
+    throw new Error(`Cannot listen on port ${wanted} (${cause.code}). Set PORT to another.`, { cause });
+  });
+  const { port } = probe.address();
+  await once(probe.close(), 'close');
+  return port;
+}
+
+async function stop(error) {
+  if (stopping) return;
+  stopping = true;
+  if (error) console.error(error.message);
+  // Their data is about to be deleted, so there is nothing for them to save.
+  await Promise.all([...children].map((child) => child.kill('SIGKILL') && once(child, 'exit')));
+  rmSync(dataDir, { recursive: true, force: true });
+  process.exit(error ? 1 : 0);
+}
