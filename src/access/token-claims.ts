@@ -22,8 +22,9 @@ function names(value: unknown): string[] {
 
 /** The principal of a verified token. It is never all-tenant. */
 export function principalOfClaims(payload: JWTPayload, settings: Settings): Principal {
-  const [subject] = names(payload.sub);
-  if (subject === undefined) throw new UnauthenticatedError(`The token's sub claim must be ${name.expects}.`);
+  const subject = payload.sub;
+  if (subject === undefined || !name.accepts(subject))
+    throw new UnauthenticatedError(`The token's sub claim must be ${name.expects}.`);
   const tenant = claim(payload, settings.oidcTenantClaim) ?? null;
   if (tenant === null ? !settings.oidcAllowUntenanted : !name.accepts(tenant)) {
     throw new UnauthenticatedError(

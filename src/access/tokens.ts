@@ -1,16 +1,20 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, Logger } from '@nestjs/common';
-import { createRemoteJWKSet, errors, jwtVerify, type JWTVerifyGetKey } from 'jose';
+import { createRemoteJWKSet, customFetch, errors, jwtVerify, type JWTVerifyGetKey } from 'jose';
 import { LRUCache } from 'lru-cache';
 import { Settings } from '../config/settings.js';
 import { RunfeedError, UnauthenticatedError, UnavailableError } from '../domain/errors.js';
 import type { Principal } from '../domain/reach.js';
 import { principalOfClaims } from './token-claims.js';
 
-const PROVIDER_TIMEOUT_MS = 3_000;
+const PROVIDER_TIMEOUT_MS = 4_000;
 /** A token with an unknown key id fetches the keys again, at most this often. */
 const REFETCH_AFTER_MS = 1_000;
 /** Together these bound how long a withdrawn signing key is still trusted. */
 const TRUST_MS = { keys: 240_000, token: 60_000 };
+/** How far the provider's clock may be ahead. Expiry gets no such allowance: every request checks it again. */
+const CLOCK_TOLERANCE_S = 30;
+const TOKENS_FAULTS = [errors.JWKSNoMatchingKey, errors.JWKSMultipleMatchingKeys, errors.JOSENotSupported];
 
 /** Verifies OIDC access tokens against the issuer's published keys. */
 @Injectable()
@@ -18,6 +22,8 @@ export class Tokens {
   private readonly logger = new Logger('Runfeed');
   private readonly verified = new LRUCache<string, Principal>({ max: 20_000, ttl: TRUST_MS.token });
   private signingKeys: Promise<JWTVerifyGetKey> | undefined;
+  private nextFetchAt = 0;
+  private lastFailure: unknown;
 
   constructor(private readonly settings: Settings) {}
 
@@ -30,6 +36,7 @@ export class Tokens {
         issuer,
         audience,
         requiredClaims: ['exp', 'sub'],
+        clockTolerance: CLOCK_TOLERANCE_S,
       });
       const principal = principalOfClaims(payload, this.settings);
       this.verified.set(tokenHash, principal);
@@ -49,12 +56,10 @@ export class Tokens {
       const keys = await (this.signingKeys ??= this.discover(issuer));
       return await keys(...token);
     } catch (error) {
-      const isTokensFault = [
-        errors.JWKSNoMatchingKey,
-        errors.JWKSMultipleMatchingKeys,
-        errors.JOSENotSupported,
-      ].some((kind) => error instanceof kind);
-      if (isTokensFault) throw error;
+      if (TOKENS_FAULTS.some((kind) => error instanceof kind)) throw error;
+      // Requests that shared a fetch share its error, and one line reports it.
+      if (error !== this.lastFailure) this.logger.warn(`Cannot use RUNFEED_OIDC_ISSUER: ${reasonOf(error)}`);
+      this.lastFailure = error;
       throw new UnavailableError(
         'The sign-in provider cannot be reached to check the token. Try again in a few seconds.',
         { cause: error },
@@ -67,18 +72,33 @@ export class Tokens {
       const response = await fetch(`${issuer.replace(/\/$/, '')}/.well-known/openid-configuration`, {
         signal: AbortSignal.timeout(PROVIDER_TIMEOUT_MS),
       });
+      if (!response.ok) throw new Error(`its discovery document answered ${response.status}`);
       const metadata = (await response.json()) as { issuer?: string; jwks_uri?: string };
-      if (metadata.issuer !== issuer || !metadata.jwks_uri)
-        throw new Error('its discovery document names another issuer, or no keys');
+      if (metadata.issuer !== issuer)
+        throw new Error(`its discovery document names the issuer ${String(metadata.issuer)}`);
+      if (!metadata.jwks_uri) throw new Error('its discovery document names no keys');
       return createRemoteJWKSet(new URL(metadata.jwks_uri), {
         timeoutDuration: PROVIDER_TIMEOUT_MS,
-        cooldownDuration: REFETCH_AFTER_MS,
         cacheMaxAge: TRUST_MS.keys,
+        cooldownDuration: 0,
+        [customFetch]: (url, options) => this.pacedFetch(url, options),
       });
     } catch (error) {
-      this.logger.warn(`Cannot use RUNFEED_OIDC_ISSUER: ${(error as Error).message}`);
       setTimeout(() => (this.signingKeys = undefined), REFETCH_AFTER_MS).unref();
       throw error;
     }
   }
+
+  /** The library's own cool-down would refuse the first tokens of a new key, and would not pace failed fetches. */
+  private async pacedFetch(url: string, options: RequestInit): Promise<Response> {
+    await sleep(Math.max(0, this.nextFetchAt - performance.now()));
+    this.nextFetchAt = performance.now() + REFETCH_AFTER_MS;
+    return fetch(url, options);
+  }
+}
+
+/** A failed fetch keeps the useful part, such as a refused certificate, in its cause. */
+function reasonOf(error: unknown): string {
+  const { message, cause } = error as Error;
+  return cause === undefined ? message : `${message} (${reasonOf(cause)})`;
 }

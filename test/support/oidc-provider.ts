@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import Provider from 'oidc-provider';
+import { createMemoryAdapter } from 'oidc-provider/lib/adapters/memory_adapter.js';
 
 export const AUDIENCE = 'https://runfeed.example.com';
 export const CONSOLE_CLIENT_ID = 'console';
@@ -49,6 +50,7 @@ export async function startProvider({ accounts = {}, tokenS = 600 } = {}) {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const issuer = `http://127.0.0.1:${server.address().port}`;
+  const adapter = createMemoryAdapter();
   let keys = [newKey()];
   let clients = [BACKEND];
   let provider;
@@ -64,6 +66,7 @@ export async function startProvider({ accounts = {}, tokenS = 600 } = {}) {
 
   function configure() {
     provider = new Provider(issuer, {
+      adapter,
       clients,
       jwks: { keys },
       cookies: { keys: ['cookie-key-for-tests'] },
