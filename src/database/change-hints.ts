@@ -4,7 +4,6 @@ import { Injectable, Logger, type BeforeApplicationShutdown, type OnModuleInit }
 import {
   BehaviorSubject,
   distinctUntilChanged,
-  EMPTY,
   interval,
   merge,
   share,
@@ -55,15 +54,14 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
   ) {
     const health$ = this.hearing$.pipe(distinctUntilChanged());
     const ticks$ = health$.pipe(switchMap((hearing) => interval(hearing ? POLL_MS.hearing : POLL_MS.deaf)));
-    this.polls$ = database.isEmbedded
-      ? EMPTY
-      : merge(ticks$, health$.pipe(skip(1)), this.overflows$).pipe(share());
+    // The embedded database is polled too: that is what repeats a read that was refused under load.
+    this.polls$ = merge(ticks$, health$.pipe(skip(1)), this.overflows$).pipe(share());
   }
 
   onModuleInit(): void {
     const url = this.settings.listenDatabaseUrl ?? this.settings.databaseUrl;
     if (url === undefined || this.database.isEmbedded) {
-      this.metrics.listenerHealthy.set(1);
+      this.setHealth(true);
       return;
     }
     const events = {

@@ -7,6 +7,7 @@ import { createDataSource, waitLimitMs, type Tables } from './data-source.js';
 import { isOutage } from './failures.js';
 import { migrate } from './migrate.js';
 import { StartError } from './start-error.js';
+import { Turns } from './turns.js';
 
 /** Past this many callers using or waiting for a connection, more are refused at once. */
 const MAX_CALLERS = 2_000;
@@ -33,6 +34,7 @@ export class Session implements Queries {
 export class Database implements Queries, OnApplicationShutdown {
   readonly isEmbedded: boolean;
   private readonly begin: string;
+  private readonly turns: Turns;
   private callers = 0;
 
   private constructor(
@@ -42,19 +44,27 @@ export class Database implements Queries, OnApplicationShutdown {
     readonly migrated: string[],
   ) {
     this.isEmbedded = settings.databaseUrl === undefined;
+    this.turns = new Turns(waitLimitMs(settings));
     // The idle timeout frees the locks of an instance that vanished in mid-transaction.
     const limits = `SET LOCAL lock_timeout = ${waitLimitMs(settings)}; SET LOCAL idle_in_transaction_session_timeout = ${Math.round(settings.statementTimeoutS * 2000)}`;
     this.begin = this.isEmbedded ? 'BEGIN' : `BEGIN ISOLATION LEVEL READ COMMITTED; ${limits}`;
   }
 
   static async open(settings: Settings, tables: Tables): Promise<Database> {
-    const migrating = await createDataSource(settings, tables, true).catch((error: unknown) => {
+    try {
+      return await Database.migrateAndConnect(settings, tables);
+    } catch (error) {
       if (error instanceof StartError) throw error;
       const { message, code } = error as NodeJS.ErrnoException;
-      throw new StartError(
-        `Cannot open the database at ${settings.databaseUrl ? 'DATABASE_URL' : 'RUNFEED_DATA_DIR'}: ${message || String(code)}`,
-      );
-    });
+      const setting = settings.databaseUrl ? 'DATABASE_URL' : 'RUNFEED_DATA_DIR';
+      throw new StartError(`Cannot open the database at ${setting}: ${message || String(code)}`, {
+        cause: error,
+      });
+    }
+  }
+
+  private static async migrateAndConnect(settings: Settings, tables: Tables): Promise<Database> {
+    const migrating = await createDataSource(settings, tables, true);
     const migrated = await migrate(migrating, settings.migrate).catch(async (error: unknown) => {
       await migrating.destroy();
       throw error;
@@ -95,6 +105,11 @@ export class Database implements Queries, OnApplicationShutdown {
         throw error;
       }
     });
+  }
+
+  /** For work that locks one row. It waits here, so that a row that stays locked ties up one connection and not the pool. */
+  inTurn<Result>(rowId: string, work: () => Promise<Result>): Promise<Result> {
+    return this.turns.run(rowId, work);
   }
 
   async onApplicationShutdown(): Promise<void> {

@@ -5,12 +5,8 @@ import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { PGlite } from '@electric-sql/pglite';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
-import { lock } from 'proper-lockfile';
 import { FairLimiter } from '../concurrency/fair-limiter.js';
-import { StartError } from './start-error.js';
-
-/** A lock that has not been refreshed for this long belongs to a dead process. */
-const LOCK_STALE_MS = 10_000;
+import { lockFolder, type FolderLock } from './folder-lock.js';
 
 interface EmscriptenFiles {
   NODEFS: { stream_ops: { fsync?: (stream: { nfd?: number }) => number } };
@@ -41,24 +37,6 @@ function openFolder(folder: string): Promise<PGlite> {
   return PGlite.create({ fs: new SyncingFs(folder), startParams });
 }
 
-/** Two processes on one folder would silently lose rows. Waits long enough for a killed one's lock to go stale. */
-async function lockFolder(dataDir: string): Promise<() => Promise<void>> {
-  try {
-    const retries = { retries: LOCK_STALE_MS / 250 + 8, factor: 1, minTimeout: 250 };
-    return await lock(dataDir, {
-      lockfilePath: join(dataDir, 'lock'),
-      stale: LOCK_STALE_MS,
-      update: 1_000,
-      retries,
-    });
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'ELOCKED') throw error;
-    throw new StartError(
-      `Another process is using ${dataDir}. Stop it, set another RUNFEED_DATA_DIR, or share a PostgreSQL with DATABASE_URL.`,
-    );
-  }
-}
-
 async function openOrCreate(dataDir: string): Promise<PGlite> {
   const folder = join(dataDir, 'database');
   if (!existsSync(folder)) {
@@ -72,13 +50,17 @@ async function openOrCreate(dataDir: string): Promise<PGlite> {
 }
 
 class Connection extends EventEmitter {
-  constructor(private readonly pglite: PGlite) {
+  constructor(
+    private readonly pglite: PGlite,
+    private readonly lock: FolderLock,
+  ) {
     super();
   }
 
   async query(text: string, values?: unknown[]) {
     // PGlite never yields by itself, so a run of queries would starve every socket and timer.
     await nextTurn();
+    this.lock.assertHeld();
     const result = values?.length
       ? await this.pglite.query(text, values)
       : (await this.pglite.exec(text)).at(-1);
@@ -89,13 +71,18 @@ class Connection extends EventEmitter {
 /** Opens the embedded database, as a pool of one connection that is held from connect to release. */
 export async function embeddedDriver(dataDir: string): Promise<object> {
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
-  const unlock = await lockFolder(dataDir);
+  const lock = await lockFolder(dataDir);
   const pglite = await openOrCreate(dataDir).catch(async (error: unknown) => {
-    await unlock();
+    await lock.release();
     throw error;
   });
-  const connection = new Connection(pglite);
+  const connection = new Connection(pglite, lock);
   const turns = new FairLimiter(1);
+
+  async function close(): Promise<void> {
+    lock.assertHeld();
+    await pglite.close().finally(() => lock.release());
+  }
 
   class Pool extends EventEmitter {
     connect(use: (error: undefined, connection: Connection, release: () => void) => void): void {
@@ -103,7 +90,7 @@ export async function embeddedDriver(dataDir: string): Promise<object> {
     }
 
     end(done: (error?: unknown) => void): void {
-      turns.run(null, () => pglite.close().finally(unlock)).then(() => done(), done);
+      turns.run(null, close).then(() => done(), done);
     }
   }
   return { Pool };
