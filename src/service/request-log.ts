@@ -9,12 +9,14 @@ import type { Metrics } from '../telemetry/metrics.js';
 
 /** Too frequent to be worth a line each when they succeed. */
 const ROUTINE = /\/(events|heartbeat|claims?|health|ready|metrics)$/;
+/** As nginx logs a request whose client went before any answer. */
+const CLIENT_LEFT = 499;
 
 /** Gives each request an id, and logs its end. A line holds the route's pattern, never the URL, a header or a body. */
 export function requestLog(logger: Logger, metrics: Metrics): RequestHandler {
   function write(request: Request, response: Response, startedAt: number): void {
     const route = (request.route as { path: string } | undefined)?.path;
-    const status = response.statusCode;
+    const status = response.headersSent ? response.statusCode : CLIENT_LEFT;
     const problem = status >= 400 ? sentProblems.get(response) : undefined;
     if (problem) metrics.problems.inc({ code: problem.code });
     const level = status >= 500 ? 'warn' : status < 400 && ROUTINE.test(route ?? '') ? 'debug' : 'info';

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { resolve } from 'node:path';
 import { newSecret } from '../access/keys.js';
 import { StartError } from '../database/start-error.js';
 
-export const rootKeyPath = (dataDir: string) => join(dataDir, 'root-key');
+export const rootKeyPath = (dataDir: string) => resolve(dataDir, 'root-key');
 
 /** The embedded database's root key, made at the first start. */
 export function generatedRootKey(dataDir: string): string {

@@ -33,13 +33,15 @@ export class Deadlines {
     const { wasAway } = this;
     this.wasAway = true;
     // Workers cannot renew while the service is down, so every lease starts afresh when it is back.
-    const [uptime] = await this.database.rows<{ up_since: Date }>(sql`
-      UPDATE runfeed.uptime SET alive_at = now(),
-        up_since = CASE WHEN ${wasAway} OR alive_at < now() - make_interval(secs => ${OUTAGE_S}) THEN now() ELSE up_since END
-      WHERE ${wasAway} OR EXISTS (SELECT FROM runfeed.runs r WHERE ${isLeased}) RETURNING up_since`);
+    const [uptime] = await this.database.rows<{ up_since: Date; alive_at: Date }>(sql`
+      UPDATE runfeed.uptime SET alive_at = clock_timestamp(), up_since = CASE
+        WHEN ${wasAway} OR alive_at < greatest(clock_timestamp() - make_interval(secs => ${OUTAGE_S}), pg_postmaster_start_time())
+        THEN clock_timestamp() ELSE up_since END
+      WHERE ${wasAway} OR EXISTS (SELECT FROM runfeed.runs r WHERE ${isLeased}) RETURNING up_since, alive_at`);
+    // Measured up to that moment, as an outage may begin between the two statements.
     const lost = sql`
       SELECT r.id FROM runfeed.runs r
-      WHERE ${isLeased} AND greatest(r.seen_at, ${uptime?.up_since}::timestamptz) + make_interval(secs => r.lease_s) < now() LIMIT 1`;
+      WHERE ${isLeased} AND greatest(r.seen_at, ${uptime?.up_since}::timestamptz) + make_interval(secs => r.lease_s) < ${uptime?.alive_at} LIMIT 1`;
     const ended =
       uptime !== undefined &&
       (await this.changeOne(lost, (run) => end(run, 'error', { failure_reason: 'worker_lost' })));

@@ -7,7 +7,8 @@ import { ChangeBus } from '../change-bus.js';
 import { IS_FINISHED } from '../entities/run.entity.js';
 import { inTenant } from '../rows/run-row.js';
 
-const BATCH = { runs: 200, rows: 2_000 };
+/** A row can hold a megabyte, and a batch of those must still fit in the statement timeout. */
+const BATCH = { runs: 200, rows: 500 };
 
 /**
  * A run disappears in one statement that also notes it in `erasures`. Its log, which can be too long for one
@@ -36,6 +37,8 @@ export class Erasure {
       total += erased;
       onProgress?.(total);
     }
+    // An earlier attempt that was interrupted may have left logs behind.
+    while (await this.resume());
     return total;
   }
 
