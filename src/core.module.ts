@@ -8,7 +8,7 @@ import { Tokens } from './access/tokens.js';
 import { Settings } from './config/settings.js';
 import { ChangeHints } from './database/change-hints.js';
 import { Database } from './database/database.js';
-import { checked } from './domain/arguments/shape.js';
+import { checked, refuse } from './domain/arguments/shape.js';
 import { OPTIONS, type RunfeedAsyncOptions, type RunfeedOptions } from './options.js';
 import { STORE_PROVIDERS } from './store/providers.js';
 import { APPROVAL_AUTHORITY } from './store/writes/answers.js';
@@ -16,15 +16,17 @@ import { TABLES } from './tables.js';
 import { Metrics } from './telemetry/metrics.js';
 import { Allowlist } from './views/allowlist.js';
 
-const HOOKS = { authenticator: undefined, runAccess: undefined, approvalAuthority: undefined };
+function settingsOf(options: RunfeedOptions): Settings {
+  if (options instanceof Settings) return options;
+  const { authenticator, runAccess, approvalAuthority, ...settings } = options;
+  for (const [name, hook] of Object.entries({ authenticator, runAccess, approvalAuthority })) {
+    if (hook !== undefined && typeof hook !== 'function') throw refuse(name, { expects: 'a function' });
+  }
+  return checked(Settings, settings);
+}
 
 const PROVIDERS: Provider[] = [
-  {
-    provide: Settings,
-    inject: [OPTIONS],
-    useFactory: (options: RunfeedOptions) =>
-      options instanceof Settings ? options : checked(Settings, { ...options, ...HOOKS }),
-  },
+  { provide: Settings, inject: [OPTIONS], useFactory: settingsOf },
   {
     provide: Database,
     inject: [Settings],
