@@ -67,8 +67,11 @@ function startService(port, rootKey) {
     RUNFEED_DATA_DIR: dataDir,
     RUNFEED_ROOT_KEY: rootKey,
   });
+  // Shown only on failure: the service's own greeting is about a root key that the demo keeps to itself.
   let lastOutput = '';
-  service.stdout.on('data', (text) => (lastOutput = (lastOutput + text).slice(-2000)));
+  for (const stream of [service.stdout, service.stderr]) {
+    stream.on('data', (text) => (lastOutput = (lastOutput + text).slice(-2000)));
+  }
   service.on('close', () => stop(new Error(`The service stopped.\n${lastOutput}`)));
 }
 
@@ -79,6 +82,7 @@ function startWorker(url, key) {
       const env = { RUNFEED_URL: url, RUNFEED_KEY: key, WORD_DELAY_MS: wordDelayMs };
       const worker = startChild('../ai-sdk/worker.js', flags, env);
       console.log(`The support agent's worker is process ${worker.pid}.`);
+      worker.stderr.pipe(process.stderr);
       createInterface(worker.stdout).on('line', (line) => {
         if (line.startsWith('started ')) resolve(line.slice('started '.length));
         else console.log(`The worker ran ${line}`);
@@ -112,7 +116,6 @@ You can kill -9 its worker first. A new one will start, and continue from the ch
 function startChild(script, args, env) {
   const child = spawn(process.execPath, [fileURLToPath(new URL(script, import.meta.url)), ...args], {
     env: { ...process.env, ...env },
-    stdio: ['ignore', 'pipe', 'inherit'],
   });
   children.add(child);
   child.on('exit', () => children.delete(child));

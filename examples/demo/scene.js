@@ -12,7 +12,10 @@ export async function playScene({ url, workerKey, wordDelayMs }) {
       const worker = new AgentWorker(client, { agent_name, tools, lease_s: 60 });
       for (let round = 1; round <= RUNS_PER_AGENT; round++) {
         const run = await worker.start({ owner_id, labels: { ticket: `T-${1000 + round}` } });
-        await run.execute(() => play(stage(run, wordDelayMs), round));
+        // A visitor may claim or write to this run in Swagger UI, which must not end the demo.
+        await run
+          .execute(() => play(stage(run, wordDelayMs), round))
+          .catch((error) => console.error(`${agent_name}: ${error.message}`));
         await sleep(restS * 1000);
       }
     }),
