@@ -1,5 +1,5 @@
 import sql, { raw, type Sql } from 'sql-template-tag';
-import { encodeKeyset, type Keyset } from '../../domain/arguments/paging.js';
+import { decodeKeyset, encodeKeyset, type Keyset, type PageQuery } from '../../domain/arguments/paging.js';
 import { LIMITS } from '../../domain/limits.js';
 import type { Page } from '../../domain/wire.js';
 
@@ -24,17 +24,17 @@ export function cutByBytes(query: Sql, order: string, maxBytes: number = LIMITS.
 
 export interface Listing<Row, Item> {
   /** At most `limit` rows after the keyset, through `cutByBytes`. */
-  fetch(after: Keyset | undefined, limit: number): Promise<(Row & Measured)[]>;
-  keysetOf(row: Row): Keyset;
+  fetch: (after: Keyset | undefined, limit: number) => Promise<(Row & Measured)[]>;
+  keysetOf: (row: Row) => Keyset;
   /** Undefined leaves the row out. */
-  toItem(row: Row): Item | undefined | Promise<Item | undefined>;
+  toItem: (row: Row) => Item | undefined | Promise<Item | undefined>;
 }
 
 export async function readPage<Row, Item>(
+  { cursor, limit }: PageQuery,
   listing: Listing<Row, Item>,
-  after: Keyset | undefined,
-  limit: number,
 ): Promise<Page<Item>> {
+  let after = cursor === undefined ? undefined : decodeKeyset(cursor);
   const items: Item[] = [];
   let bytes = 0;
   for (let batch = 0; batch < MAX_BATCHES; batch++) {

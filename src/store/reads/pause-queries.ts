@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { Database, type Queries } from '../../database/database.js';
-import { decodeKeyset, type PageQuery } from '../../domain/arguments/paging.js';
+import type { PageQuery } from '../../domain/arguments/paging.js';
 import { RunNotFoundError } from '../../domain/errors.js';
 import { parseJson, type Json } from '../../domain/json.js';
 import type { StoredPause } from '../../domain/pauses.js';
@@ -58,30 +58,18 @@ export class PauseQueries {
   }
 
   /** A run's pauses, oldest first. The caller has checked the run's tenant. */
-  trail<Item>(
-    runId: string,
-    { cursor, limit }: PageQuery,
-    toItem: (pause: StoredPause) => Item,
-  ): Promise<Page<Item>> {
-    return readPage<PauseRow & { overdue: boolean | null }, Item>(
-      {
-        fetch: (after, rows) =>
-          this.database.rows(
-            cutByBytes(
-              sql`
-                SELECT ${PAUSE_COLUMNS}, p.outcome IS NULL AND p.expires_at <= now() AS overdue,
-                  octet_length(p.content) + coalesce(octet_length(p.answer), 0) AS bytes
-                FROM runfeed.pauses p WHERE p.run_id = ${runId} AND p.sequence_index > ${after?.position ?? -1}::bigint
-                ORDER BY p.sequence_index LIMIT ${rows}`,
-              'sequence_index',
-            ),
-          ),
-        keysetOf: (row) => ({ position: row.sequence_index, id: row.pause_id }),
-        toItem: (row) =>
-          toItem(toPause(row.overdue ? { ...row, outcome: 'expired', answered_at: row.expires_at } : row)),
-      },
-      cursor === undefined ? undefined : decodeKeyset(cursor),
-      limit,
-    );
+  trail<Item>(runId: string, query: PageQuery, toItem: (pause: StoredPause) => Item): Promise<Page<Item>> {
+    const following = (index: number, limit: number) => sql`
+      SELECT ${PAUSE_COLUMNS}, p.outcome IS NULL AND p.expires_at <= now() AS overdue,
+        octet_length(p.content) + coalesce(octet_length(p.answer), 0) AS bytes
+      FROM runfeed.pauses p WHERE p.run_id = ${runId} AND p.sequence_index > ${index}::bigint
+      ORDER BY p.sequence_index LIMIT ${limit}`;
+    return readPage<PauseRow & { overdue: boolean | null }, Item>(query, {
+      fetch: (after, limit) =>
+        this.database.rows(cutByBytes(following(after?.position ?? -1, limit), 'sequence_index')),
+      keysetOf: (row) => ({ position: row.sequence_index, id: row.pause_id }),
+      toItem: (row) =>
+        toItem(toPause(row.overdue ? { ...row, outcome: 'expired', answered_at: row.expires_at } : row)),
+    });
   }
 }

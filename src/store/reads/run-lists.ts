@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
-import sql, { empty, join, raw, type Sql } from 'sql-template-tag';
+import sql, { raw, type Sql } from 'sql-template-tag';
 import { Database } from '../../database/database.js';
-import { decodeKeyset, type Keyset, type PageQuery } from '../../domain/arguments/paging.js';
+import type { PageQuery } from '../../domain/arguments/paging.js';
 import type { InboxQuery } from '../../domain/arguments/pauses.js';
 import { splitLabel } from '../../domain/arguments/rules.js';
 import type { RunsQuery } from '../../domain/arguments/runs.js';
@@ -10,75 +10,20 @@ import type { Reach } from '../../domain/reach.js';
 import { STATUS_OF_KIND } from '../../domain/status.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import type { Page, Run } from '../../domain/wire.js';
-import { IS_PAUSED } from '../entities/run.entity.js';
 import { IS_ACTIVE_PAUSE, PAUSE_COLUMNS, toOptionalPause, type MaybePauseRow } from '../rows/pause-row.js';
-import { inTenant, RUN_COLUMNS, toRun, toRunAccess, type RunRow } from '../rows/run-row.js';
-import { cutByBytes, readPage } from './paging.js';
-
-interface Order {
-  time: 'created_at' | 'status_at';
-  /** The copy of that time in `run_readers`, where it has one. */
-  readerTime?: 'created_at' | 'paused_at';
-  direction: 'ASC' | 'DESC';
-}
-
-const NEWEST: Order = { time: 'created_at', readerTime: 'created_at', direction: 'DESC' };
-const LONGEST_PAUSED: Order = { time: 'status_at', readerTime: 'paused_at', direction: 'ASC' };
-const LONGEST_QUEUED: Order = { time: 'status_at', direction: 'ASC' };
-
-interface Selection {
-  tenant: TenantFilter;
-  reach: Reach;
-  order: Order;
-  conditions: (Sql | undefined)[];
-  /** Exclusive bounds on the order's time. */
-  between?: [from: string | undefined, until: string | undefined];
-  withPause?: boolean;
-}
+import { toRun, toRunAccess, type RunRow } from '../rows/run-row.js';
+import { cutByBytes, readPage, type Listing } from './paging.js';
+import { LONGEST_PAUSED, LONGEST_QUEUED, NEWEST, selectRuns, type Selection } from './select-runs.js';
 
 const equals = (column: keyof RunRow, value: string | undefined) =>
   value === undefined ? undefined : sql`r.${raw(column)} = ${value}`;
-const allOf = (conditions: (Sql | undefined)[]) =>
-  join(
-    conditions.filter((condition) => condition !== undefined),
-    ' AND ',
-  );
+const hasLabel = (filter: string) =>
+  sql`r.labels @> ${JSON.stringify(Object.fromEntries([splitLabel(filter)]))}::text::jsonb`;
 
-/** The first `limit` runs of a selection, read in order from an index whoever asks. */
-function selectRuns(
-  { tenant, reach, order, conditions, between }: Selection,
-  after: Keyset | undefined,
-  limit: number,
-): Sql {
-  const direction = raw(order.direction);
-  const page = (time: string, id: string, more: Sql[]) => sql`
-    WHERE ${allOf([
-      ...more,
-      ...conditions,
-      inTenant(tenant),
-      equals('id', reach.runId),
-      between?.[0] === undefined ? undefined : sql`${raw(time)} > ${between[0]}::timestamptz`,
-      between?.[1] === undefined ? undefined : sql`${raw(time)} < ${between[1]}::timestamptz`,
-      after &&
-        sql`(${raw(time)}, ${raw(id)}) ${raw(order.direction === 'ASC' ? '>' : '<')} (${new Date(after.position)}::timestamptz, ${after.id}::uuid)`,
-    ])}
-    ORDER BY ${raw(time)} ${direction}, ${raw(id)} ${direction} LIMIT ${limit}`;
-
-  if (!reach.readers || !order.readerTime) {
-    const reached =
-      reach.readers &&
-      sql`EXISTS (SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(${reach.readers}::text[]))`;
-    return sql`SELECT ${RUN_COLUMNS} FROM runfeed.runs r ${page(`r.${order.time}`, 'r.id', reached ? [reached] : [])}`;
-  }
-  // One ordered scan for each of the caller's entries, merged.
-  const time = `x.${order.readerTime}`;
-  return sql`
-    SELECT DISTINCT ON (r.${raw(order.time)}, r.id) r.* FROM unnest(${reach.readers}::text[]) me (reader), LATERAL (
-      SELECT ${RUN_COLUMNS} FROM runfeed.run_readers x JOIN runfeed.runs r ON r.id = x.run_id
-      ${page(time, 'x.run_id', [sql`x.reader = me.reader AND ${raw(time)} IS NOT NULL`, inTenant(tenant, 'x.tenant')])}
-    ) r
-    ORDER BY r.${raw(order.time)} ${direction}, r.id ${direction} LIMIT ${limit}`;
-}
+const alone = (runs: Sql) => sql`SELECT r.*, r.size AS bytes FROM (${runs}) r`;
+const withPauses = (runs: Sql) => sql`
+  SELECT r.*, p.*, r.size + coalesce(octet_length(p.content), 0) AS bytes
+  FROM (${runs}) r LEFT JOIN LATERAL (SELECT ${PAUSE_COLUMNS} FROM runfeed.pauses p WHERE ${IS_ACTIVE_PAUSE} OFFSET 0) p ON true`;
 
 /** The run list, the inbox and the queue of answered runs. */
 @Injectable()
@@ -86,20 +31,19 @@ export class RunLists {
   constructor(private readonly database: Database) {}
 
   runs(tenant: TenantFilter, reach: Reach, query: RunsQuery): Promise<Page<Run>> {
-    const [status, ...otherStatuses] = query.status ?? [];
-    const conditions = [
-      otherStatuses.length > 0 ? sql`r.status = ANY(${query.status}::text[])` : equals('status', status),
+    const { status = [], label = [] } = query;
+    const filters = [
+      status.length > 1 ? sql`r.status = ANY(${status}::text[])` : equals('status', status[0]),
       equals('tenant', query.tenant_id),
       equals('agent_name', query.agent_name),
       equals('owner_id', query.owner_id),
       equals('request_id', query.request_id),
       equals('parent_run_id', query.parent_run_id),
-      ...(query.label ?? []).map(
-        (label) => sql`r.labels @> ${JSON.stringify(Object.fromEntries([splitLabel(label)]))}::text::jsonb`,
-      ),
+      ...label.map(hasLabel),
     ];
     return this.page(
-      { tenant, reach, order: NEWEST, conditions, between: [query.created_after, query.created_before] },
+      { list: NEWEST, tenant, reach, filters, between: [query.created_after, query.created_before] },
+      alone,
       query,
       toRun,
     );
@@ -111,46 +55,45 @@ export class RunLists {
     query: InboxQuery,
     toItem: (run: RunRow, pause: StoredPause) => Promise<Item | undefined>,
   ): Promise<Page<Item>> {
-    const conditions = [
-      raw(`r.${IS_PAUSED}`),
+    const filters = [
       equals('status', query.kind && STATUS_OF_KIND[query.kind]),
       equals('agent_name', query.agent_name),
     ];
-    return this.page({ tenant, reach, order: LONGEST_PAUSED, conditions, withPause: true }, query, (row) => {
-      const pause = toOptionalPause(row as RunRow & MaybePauseRow);
-      return pause && toItem(row, pause);
-    });
+    return this.page(
+      { list: LONGEST_PAUSED, tenant, reach, filters },
+      withPauses,
+      query,
+      (row: RunRow & MaybePauseRow) => {
+        const pause = toOptionalPause(row);
+        return pause && toItem(row, pause);
+      },
+    );
   }
 
   queued(tenant: TenantFilter, reach: Reach, agentName: string, query: PageQuery): Promise<Page<string>> {
-    const conditions = [sql`r.status = 'queued'`, equals('agent_name', agentName)];
-    return this.page({ tenant, reach, order: LONGEST_QUEUED, conditions }, query, (row) => row.id);
+    return this.page(
+      { list: LONGEST_QUEUED, tenant, reach, filters: [equals('agent_name', agentName)] },
+      alone,
+      query,
+      (row) => row.id,
+    );
   }
 
-  private page<Item>(
+  private page<Row extends RunRow, Item>(
     selection: Selection,
-    { cursor, limit }: PageQuery,
-    toItem: (row: RunRow) => Item | undefined | Promise<Item | undefined>,
+    measure: (runs: Sql) => Sql,
+    query: PageQuery,
+    toItem: Listing<Row, Item>['toItem'],
   ): Promise<Page<Item>> {
-    const { order, reach, withPause } = selection;
-    const measured = (runs: Sql) => sql`
-      SELECT r.*, ${withPause ? sql`${PAUSE_COLUMNS}, r.size + coalesce(octet_length(p.content), 0)` : sql`r.size`} AS bytes
-      FROM (${runs}) r ${withPause ? sql`LEFT JOIN runfeed.pauses p ON ${IS_ACTIVE_PAUSE}` : empty}`;
-    return readPage<RunRow, Item>(
-      {
-        fetch: (after, rows) =>
-          this.database.rows(
-            cutByBytes(
-              measured(selectRuns(selection, after, rows)),
-              `${order.time} ${order.direction}, id ${order.direction}`,
-            ),
-          ),
-        keysetOf: (row) => ({ position: row[order.time].getTime(), id: row.id }),
-        toItem: async (row) =>
-          !reach.allows || (await reach.allows(toRunAccess(row))) ? toItem(row) : undefined,
-      },
-      cursor === undefined ? undefined : decodeKeyset(cursor),
-      limit,
-    );
+    const { time, direction } = selection.list;
+    const { allows } = selection.reach;
+    return readPage<Row, Item>(query, {
+      fetch: (after, limit) =>
+        this.database.rows(
+          cutByBytes(measure(selectRuns(selection, after, limit)), `${time} ${direction}, id ${direction}`),
+        ),
+      keysetOf: (row) => ({ position: row[time].getTime(), id: row.id }),
+      toItem: allows ? async (row) => ((await allows(toRunAccess(row))) ? toItem(row) : undefined) : toItem,
+    });
   }
 }
