@@ -49,6 +49,8 @@ export default defineConfig(
         'error',
         { allowNumber: true, allowBoolean: true },
       ],
+      // Entities and argument classes describe plain data here, as some of Nest's own classes do.
+      '@typescript-eslint/no-unsafe-class-instance-assignment': 'off',
       // It asks for the `!` that no-non-null-assertion forbids.
       '@typescript-eslint/non-nullable-type-assertion-style': 'off',
     },

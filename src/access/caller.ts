@@ -1,4 +1,4 @@
-import { createParamDecorator, type ExecutionContext } from '@nestjs/common';
+import { createParamDecorator } from '@nestjs/common';
 import type { Request } from 'express';
 import { ForbiddenError } from '../domain/errors.js';
 import type { Principal, Reach, RunAccess } from '../domain/reach.js';
@@ -18,6 +18,8 @@ export interface AccessChecks {
   identify(request: Request, scopes: readonly Scope[]): Promise<Identity>;
   reachRun(identity: Identity, runId: string): Promise<RunAccess>;
 }
+
+const outline = ({ readers, runId, allows }: Reach) => JSON.stringify([readers, runId, allows !== undefined]);
 
 /** Who is making a request, as the guards established it. */
 export class Caller implements Identity {
@@ -59,7 +61,7 @@ export class Caller implements Identity {
       principal.subject === was.subject &&
       principal.tenant === was.tenant &&
       audienceOf(principal) === audienceOf(was);
-    if (!isSame || (sameReach && JSON.stringify(reach) !== JSON.stringify(this.reach))) {
+    if (!isSame || (sameReach && outline(reach) !== outline(this.reach))) {
       throw new ForbiddenError('Your access has changed. Make the request again.');
     }
     this.principal = principal;
@@ -69,6 +71,6 @@ export class Caller implements Identity {
 }
 
 /** A handler parameter that holds the `Caller`, behind `TenantGuard`. */
-export const CurrentCaller = createParamDecorator((_: unknown, context: ExecutionContext) =>
+export const CurrentCaller = createParamDecorator((_: unknown, context) =>
   Caller.required(context.switchToHttp().getRequest()),
 );

@@ -44,7 +44,10 @@ export interface StoredPause extends PauseContent {
   answer: PauseAnswer;
 }
 
-/** An application's own say on who may decide an approval. It applies on top of `approvers` and `exclude_owner`. */
+/**
+ * An application's own say on who may decide an approval, on top of `approvers` and `exclude_owner`. Where a
+ * decision edits arguments, it is asked a second time with the edits in place.
+ */
 export type ApprovalAuthority = (
   actor: Actor,
   run: RunAccess,

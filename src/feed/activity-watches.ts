@@ -19,11 +19,10 @@ import { Batch, type Entry } from './batch.js';
 import type { Course } from './follower.js';
 import { Watch } from './watch.js';
 
-/** Who is following. It is read at each delivery, so it may change while the feed is open. */
 export interface ActivityReader {
-  readonly actor: Viewer;
-  readonly reach: Reach;
-  readonly audience: Audience;
+  readonly principal: Viewer;
+  /** Without it, every run of the tenant scope. */
+  readonly reach?: Reach;
 }
 
 interface SharedEntry extends ActivityEntry {
@@ -60,13 +59,21 @@ export class ActivityWatches {
   }
 
   /** The course of a new follower, who joins the watch in the same turn. */
-  course(tenant: TenantFilter, head: ActivityHead, start: number, reader: ActivityReader): Course {
+  course(
+    tenant: TenantFilter,
+    head: ActivityHead,
+    start: number,
+    reader: ActivityReader,
+    audience: Audience,
+  ): Course {
     const watch = this.watch(tenant, head.position);
     const cursorAt = cursorEncoder(head.cursor_key);
     const read = (position: number) =>
       position >= watch.head
         ? undefined
-        : this.page(tenant, position, watch.head).then((page) => this.batchFor(reader, page, cursorAt));
+        : this.page(tenant, position, watch.head).then((page) =>
+            this.batchFor(reader, audience, page, cursorAt),
+          );
     return { watch, read, position: start, cursor: cursorAt(start), announces: true };
   }
 
@@ -128,14 +135,16 @@ export class ActivityWatches {
   }
 
   private async batchFor(
-    { actor, reach, audience }: ActivityReader,
+    { principal, reach = {} }: ActivityReader,
+    audience: Audience,
     page: SharedPage,
     cursorAt: (position: number) => string,
   ): Promise<Batch> {
     const entries: Entry[] = [];
     for (const { position, event_type, sequence_index, run, activePause, encoded } of page.entries) {
       if (!(await reaches(reach, toRunAccess(run)))) continue;
-      const can_answer = activePause !== undefined && (await this.answers.canAnswer(actor, run, activePause));
+      const can_answer =
+        activePause !== undefined && (await this.answers.canAnswer(principal, run, activePause));
       const variant = `${audience} ${can_answer}`;
       let entry = encoded.get(variant);
       if (!entry) {

@@ -27,14 +27,9 @@ export class ActivityFeedGuard implements CanActivate {
       ...context.getArgs<[Request, Response]>(),
     );
     const following = await this.feed.followAll(tenant, query, {
+      caller,
       audience,
       after: lastEventId as string | undefined,
-      get actor() {
-        return caller.principal;
-      },
-      get reach() {
-        return caller.reach;
-      },
     });
     return openLiveResponse(context, following);
   }

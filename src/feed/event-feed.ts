@@ -6,13 +6,7 @@ import { CursorAheadError, ForbiddenError } from '../domain/errors.js';
 import { isTerminal } from '../domain/status.js';
 import { tenantFilter, type TenantScope } from '../domain/tenant-scope.js';
 import type * as wire from '../domain/wire.js';
-import {
-  checkedActor,
-  checkedAudience,
-  checkedRunId,
-  type ListOptions,
-  type ViewOptions,
-} from '../store/call-options.js';
+import { checkedActor, checkedAudience, checkedRunId, type ViewOptions } from '../store/call-options.js';
 import { ActivityLog } from '../store/reads/activity-log.js';
 import { assertCursorReached } from '../store/reads/history.js';
 import { RunQueries } from '../store/reads/run-queries.js';
@@ -28,9 +22,9 @@ export interface FollowOptions extends ViewOptions {
   stillAllowed?: () => boolean | Promise<boolean>;
 }
 
-export interface FollowAllOptions extends FollowOptions, ListOptions {
-  /** For `can_answer`. */
-  actor: Viewer;
+export interface FollowAllOptions extends FollowOptions {
+  /** Who is following, and which runs they reach. It is read at each delivery, so a guard's `Caller` stays current. */
+  caller: ActivityReader;
   /** Resume after this cursor. Without it, the feed starts from now. */
   after?: string;
 }
@@ -98,7 +92,7 @@ export class EventFeed {
     return keepChecking(follower, options);
   }
 
-  /** Every lifecycle event of every run within `reach`. `reach` and `actor` are read again at each delivery. */
+  /** Every lifecycle event of every run that the caller reaches. */
   async followAll(
     scope: TenantScope,
     query: wire.ActivityQuery,
@@ -108,22 +102,14 @@ export class EventFeed {
     const durationMs = this.admission.durationMs(checked(ActivityQuery, query).max_duration_s);
     const after =
       options.after === undefined ? undefined : checkedValue(activityCursor, options.after, 'after');
-    checkedActor(options);
-    const reader: ActivityReader = {
-      audience: checkedAudience(options),
-      get actor() {
-        return options.actor;
-      },
-      get reach() {
-        return options.reach ?? {};
-      },
-    };
+    const audience = checkedAudience(options);
+    checkedActor({ actor: (options.caller as ActivityReader | undefined)?.principal as Viewer });
 
     const head = await this.activity.head();
     const start = after === undefined ? head.position : decodeCursor(head.cursor_key, after);
     if (start > head.position) throw new CursorAheadError();
     const follower = this.admission.admit<wire.Activity, string>(tenant, durationMs, () =>
-      this.activityWatches.course(tenant, head, start, reader),
+      this.activityWatches.course(tenant, head, start, options.caller, audience),
     );
     return keepChecking(follower, options);
   }

@@ -100,16 +100,25 @@ function overBudget(request: Request, response: ServerResponse): Promise<never> 
 /**
  * Express middleware that reads JSON bodies as Runfeed needs them: numbers exact, and up to 8 MiB. Mount it with
  * `app.use(path, runfeedBody())` on every path that passes a body to Runfeed; Nest's own parser then leaves those alone.
+ * For a malformed body, reading `request.body` throws, so that the error comes after the route's guards.
  */
 export function runfeedBody(): RequestHandler {
-  return (request, response, next) => {
-    readBody(request, response).then(
-      (body) => {
-        request.body = body;
-        readByMiddleware.add(request);
-        next();
-      },
-      (error: unknown) => sendProblem(response, error),
-    );
+  return async (request, response, next) => {
+    try {
+      request.body = await readBody(request, response);
+    } catch (error) {
+      // Nest's parser would take up a body that is still arriving.
+      if (!request.readableEnded) {
+        sendProblem(response, error);
+        return;
+      }
+      Object.defineProperty(request, 'body', {
+        get() {
+          throw error;
+        },
+      });
+    }
+    readByMiddleware.add(request);
+    next();
   };
 }

@@ -24,6 +24,7 @@ const BY_STATUS: Record<number, (new () => RunfeedError) | undefined> = {
 };
 
 function toRunfeedError(error: unknown, response: ServerResponse): RunfeedError {
+  if (error instanceof InternalError) logger.error(error.message);
   if (error instanceof RunfeedError) return error;
   const Known = BY_STATUS[(Object(error) as { status?: number }).status ?? 500];
   if (Known) return new Known();

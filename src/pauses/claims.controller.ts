@@ -1,6 +1,7 @@
 import { Post } from '@nestjs/common';
 import { AccessRecheck, type Rechecked } from '../access/access-recheck.js';
 import { ClaimNextRequest, ClaimRequest } from '../domain/arguments/pauses.js';
+import { reaches, type Reach } from '../domain/reach.js';
 import type { Claim } from '../domain/wire.js';
 import type { Call } from '../http/call.js';
 import { Operation, RunfeedController } from '../http/operation.js';
@@ -45,8 +46,13 @@ export class ClaimsController {
   })
   @Post('claims')
   claimNext(call: Call<ClaimNextRequest>) {
+    // The re-check cannot tell that a rule written as code has changed, so the current one is asked each time.
+    const reach: Reach = {
+      ...call.reach,
+      allows: call.reach.allows && ((run) => reaches(call.caller.reach, run)),
+    };
     return this.whileWelcome(call, (signal) =>
-      this.store.claimNext(call.tenant, call.body, { ...call, signal }),
+      this.store.claimNext(call.tenant, call.body, { ...call, reach, signal }),
     );
   }
 

@@ -8,7 +8,7 @@ import {
   type StoredPause,
 } from '../../domain/pauses.js';
 import type { Actor, Principal } from '../../domain/reach.js';
-import type { Run } from '../../domain/wire.js';
+import type { ApprovalRequest, Run } from '../../domain/wire.js';
 import { pendingPause } from '../../views/pause-views.js';
 import { PauseQueries } from '../reads/pause-queries.js';
 import { toRunAccess, type RunRow } from '../rows/run-row.js';
@@ -31,9 +31,7 @@ export class Answers {
 
   async answer(target: Target, answer: Answer, actor: Actor): Promise<Run> {
     // The application's code runs before the lock is taken: it may be slow, or use the store.
-    const authorised =
-      answer.kind !== 'approval' ||
-      (await this.isAuthorised(target, answer.request.expected_pause_id, actor));
+    const authorised = answer.kind !== 'approval' || (await this.isAuthorised(target, answer.request, actor));
     const { run } = await this.transactions.change(target, async (locked) => {
       const pause = await activePause(locked);
       if (pause?.pause_id !== answer.request.expected_pause_id || pause.kind !== answer.kind)
@@ -49,10 +47,24 @@ export class Answers {
     return isApprover(viewer, pause, run.owner_id) && this.askAuthority(viewer, run, pause);
   }
 
-  private async isAuthorised({ tenant, runId }: Target, pauseId: string, actor: Actor): Promise<boolean> {
+  private async isAuthorised(
+    { tenant, runId }: Target,
+    request: ApprovalRequest,
+    actor: Actor,
+  ): Promise<boolean> {
     if (!this.authority) return true;
     const { run, activePause: pause } = await this.pauses.state(tenant, runId);
-    return pause?.pause_id === pauseId && this.askAuthority(actor, run, pause);
+    if (pause?.pause_id !== request.expected_pause_id || !(await this.askAuthority(actor, run, pause)))
+      return false;
+    // An edit must not take a call past what the actor may approve.
+    const edits = new Map(
+      request.decisions?.flatMap(({ call_id, params }) => (params ? [[call_id, params]] : [])),
+    );
+    const tool_calls = pause.tool_calls.map((call) => ({
+      ...call,
+      params: edits.get(call.id) ?? call.params,
+    }));
+    return edits.size === 0 || this.askAuthority(actor, run, { ...pause, tool_calls });
   }
 
   private async askAuthority(actor: Actor, run: RunRow, pause: StoredPause): Promise<boolean> {

@@ -33,7 +33,7 @@ export class RunTransactions {
     { tenant, runId, receipt }: Target,
     apply: (run: LockedRun) => void | Promise<void>,
   ): Promise<Written> {
-    return this.commit(async (session) => {
+    const work = async (session: Session): Promise<[LockedRun, Written]> => {
       const run = await LockedRun.lock(session, tenant, runId);
       const replay = await findReceipt<Written>(session, runId, receipt);
       if (replay) return [run, replay];
@@ -42,7 +42,8 @@ export class RunTransactions {
       const written = { run: toRun(run.row), lastPauseId: run.row.last_pause_id, leaseS: run.row.lease_s };
       if (receipt) await saveReceipt(session, runId, receipt, written);
       return [run, written];
-    });
+    };
+    return this.database.inTurn(runId, () => this.commit(work));
   }
 
   async commit<Result>(

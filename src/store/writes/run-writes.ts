@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
-import { Database } from '../../database/database.js';
+import { Database, type Session } from '../../database/database.js';
 import type { PauseRequest } from '../../domain/arguments/pauses.js';
 import type { AccessRequest, FinishRequest } from '../../domain/arguments/runs.js';
 import { ForbiddenError } from '../../domain/errors.js';
@@ -61,13 +61,17 @@ export class RunWrites {
 
   async heartbeat({ tenant, runId }: Target): Promise<Heartbeat> {
     const renew = sql`
-      UPDATE runfeed.runs r SET seen_at = clock_timestamp()
-      WHERE r.id = ${runId} AND ${inTenant(tenant)} AND r.status = 'running' RETURNING r.cancel_requested`;
+      UPDATE runfeed.runs SET seen_at = clock_timestamp() WHERE id = (
+        SELECT r.id FROM runfeed.runs r WHERE r.id = ${runId} AND ${inTenant(tenant)} AND r.status = 'running'
+        FOR NO KEY UPDATE SKIP LOCKED
+      ) RETURNING cancel_requested`;
     const [renewed] = await this.database.rows<Heartbeat>(renew);
     if (renewed) return renewed;
-    return this.database.transaction(async (session) => {
+    // The run is locked, or not running.
+    const judge = async (session: Session) => {
       assertRunning((await LockedRun.lock(session, tenant, runId)).row.status);
       return ((await session.rows(renew)) as [Heartbeat])[0];
-    });
+    };
+    return this.database.inTurn(runId, () => this.database.transaction(judge));
   }
 }

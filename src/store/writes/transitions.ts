@@ -50,7 +50,7 @@ export async function openPause(run: LockedRun, request: PauseRequest): Promise<
       editable,
     }),
   );
-  const entity: PauseEntity = {
+  const entity = {
     id: uuidv7(),
     run_id: row.id,
     sequence_index: row.last_sequence_index + 1,
@@ -67,7 +67,7 @@ export async function openPause(run: LockedRun, request: PauseRequest): Promise<
     answered_by: null,
     answered_with_key_id: null,
     answered_at: null,
-  };
+  } satisfies PauseEntity;
   await run.session.manager.insert(PauseEntity, entity);
   run.openedPause = toPause({ ...entity, pause_id: entity.id, paused_at: now });
   row.last_pause_id = entity.id;

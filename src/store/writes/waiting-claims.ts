@@ -133,8 +133,9 @@ export class WaitingClaims implements BeforeApplicationShutdown {
     if (waiting === 0) this.perTenant.delete(tenant);
     else this.perTenant.set(tenant, waiting);
     this.metrics.waitingClaims.set((this.total += change));
-    if (this.total > 0) this.watching ??= this.bus.lifecycle$.subscribe(() => void this.look());
-    else this.watching = void this.watching?.unsubscribe();
+    if (this.total === 0) this.watching?.unsubscribe();
+    else if (this.watching?.closed !== false)
+      this.watching = this.bus.lifecycle$.subscribe(() => void this.look());
   }
 
   private readonly look = coalesce(async () => {
