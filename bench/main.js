@@ -3,6 +3,7 @@ import { startCluster } from '../tools/postgres-cluster.js';
 import { compare, TARGETS } from './compare/compare.js';
 import { WORKLOADS } from './compare/workloads.js';
 import { describeMachine } from './report.js';
+import { scale } from './wide/scale.js';
 
 function numberIn(least, most, parse = Number) {
   return (text) => {
@@ -47,6 +48,26 @@ command('compare', 'Runfeed beside its peers', 2, compare)
     1,
   )
   .option('--cpu-prof', "profile Runfeed's last round of each workload, which slows that round");
+
+// This imports the build, which `compare` does not need for the peers alone.
+command('wide', 'every other feature at two sizes, and noisy neighbours', 0.05, async (options) =>
+  (await import('./wide/wide.js')).wide(options),
+)
+  .option(
+    '-f, --filter <pattern>',
+    'only the features whose name matches',
+    (text) => new RegExp(text, 'i'),
+    /./,
+  )
+  .option(...someOf('--databases', ['postgres', 'embedded']))
+  .option(...someOf('--doors', ['http', 'client', 'library']));
+
+command('scale', 'list pages with many runs stored, against 10,000', 0.5, scale).option(
+  '--runs <count>',
+  'how many',
+  numberIn(10_000, 10_000_000, parseInt),
+  1_000_000,
+);
 
 // Exit handlers stop the servers and remove their files.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
