@@ -1,20 +1,21 @@
 import { hash, randomBytes } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
-import sql from 'sql-template-tag';
-import { IsNull, LessThan, MoreThan, Or, type FindOptionsWhere } from 'typeorm';
+import sql, { type Sql } from 'sql-template-tag';
 import { v7 as uuidv7 } from 'uuid';
 import { batchByKey } from '../concurrency/batch-by-key.js';
 import { BriefCache } from '../concurrency/brief-cache.js';
 import { Database } from '../database/database.js';
 import { FOREIGN_KEY_VIOLATION, sqlState } from '../database/failures.js';
 import { KeyRequest } from '../domain/arguments/keys.js';
-import { decodeKeyset, encodeKeyset, PageQuery } from '../domain/arguments/paging.js';
+import { PageQuery, type Keyset } from '../domain/arguments/paging.js';
 import { uuid } from '../domain/arguments/rules.js';
 import { checked, checkedValue } from '../domain/arguments/shape.js';
 import { NotFoundError, UnauthenticatedError } from '../domain/errors.js';
 import type { Principal } from '../domain/reach.js';
 import { tenantFilter, UNSCOPED } from '../domain/tenant-scope.js';
 import type * as wire from '../domain/wire.js';
+import { cutByBytes, readPage } from '../store/reads/paging.js';
+import { inTenant } from '../store/rows/run-row.js';
 import { RunStore } from '../store/run-store.js';
 import { AccessPolicy } from './access-policy.js';
 import { grant } from './key-grant.js';
@@ -49,13 +50,11 @@ function toKey(entity: KeyEntity): wire.Key {
 }
 
 /** The keys that a principal may list and revoke. */
-function managedBy({ tenant, scopes, subject, runId }: Principal): FindOptionsWhere<KeyEntity> {
+function managedBy({ tenant, scopes, subject, runId }: Principal): Sql {
   const filter = tenantFilter(tenant);
-  return {
-    ...(filter !== null && { tenant: filter }),
-    ...(runId !== undefined && { run_id: runId }),
-    ...(!scopes.includes('runs:all') && { issued_by: subject, issuer_tenant: filter ?? IsNull() }),
-  };
+  const ownIssue = sql`k.issued_by = ${subject} AND k.issuer_tenant IS NOT DISTINCT FROM ${filter}`;
+  return sql`${inTenant(filter, 'k.tenant')} AND ${scopes.includes('runs:all') ? sql`true` : ownIssue}
+    AND ${runId === undefined ? sql`true` : sql`k.run_id = ${runId}`}`;
 }
 
 /** API keys: issuing, finding, listing and revoking them. */
@@ -121,26 +120,23 @@ export class Keys {
 
   /** Live keys, newest first. */
   async list(caller: Principal, query: wire.PageQuery): Promise<wire.Page<wire.Key>> {
-    const { cursor, limit } = checked(PageQuery, query);
-    const where = {
-      ...managedBy(caller),
-      expires_at: Or(IsNull(), MoreThan(new Date())),
-      ...(cursor !== undefined && { id: LessThan(decodeKeyset(cursor).id) }),
-    };
-    const found = await this.database.orm((manager) =>
-      manager.find(KeyEntity, { where, order: { id: 'DESC' }, take: limit + 1 }),
-    );
-    const last = found.length > limit ? found[limit - 1] : undefined;
-    return {
-      items: found.slice(0, limit).map(toKey),
-      next_cursor: last ? encodeKeyset({ position: last.created_at.getTime(), id: last.id }) : null,
-    };
+    const before = (after: Keyset | undefined, limit: number) => sql`
+      SELECT *, octet_length(groups::text) AS bytes FROM runfeed.keys k
+      WHERE ${managedBy(caller)} AND (expires_at IS NULL OR expires_at > now()) AND ${after ? sql`id < ${after.id}` : sql`true`}
+      ORDER BY id DESC LIMIT ${limit}`;
+    return readPage<KeyEntity, wire.Key>(checked(PageQuery, query), {
+      fetch: (after, limit) => this.database.rows(cutByBytes(before(after, limit), 'id DESC')),
+      keysetOf: (key) => ({ position: key.created_at.getTime(), id: key.id }),
+      toItem: toKey,
+    });
   }
 
   async revoke(caller: Principal, keyId: string): Promise<void> {
-    const where = { ...managedBy(caller), id: checkedValue(uuid, keyId, 'key_id') };
-    const { affected } = await this.database.orm((manager) => manager.delete(KeyEntity, where));
-    if (!affected)
+    const id = checkedValue(uuid, keyId, 'key_id');
+    const revoked = await this.database.rows(
+      sql`DELETE FROM runfeed.keys k WHERE id = ${id} AND ${managedBy(caller)} RETURNING id`,
+    );
+    if (revoked.length === 0)
       throw new NotFoundError('No such key is yours to revoke. Check the key_id against the list of keys.');
     this.principals.clear();
   }

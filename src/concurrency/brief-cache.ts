@@ -1,29 +1,25 @@
-import { LRUCache } from 'lru-cache';
-
 /** How stale an access decision may be. Open feeds are checked each second, which keeps revocation within 5 s. */
-export const ACCESS_CACHE_MS = 750;
+const MAX_AGE_MS = 750;
 
 /**
- * Remembers a look-up for a moment, counted from when it began. Misses and failures are not remembered, so
- * something just created is found at once, and nothing stale is served while the database is away.
+ * Remembers look-ups for a moment. It forgets them all at once, so that it stays small and its reloads share a query.
+ * Misses and failures are not remembered: something just created is found at once, and nothing outlives an outage.
  */
 export class BriefCache<Value> {
-  private readonly entries = new LRUCache<string, Promise<Value | undefined>>({
-    max: 20_000,
-    ttl: ACCESS_CACHE_MS,
-    ttlResolution: 0,
-  });
+  private readonly entries = new Map<string, Promise<Value | undefined>>();
+  private clearedAt = 0;
 
   constructor(private readonly load: (key: string) => Promise<Value | undefined>) {}
 
   get(key: string): Promise<Value | undefined> {
+    if (performance.now() - this.clearedAt > MAX_AGE_MS) this.clear();
     return this.entries.get(key) ?? this.reload(key);
   }
 
   reload(key: string): Promise<Value | undefined> {
     const loading = this.load(key);
     this.entries.set(key, loading);
-    const forget = () => this.entries.peek(key, { allowStale: true }) === loading && this.entries.delete(key);
+    const forget = () => this.entries.get(key) === loading && this.entries.delete(key);
     void loading.then((value) => value === undefined && forget(), forget);
     return loading;
   }
@@ -34,5 +30,6 @@ export class BriefCache<Value> {
 
   clear(): void {
     this.entries.clear();
+    this.clearedAt = performance.now();
   }
 }

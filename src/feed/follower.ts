@@ -1,12 +1,15 @@
+import { Logger } from '@nestjs/common';
 import { Observable } from 'rxjs';
 import type { AccessRecheck, Rechecked } from '../access/access-recheck.js';
-import { RunNotFoundError, UnavailableError } from '../domain/errors.js';
+import { RunfeedError, RunNotFoundError, UnavailableError } from '../domain/errors.js';
 import { parseJson } from '../domain/json.js';
 import { MIB } from '../domain/limits.js';
 import type { EndReason } from '../domain/wire.js';
+import { describeError } from '../telemetry/describe-error.js';
 import type { Batch, Cursor } from './batch.js';
 import type { Watch, Watcher } from './watch.js';
 
+const logger = new Logger('Runfeed');
 const LAG = { events: 1_000, bytes: 4 * MIB };
 /** A socket that accepts nothing for this long has a reader that stopped, not one that is busy with a large batch. */
 const STALL_MS = 5_000;
@@ -196,7 +199,7 @@ export class Follower<Data = unknown, Id = Cursor> implements Following<Data, Id
         this.deliver(batch);
         this.pump();
       },
-      (error: unknown) => this.end(error instanceof RunNotFoundError ? 'access_ended' : 'error'),
+      (error: unknown) => this.fail(error),
     );
   }
 
@@ -204,13 +207,24 @@ export class Follower<Data = unknown, Id = Cursor> implements Following<Data, Id
     this.position = batch.position;
     const last = batch.entries[batch.entries.length - 1];
     if (!last) return;
-    this.cursor = last.id;
-    const hasRoom = this.sink?.send(batch);
-    if (this.isOver) return;
-    if (hasRoom) {
-      this.pulse?.refresh();
-      return;
+    try {
+      const hasRoom = this.sink?.send(batch);
+      this.cursor = last.id;
+      if (hasRoom) this.pulse?.refresh();
+      else this.block();
+    } catch (error) {
+      this.fail(error);
     }
+  }
+
+  /** A failed read, or an application's own code that threw, ends this follower and no other. */
+  private fail(error: unknown): void {
+    if (!(error instanceof RunfeedError)) logger.error(`A feed failed: ${describeError(error)}`);
+    this.end(error instanceof RunNotFoundError ? 'access_ended' : 'error');
+  }
+
+  private block(): void {
+    if (this.isOver) return;
     this.state = 'blocked';
     clearTimeout(this.pulse);
     this.pulse = setTimeout(() => this.watchForLag(), STALL_MS);
