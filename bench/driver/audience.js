@@ -4,11 +4,13 @@ import { inTime, now } from './measure.js';
 
 /** Below the smallest listen backlog among the targets, so that no connection waits for a SYN retry. */
 const CONNECT_WAVE = 250;
+const END_FRAME_BYTES = 60;
 
 /** One live reader. It checks that the next event is the one due, byte for byte. */
 class Follower extends Connection {
   /** The start of a record that a read or a chunk cut short. */
   #partial = null;
+  #lastBodyEnd = 0;
 
   constructor(audience, port, request, count) {
     super(port);
@@ -22,6 +24,7 @@ class Follower extends Connection {
   }
 
   onBody(start, end) {
+    this.#lastBodyEnd = end;
     const time = this.audience.delays ? now() : 0;
     let at = this.#partial ? this.#completePartial(start, end, time) : start;
     while (at < end && (at = received.indexOf(MARKER, at)) < end) {
@@ -50,7 +53,8 @@ class Follower extends Connection {
   }
 
   onEnd() {
-    this.onError(new Error(`The feed ended after ${this.count} events.`));
+    const tail = received.latin1Slice(Math.max(0, this.#lastBodyEnd - END_FRAME_BYTES), this.#lastBodyEnd);
+    this.onError(new Error(`The feed ended after ${this.count} events, with ${JSON.stringify(tail)}.`));
   }
 
   onError(error) {

@@ -242,9 +242,12 @@ const feeds = [
       await fill(run, 100);
       return async () => {
         const audience = new Audience(run);
-        await audience.join(followers, { seen: 90, headers: { 'Last-Event-ID': 90 }, wave: followers });
-        await audience.reach(run.written);
-        audience.leave();
+        try {
+          await audience.join(followers, { seen: 90, headers: { 'Last-Event-ID': 90 }, wave: followers });
+          await audience.reach(run.written);
+        } finally {
+          audience.leave();
+        }
       };
     },
   },

@@ -37,8 +37,10 @@ async function measureHost(host, cases, newDatabase, cells, options) {
         cells[one.name][door] = cell(await timeInTurn(one.name, entrants, options), one);
         progress(`${one.name}, ${door}: ${cells[one.name][door]}`);
       }
-    } catch (cause) {
-      throw new Error(`"${one.name}" failed: ${cause.message}`, { cause });
+    } catch (error) {
+      progress(`${one.name} failed: ${error.stack}`);
+      for (const door of doorsOf(one)) cells[one.name][door] ??= '**failed**';
+      process.exitCode = 1;
     }
   }
   for (const site of sites) await site.stop();
