@@ -1,0 +1,235 @@
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { Api, outcome, ROOT_KEY } from '../support/api.js';
+import { createDatabase } from '../support/database.js';
+import { until } from '../support/until.js';
+
+const INSTALL_MS = 600_000;
+const SHARED = ['@nestjs/common', '@nestjs/core', 'typeorm', 'rxjs', 'reflect-metadata', 'class-validator'];
+const folder = (name) => join(process.env.TEST_FOLDER, 'packaging', name);
+const { packages: locked } = JSON.parse(readFileSync('package-lock.json', 'utf8'));
+
+/** `npm test` passes its own settings down as variables, which an outside project would not have. */
+const env = {
+  ...Object.fromEntries(
+    Object.entries(process.env).filter(
+      ([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name),
+    ),
+  ),
+  npm_config_prefer_offline: 'true',
+  npm_config_audit: 'false',
+  npm_config_fund: 'false',
+  SCARF_ANALYTICS: 'false',
+};
+
+async function run(cwd, command, ...args) {
+  const { stdout } = await promisify(execFile)(command, args, { cwd, env, maxBuffer: 1e8 }).catch((error) => {
+    throw new Error(`${command} ${args.join(' ')}\n${error.stdout}${error.stderr}`);
+  });
+  return stdout;
+}
+
+async function install(name, ...packages) {
+  mkdirSync(folder(name));
+  writeFileSync(join(folder(name), 'package.json'), '{"private":true,"type":"module"}');
+  await run(folder(name), 'npm', 'install', ...packages);
+  return folder(name);
+}
+
+/** Runs a server until `use` is done. `use` gets the first group of `announcement` in its output. */
+async function whileRunning(cwd, args, announcement, use, { embedded = false } = {}) {
+  const database = embedded ? undefined : await createDatabase();
+  const child = spawn(process.execPath, args, {
+    cwd,
+    env: { PORT: '0', RUNFEED_ROOT_KEY: ROOT_KEY, ...database?.env },
+  });
+  const closed = once(child, 'close');
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
+  try {
+    await use(
+      await until(() => {
+        if (child.exitCode !== null) throw new Error(output);
+        return announcement.exec(output)?.[1];
+      }, 90_000),
+    );
+  } finally {
+    child.kill();
+    await closed;
+    await database?.drop();
+  }
+}
+
+async function expectService(cwd, program, options) {
+  const check = async (url) => {
+    const root = new Api(url, ROOT_KEY);
+    await root.startRun({ tenant_id: 'acme' });
+    for (const path of ['/docs', '/docs/swagger-ui-bundle.js', '/docs-json'])
+      expect([path, outcome(await root.get(path))]).toEqual([path, '200']);
+  };
+  await whileRunning(cwd, [program, 'serve'], /"url":"([^"]+)"/, check, options);
+}
+
+const IMPORTS = `
+import { EventFeed, RunStore, UNSCOPED } from 'runfeed';
+import { RunfeedClient } from 'runfeed/client';
+
+console.log(typeof RunStore, typeof RunfeedClient);
+
+type Methods = { [Name in keyof RunStore]: RunStore[Name] } & { [Name in keyof EventFeed]: EventFeed[Name] };
+type WithOptionalScope = { [Name in keyof Methods]: undefined extends Parameters<Methods[Name]>[0] ? Name : never }[keyof Methods];
+export const everyMethodNeedsItsScope: [WithOptionalScope] extends [never] ? true : WithOptionalScope = true;
+
+export async function calls(store: RunStore, feed: EventFeed, id: string, maybe?: string) {
+  const status: string = (await store.getRun(UNSCOPED, id)).status;
+  // @ts-expect-error The scope is left out.
+  await store.getRun(id);
+  // @ts-expect-error The scope is left out.
+  await feed.follow(id);
+  // @ts-expect-error The scope may be undefined.
+  await store.listRuns(maybe);
+  // @ts-expect-error A write names its actor.
+  await store.cancel(null, id, {});
+  return status;
+}
+`;
+
+/** With the library's own declarations checked, and no types but Node's. */
+async function expectImports(host) {
+  writeFileSync(join(host, 'imports.ts'), IMPORTS);
+  const options = '--strict --module nodenext --target es2023 --lib es2023 --types node'.split(' ');
+  await run(host, 'node_modules/.bin/tsc', ...options, 'imports.ts');
+  expect(await run(host, process.execPath, 'imports.js')).toBe('function function\n');
+}
+
+const asLocked = (name) => `${name}@${locked[`node_modules/${name}`].version}`;
+const TYPESCRIPT = ['typescript', '@types/node'].map(asLocked);
+
+/** The working tree as a repository of its own, so that nothing here touches the build that other tests are using. */
+const source = folder('source');
+beforeAll(async () => {
+  const files = await run('.', 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
+  for (const file of files.split('\0').filter(existsSync)) cpSync(file, join(source, file));
+  await run(source, 'git', 'init');
+  await run(source, 'git', 'add', '.');
+  await run(
+    source,
+    'git',
+    '-c',
+    'user.name=test',
+    '-c',
+    'user.email=test@example.com',
+    'commit',
+    '--no-gpg-sign',
+    '-m',
+    'Source',
+  );
+  cpSync('dist', join(source, 'dist'), { recursive: true });
+});
+
+test('npm pack refuses a clone that has no build and no compiler', async () => {
+  await run(source, 'git', 'clone', '.', folder('clone'));
+  await expect(run(folder('clone'), 'npm', 'pack')).rejects.toThrow('Run npm ci first');
+});
+
+describe('the tarball', () => {
+  let packed, host;
+  beforeAll(async () => {
+    [packed] = Object.values(JSON.parse(await run(source, 'npm', 'pack', '--json')));
+    const nest = [...SHARED, '@nestjs/platform-express', 'class-transformer'].map(asLocked);
+    const testing = asLocked('@nestjs/core').replace('core', 'testing');
+    host = await install('from-tarball', join(source, packed.filename), ...nest, testing, ...TYPESCRIPT);
+  }, INSTALL_MS);
+
+  test('holds the build, the licence and the README, and nothing else', () => {
+    const allowed =
+      /^(package\.json|LICENSE|README\.md|dist\/(src|migrations|console)\/.*\.(js|d\.ts|css|html|svg)|dist\/ormconfig\..*)$/;
+    expect(packed.files.map(({ path }) => path).filter((path) => !allowed.test(path))).toEqual([]);
+    expect(packed.unpackedSize).toBeLessThan(2_000_000);
+  });
+
+  test('leaves a Nest application with one copy of Nest, TypeORM and RxJS', () => {
+    const installed = Object.keys(JSON.parse(readFileSync(join(host, 'package-lock.json'), 'utf8')).packages);
+    for (const name of SHARED)
+      expect(installed.filter((path) => path.endsWith(`node_modules/${name}`))).toEqual([
+        `node_modules/${name}`,
+      ]);
+  });
+
+  test(
+    'serves on the embedded database',
+    () => expectService(host, 'node_modules/.bin/runfeed', { embedded: true }),
+    120_000,
+  );
+
+  test('has both imports with their types, which need a tenant scope', () => expectImports(host), 120_000);
+
+  test('can be required from CommonJS', async () => {
+    const program =
+      "console.log(typeof require('runfeed').RunfeedModule, typeof require('runfeed/client').RunfeedClient)";
+    expect(await run(host, process.execPath, '--input-type=commonjs', '-e', program)).toBe(
+      'function function\n',
+    );
+  });
+
+  test('compiles and runs the own-routes example', async () => {
+    cpSync(join(source, 'examples/own-routes'), join(host, 'own-routes'), { recursive: true });
+    await run(host, 'node_modules/.bin/tsc', '-p', 'own-routes');
+    await whileRunning(host, ['own-routes/dist/main.js'], /TASK=(\S+)\n/, async (url) => {
+      const [task, user] = [new Api(url), { 'x-user': 'support-lead' }];
+      const { reviewId } = (await task.ok('GET', '/review', undefined, user)).review;
+      expect(await task.ok('POST', '/decision', { reviewId, approve: true }, user)).toEqual({
+        state: 'queued',
+      });
+    });
+  }, 120_000);
+
+  test("works in Nest's testing module, with the real store or a replacement", async () => {
+    const database = await createDatabase();
+    const program = `
+      import { Test } from '@nestjs/testing';
+      import { RunfeedModule, RunStore } from 'runfeed';
+      const builder = () => Test.createTestingModule({ imports: [RunfeedModule.forRoot({ databaseUrl: process.argv[1], routes: true })] });
+
+      const real = await builder().compile();
+      const { run } = await real.get(RunStore).createRun('acme', { agent_name: 'billing' }, { actor: { subject: 'test' } });
+      await real.close();
+
+      const replaced = await builder().overrideProvider(RunStore).useValue({ name: 'replaced' }).compile();
+      const app = replaced.createNestApplication();
+      await app.listen(0, '127.0.0.1');
+      console.log(run.status, app.get(RunStore).name, (await fetch(await app.getUrl() + '/me')).status);
+      await app.close();`;
+    const output = await run(
+      host,
+      process.execPath,
+      '--input-type=module',
+      '-e',
+      program,
+      database.url,
+    ).finally(database.drop);
+    expect(output).toBe('running replaced 401\n');
+  });
+});
+
+test(
+  'an install from a git URL builds itself, serves, and has both imports',
+  async () => {
+    const host = await install('from-git', `git+file://${source}`, ...TYPESCRIPT);
+    await expectService(host, 'node_modules/.bin/runfeed');
+    await expectImports(host);
+  },
+  INSTALL_MS,
+);
+
+test(
+  'npm ci --omit=dev keeps the build, which then serves',
+  async () => {
+    await run(source, 'npm', 'ci', '--omit=dev');
+    await expectService(source, 'dist/src/main.js');
+  },
+  INSTALL_MS,
+);
