@@ -64,6 +64,9 @@ const exampleValues = ({ parameters }) =>
 const bodyExamples = ({ body }) =>
   body ? Object.values(body.examples).map(({ value }) => value) : [undefined];
 
+const withPause = (example, expected_pause_id) =>
+  example?.expected_pause_id ? { ...example, expected_pause_id } : example;
+
 describe('the examples in the document', () => {
   test('are answered within seconds as they stand, on feeds too', async () => {
     const { run_id } = await runIn('running');
@@ -97,7 +100,7 @@ describe('the examples in the document', () => {
       for (const example of bodyExamples(operation)) {
         const { run_id, pause_id } = await runIn(NEEDS[operation.operationId] ?? 'running');
         const key_id = operation.path.includes('{key_id}') && (await service.root.issue()).keyId;
-        const body = example?.expected_pause_id ? { ...example, expected_pause_id: pause_id } : example;
+        const body = withPause(example, pause_id);
         const api = example && !example.tenant_id ? inTenant : service.root;
         const response = await call(api, operation, { ...exampleValues(operation), run_id, key_id }, body);
         const faults = [
@@ -131,6 +134,19 @@ describe(`requests generated from the document with seed ${SEED}`, () => {
     ];
   });
 
+  /** A schema cannot say which fields go together, so most bodies are an example with one generated field. */
+  function bodiesOf(body, known) {
+    const generated = valuesOf(body.schema, known);
+    const examples = bodyExamples({ body }).map((example) => withPause(example, known.expected_pause_id[0]));
+    const varied = fc
+      .tuple(fc.constantFrom(...examples), generated, fc.nat())
+      .map(([example, values, pick]) => {
+        const given = Object.entries(values).filter(([, value]) => value !== undefined);
+        return { ...example, ...Object.fromEntries(given.splice(pick % given.length, 1)) };
+      });
+    return fc.oneof(generated, varied, varied);
+  }
+
   function requestsOf({ parameters, body }, { run_id, pause_id = run_id }, valid) {
     const known = {
       run_id: [run_id],
@@ -147,7 +163,7 @@ describe(`requests generated from the document with seed ${SEED}`, () => {
     const requests = fc.record({
       caller: fc.nat(callers.length - 1),
       values: valuesOf({ type: 'object', properties, required }, known),
-      body: body ? valuesOf(body.schema, known) : fc.constant(undefined),
+      body: body ? bodiesOf(body, known) : fc.constant(undefined),
     });
     if (valid) return requests;
     return requests.chain((request) =>
