@@ -13,7 +13,6 @@ import { UNSCOPED, type TenantScope } from '../domain/tenant-scope.js';
 import { SCOPES, type Scope } from '../domain/wire.js';
 import { VERSION } from '../service/version.js';
 import { RunStore } from '../store/run-store.js';
-import { serve } from './serve.js';
 
 interface TenantFlags {
   tenant?: string;
@@ -133,7 +132,12 @@ export function createProgram(): Command {
   program
     .command('serve')
     .description('migrate, then serve')
-    .action(() => serve(settingsFromEnvironment(process.env)));
+    .action(async () => {
+      const settings = settingsFromEnvironment(process.env);
+      // The HTTP stack takes a while to load, and no other command needs it.
+      const { serve } = await import('./serve.js');
+      await serve(settings);
+    });
   program
     .command('migrate')
     .description('bring the database schema up to date')

@@ -23,14 +23,36 @@ export function settingsFromEnvironment(environment: NodeJS.ProcessEnv): Service
 }
 
 function read(setting: string, rule: Rule, text: string): unknown {
-  try {
-    if (setting === 'viewRules')
-      return parseJson(new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(text)));
-    if (setting === 'oidcGroupScopes') return parseJson(text);
-  } catch (error) {
-    const cause = error instanceof SyntaxError ? `it ${error.message}` : (error as Error).message;
-    throw new InvalidArgumentError(`${variableOf(setting)} cannot be read as UTF-8 JSON: ${cause}.`);
-  }
+  if (setting === 'viewRules') return readJson(variableOf(setting), readTextFile(variableOf(setting), text));
+  if (setting === 'oidcGroupScopes') return readJson(variableOf(setting), text);
   if (rule.item) return text.split(/[\s,]+/).filter(Boolean);
   return rule.fromText ? rule.fromText(text.toLowerCase()) : text;
+}
+
+function readTextFile(variable: string, path: string): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
+  } catch (error) {
+    const { code, syscall } = error as NodeJS.ErrnoException;
+    throw new InvalidArgumentError(
+      syscall
+        ? `${variable} must be the path of a JSON file that can be read (${String(code)}).`
+        : `${variable} names a file that is not UTF-8. Save it as UTF-8.`,
+    );
+  }
+}
+
+function readJson(variable: string, text: string): unknown {
+  try {
+    return parseJson(text);
+  } catch (error) {
+    // Whoever edits a file looks for a line, not for an offset.
+    const fault = (error as Error).message.replace(
+      /at character (\d+)/,
+      (_, offset: string) => `line ${text.slice(0, Number(offset)).split('\n').length}`,
+    );
+    throw new InvalidArgumentError(
+      `${variable} ${fault}. It takes one JSON object, with no comments or trailing commas.`,
+    );
+  }
 }

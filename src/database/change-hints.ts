@@ -65,7 +65,7 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
       return;
     }
     const events = {
-      probe: () => this.notify(''),
+      probe: (payload: string) => this.notify(payload),
       heard: (payload: string) => this.receive(payload),
       healthChanged: (healthy: boolean) => this.setHealth(healthy),
     };

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 
@@ -9,7 +10,7 @@ const RETRY_MS = { first: 100, longest: 15_000 };
 
 export interface ListenerEvents {
   /** Sends a notification by the pool, as every other instance does. */
-  probe(): Promise<unknown>;
+  probe(payload: string): Promise<unknown>;
   heard(payload: string): void;
   healthChanged(healthy: boolean): void;
 }
@@ -34,16 +35,19 @@ export async function listenForHints(
 function listenUntilDeaf(url: string, events: ListenerEvents, signal: AbortSignal): Promise<boolean> {
   return new Promise((resolve) => {
     const client = new pg.Client({ connectionString: url, application_name: 'runfeed listener' });
+    const ownProbe = randomUUID();
     let everHeard = false;
+    let stopped = false;
     let deadline: NodeJS.Timeout | undefined = setTimeout(stop, 2 * PROBE_TIMEOUT_MS);
-    const probes = setInterval(probe, PROBE_EVERY_MS);
+    let probes: NodeJS.Timeout | undefined;
 
     function probe(): void {
       deadline ??= setTimeout(stop, PROBE_TIMEOUT_MS);
-      events.probe().catch(() => undefined);
+      events.probe(ownProbe).catch(() => undefined);
     }
 
     function stop(): void {
+      stopped = true;
       clearTimeout(deadline);
       clearInterval(probes);
       signal.removeEventListener('abort', stop);
@@ -55,6 +59,8 @@ function listenUntilDeaf(url: string, events: ListenerEvents, signal: AbortSigna
 
     signal.addEventListener('abort', stop);
     client.on('error', stop).on('notification', ({ payload = '' }) => {
+      // A pooler passes on what happens to arrive during LISTEN itself, so the first proof must have been sent later.
+      if (!everHeard && payload !== ownProbe) return;
       clearTimeout(deadline);
       deadline = undefined;
       if (!everHeard) events.healthChanged(true);
@@ -64,6 +70,10 @@ function listenUntilDeaf(url: string, events: ListenerEvents, signal: AbortSigna
     client
       .connect()
       .then(() => client.query(`LISTEN ${HINT_CHANNEL}`))
-      .then(probe, stop);
+      .then(() => {
+        if (stopped) return;
+        probes = setInterval(probe, PROBE_EVERY_MS);
+        probe();
+      }, stop);
   });
 }
