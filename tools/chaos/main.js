@@ -1,0 +1,165 @@
+/** Breaks a busy pair of instances in turn, then audits what everyone was told. See docs/operations.md. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Command, InvalidArgumentError } from 'commander';
+import { followAll, followRun, raceToAnswer, readLog, startRun, work } from './actors.js';
+import { audit } from './audit.js';
+import { between, Caller } from './caller.js';
+import { startFleet } from './fleet.js';
+
+const WORKERS = 20;
+const DASHBOARDS = 10;
+const CALM_MS = [1_000, 2_000];
+/** How long everyone has to finish once the faults stop. */
+const SETTLE_MS = 60_000;
+const VIOLATIONS = {
+  lost: 'acknowledged or delivered events lost',
+  undelivered: 'events that a follower missed',
+  repeated: 'events repeated',
+  outOfOrder: 'events out of order',
+  twoOutcomes: 'pauses with two outcomes',
+};
+
+function upTo(most) {
+  return (text) => {
+    if (!/^[1-9]\d*$/.test(text) || Number(text) > most) throw new InvalidArgumentError(`Give 1 to ${most}.`);
+    return Number(text);
+  };
+}
+
+const { seconds, followers, unsafeCommits } = new Command('npm run chaos --')
+  .option('--seconds <n>', 'how long faults go on; each happens at least once', upTo(3_600), 110)
+  .option('--followers <n>', 'followers of single runs', upTo(5_000), 1_000)
+  .option('--unsafe-commits', 'turn synchronous_commit off, to see the audit fail')
+  .parse()
+  .opts();
+
+const times = (count, make) => Array.from({ length: count }, (_, at) => make(at));
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const show = (count, label) => console.log(`${count.toLocaleString('en').padStart(11)}  ${label}`);
+
+const surprises = [];
+const report = (problem) => void surprises.push(problem.message ?? problem);
+const counts = { retries: 0, reconnects: 0 };
+const runs = new Map();
+let faultsAreOver = false;
+let workIsOver = false;
+
+// Exiting, unlike dying of the signal, stops the instances and removes the cluster.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+setTimeout(
+  () => {
+    console.error('The chaos run is stuck.', surprises);
+    process.exit(1);
+  },
+  seconds * 1000 + 4 * SETTLE_MS,
+);
+
+const fleet = await startFleet({ followers, unsafeCommits, report });
+const root = new Caller(fleet.urls, fleet.rootKey, counts);
+
+async function callerFor(subject, scopes) {
+  const { body } = await root.call('POST', '/keys', {
+    subject,
+    scopes,
+    groups: ['staff'],
+    tenant_id: 'chaos',
+  });
+  return new Caller(fleet.urls, body.key, counts);
+}
+const worker = await callerFor('worker', ['runs:write']);
+const reader = await callerFor('reader', ['runs:read']);
+const approvers = [await callerFor('yes', ['runs:approve']), await callerFor('no', ['runs:approve'])];
+
+/** One run after another, each with this worker's share of the followers. */
+async function keepWorking(place) {
+  const audience = Math.ceil((followers - place) / WORKERS);
+  while (!faultsAreOver) {
+    const run = await startRun(worker);
+    runs.set(run.id, run);
+    await Promise.all([
+      work(worker, run, () => faultsAreOver),
+      ...times(audience, () => followRun(reader, run)),
+    ]);
+  }
+}
+
+async function keepAnswering() {
+  const races = new Map();
+  while (!workIsOver) {
+    for (const { run, pause } of (await reader.call('GET', '/pending')).body.items) {
+      if (!races.has(pause.pause_id))
+        races.set(
+          pause.pause_id,
+          raceToAnswer(approvers, runs.get(run.run_id), pause.pause_id).catch(report),
+        );
+    }
+    await sleep(100);
+  }
+  await Promise.all(races.values());
+}
+
+async function breakThings() {
+  const faults = Object.entries(fleet.faults).map(([name, inject]) => ({ name, inject, count: 0 }));
+  const startedAt = performance.now();
+  const elapsedS = () => (performance.now() - startedAt) / 1000;
+  for (let turn = 0; turn < faults.length || elapsedS() < seconds; turn++) {
+    const fault = faults[turn % faults.length];
+    await sleep(between(...CALM_MS));
+    console.error(`${elapsedS().toFixed(0).padStart(4)} s  ${fault.name}`);
+    await fault.inject(fleet.instances[turn % 2]);
+    fault.count++;
+  }
+  return faults;
+}
+
+async function settle(working, answering, dashboards) {
+  await working;
+  workIsOver = true;
+  await answering;
+  const hasHeardEnd = (heard, run) => heard.get(run.id)?.includes(run.acknowledged.at(-1)[0]);
+  while (!dashboards.every((heard) => [...runs.values()].every((run) => hasHeardEnd(heard, run))))
+    await sleep(100);
+  return true;
+}
+
+const dashboards = await Promise.all(times(DASHBOARDS, () => followAll(reader, report)));
+const working = Promise.all(times(WORKERS, (place) => keepWorking(place).catch(report)));
+const answering = keepAnswering().catch(report);
+const faults = await breakThings();
+faultsAreOver = true;
+if (!(await Promise.race([settle(working, answering, dashboards), sleep(SETTLE_MS)])))
+  report(`Not everyone had finished ${SETTLE_MS / 1000} s after the last fault.`);
+
+const records = [...runs.values()];
+const audits = [];
+for (const run of records) {
+  run.readings.push(
+    ...dashboards.map((heard) => ({ indexes: heard.get(run.id) ?? [], lifecycleOnly: true })),
+  );
+  audits.push(audit(run, await readLog(reader, run.id)));
+}
+await fleet.stop();
+
+const pauses = sum(records.map((run) => new Map(run.outcomes).size));
+if (pauses === 0) report('No pause was answered, so the run proves too little.');
+const violations = Object.entries(VIOLATIONS).map(([kind, label]) => [
+  sum(audits.map((each) => each[kind])),
+  label,
+]);
+
+console.log(
+  `\n${WORKERS} workers, 2 approvers, ${followers} followers of runs and ${DASHBOARDS} of all runs\n`,
+);
+for (const { name, count } of faults) show(count, name);
+console.log();
+show(records.length, 'runs');
+show(sum(records.map((run) => run.acknowledged.length)), 'events acknowledged');
+show(pauses, 'pauses, each answered both ways at once');
+show(sum(records.flatMap((run) => run.readings.map(({ indexes }) => indexes.length))), 'events delivered');
+show(counts.retries, 'requests repeated');
+show(counts.reconnects, 'attempts to reconnect a feed');
+console.log();
+for (const [count, label] of violations) show(count, label);
+show(surprises.length, 'unexpected answers, crashes or logged errors');
+for (const surprise of surprises.slice(0, 10)) console.log(surprise);
+process.exit(surprises.length > 0 || violations.some(([count]) => count > 0) ? 1 : 0);
