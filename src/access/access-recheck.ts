@@ -2,8 +2,16 @@ import { Injectable } from '@nestjs/common';
 import { UnavailableError } from '../domain/errors.js';
 
 const CHECK_EVERY_MS = 1_000;
-/** With one more interval and the age of a cached answer, access is never taken on trust for 5 s. */
-const UNCONFIRMED_MS = 3_200;
+/**
+ * With the age of a cached answer, access is taken on trust for under 5 s. Counting ticks, not time, means that a busy
+ * process does not cut its followers unasked, who would all come back and make it busier.
+ */
+const MAX_UNCONFIRMED_TICKS = 3;
+
+interface State {
+  confirmedTick: number;
+  checking: boolean;
+}
 
 /** Something that stays open on the strength of an access check. */
 export interface Rechecked {
@@ -21,11 +29,12 @@ function isRefusal(error: unknown): error is Error {
 /** Repeats the access checks of open feeds and waiting claims. All run in one turn, so their look-ups share two queries. */
 @Injectable()
 export class AccessRecheck {
-  private readonly open = new Map<Rechecked, { confirmedAt: number; checking: boolean }>();
+  private readonly open = new Map<Rechecked, State>();
+  private tick = 0;
   private timer: NodeJS.Timeout | undefined;
 
   add(entry: Rechecked): void {
-    this.open.set(entry, { confirmedAt: performance.now(), checking: false });
+    this.open.set(entry, { confirmedTick: this.tick, checking: false });
     this.timer ??= setInterval(() => this.checkAll(), CHECK_EVERY_MS);
   }
 
@@ -37,22 +46,19 @@ export class AccessRecheck {
   }
 
   private checkAll(): void {
-    const now = performance.now();
+    this.tick++;
     for (const [entry, state] of this.open) {
-      if (now - state.confirmedAt >= UNCONFIRMED_MS) this.drop(entry, new UnavailableError());
-      else if (!state.checking) void this.check(entry, state, now);
+      if (this.tick - state.confirmedTick > MAX_UNCONFIRMED_TICKS) this.drop(entry, new UnavailableError());
+      else if (!state.checking) void this.check(entry, state);
     }
   }
 
-  private async check(
-    entry: Rechecked,
-    state: { confirmedAt: number; checking: boolean },
-    startedAt: number,
-  ): Promise<void> {
+  private async check(entry: Rechecked, state: State): Promise<void> {
+    const { tick } = this;
     state.checking = true;
     try {
       await entry.confirm();
-      state.confirmedAt = startedAt;
+      state.confirmedTick = tick;
     } catch (error) {
       if (isRefusal(error)) this.drop(entry, error);
     } finally {
