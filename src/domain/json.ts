@@ -91,7 +91,7 @@ function parseExactly(text: string, numbers: Span[]): Json {
   ) as Json;
 }
 
-const [QUOTE, BACKSLASH, COLON, MINUS, PLUS, DOT, ZERO, NINE] = [34, 92, 58, 45, 43, 46, 48, 57];
+const [QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, DOT, ZERO, NINE] = [34, 92, 44, 58, 45, 43, 46, 48, 57];
 const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT, LOWER_E, UPPER_E] = [91, 93, 123, 125, 101, 69];
 
 /** One pass for what the native parser does not tell: the depth, the number of keys, and numbers that it would change. */
@@ -113,6 +113,20 @@ function scan(text: string, maxDepth: number): { keys: number; inexact: Span[] }
     }
   }
   return { keys, inexact };
+}
+
+/** In valid JSON with no spaces: the index just past the value that begins at `start`. */
+export function endOfValue(text: string, start: number): number {
+  if (text.charCodeAt(start) === QUOTE) return closingQuote(text, start) + 1;
+  let depth = 0;
+  for (let at = start; at < text.length; at++) {
+    const char = text.charCodeAt(at);
+    if (char === QUOTE) at = closingQuote(text, at);
+    else if (char === OPEN_LIST || char === OPEN_OBJECT) depth++;
+    else if (char === CLOSE_LIST || char === CLOSE_OBJECT ? depth-- === 0 : char === COMMA && depth === 0)
+      return at;
+  }
+  return text.length;
 }
 
 function closingQuote(text: string, opening: number): number {

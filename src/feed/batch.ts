@@ -21,7 +21,13 @@ export class Batch {
     if (this.encoded) return this.encoded;
     let frames = '';
     for (const { id, json } of this.entries) frames += `id: ${id}\ndata: ${json}\n\n`;
-    return (this.encoded = Buffer.from(`${Buffer.byteLength(frames).toString(16)}\r\n${frames}\r\n`));
+    const size = Buffer.byteLength(frames);
+    const header = `${size.toString(16)}\r\n`;
+    const chunk = Buffer.allocUnsafe(header.length + size + 2);
+    chunk.write(header);
+    chunk.write(frames, header.length);
+    chunk.write('\r\n', header.length + size);
+    return (this.encoded = chunk);
   }
 
   /** The same frames for a response that is not chunked. */

@@ -1,78 +1,93 @@
 import { id } from '../domain/arguments/rules.js';
-import { ExactNumber, isJsonObject, parseJson } from '../domain/json.js';
+import { endOfValue } from '../domain/json.js';
 import type { FieldKind, FieldRules, ViewRules } from '../domain/view-rules.js';
 import { DEFAULT_RULES } from './default-rules.js';
 
 export type DeclaredTools = ReadonlySet<string>;
 
-/** The JSON text that a reader may see of a value, or undefined to drop it. */
-type Filter = (value: unknown, tools: DeclaredTools) => string | undefined;
+/** Takes the JSON text of a value, and gives what a reader may see of it, or undefined to drop it. */
+type Filter = (json: string, tools: DeclaredTools) => string | undefined;
 
-/** Decides what of an event's data is shown. Output is built from listed fields alone, never by removing others. */
+/**
+ * Decides what of an event's data is shown. Output is built from listed fields alone, never by removing others.
+ * It works on the text that `stringifyJson` wrote, which has no spaces and one spelling for each string, so that
+ * nothing is parsed: numbers stay exact, and a hidden payload is only skipped.
+ */
 export class Allowlist {
-  private readonly byType = new Map<string, { parse: (json: string) => unknown; filter: Filter }>();
+  private readonly byType = new Map<string, Filter>();
 
   constructor(ownRules: ViewRules = {}) {
     for (const [type, fields] of Object.entries({ ...DEFAULT_RULES, ...ownRules })) {
-      // The native parser is faster, and exact where no number is shown.
-      const parse = showsNumbers({ object: fields }) ? parseJson : JSON.parse;
       // In the server's own events a null is a fact: nobody answered an expired pause.
-      this.byType.set(type, { parse, filter: objectFilter(fields, type.startsWith('run.')) });
+      this.byType.set(type, objectFilter(fields, type.startsWith('run.')));
     }
   }
 
-  /** Takes and returns JSON text. */
   apply(eventType: string, json: string, tools: DeclaredTools): string {
-    const rule = this.byType.get(eventType);
-    return rule?.filter(rule.parse(json), tools) ?? '{}';
+    return this.byType.get(eventType)?.(json, tools) ?? '{}';
   }
 }
 
-function showsNumbers(kind: FieldKind): boolean {
-  if (typeof kind === 'string') return kind === 'number';
-  if ('list' in kind) return showsNumbers(kind.list);
-  return 'object' in kind && Object.values(kind.object).some(showsNumbers);
+function keepIf(test: (json: string) => boolean): Filter {
+  return (json) => (test(json) ? json : undefined);
 }
+
+const isString = (json: string) => json[0] === '"';
 
 function filterOf(kind: FieldKind): Filter {
   switch (kind) {
     case 'number':
-      return (value) =>
-        typeof value === 'number' || value instanceof ExactNumber ? String(value) : undefined;
+      return keepIf((json) => /^[-\d]/.test(json));
     case 'boolean':
-      return (value) => (typeof value === 'boolean' ? String(value) : undefined);
+      return keepIf((json) => json === 'true' || json === 'false');
     case 'id':
-      return (value) => (id.accepts(value) ? `"${String(value)}"` : undefined);
+      return keepIf((json) => isString(json) && id.accepts(json.slice(1, -1)));
     case 'text':
-      return (value) => (typeof value === 'string' ? JSON.stringify(value) : undefined);
+      return keepIf(isString);
     case 'tool':
-      return (value, tools) =>
-        typeof value === 'string' ? JSON.stringify(tools.has(value) ? value : '<unknown_tool>') : undefined;
+      return (json, tools) => {
+        if (!isString(json)) return undefined;
+        return tools.has(JSON.parse(json) as string) ? json : '"<unknown_tool>"';
+      };
   }
-  if ('enum' in kind)
-    return (value) => (kind.enum.some((allowed) => allowed === value) ? JSON.stringify(value) : undefined);
-  return 'list' in kind ? listFilter(filterOf(kind.list)) : objectFilter(kind.object, false);
+  if ('list' in kind) return listFilter(filterOf(kind.list));
+  if ('object' in kind) return objectFilter(kind.object, false);
+  const allowed = kind.enum.map((value) => JSON.stringify(value));
+  return keepIf((json) => allowed.includes(json));
 }
 
 function listFilter(filter: Filter): Filter {
-  return (value, tools) =>
-    Array.isArray(value) ? `[${value.flatMap((item) => filter(item, tools) ?? []).join(',')}]` : undefined;
+  return (json, tools) => {
+    if (json[0] !== '[') return undefined;
+    const items: string[] = [];
+    for (let at = 1, end; at < json.length - 1; at = end + 1) {
+      end = endOfValue(json, at);
+      const shown = filter(json.slice(at, end), tools);
+      if (shown !== undefined) items.push(shown);
+    }
+    return `[${items.join(',')}]`;
+  };
 }
 
 function objectFilter(fields: FieldRules, keepsNull: boolean): Filter {
-  const members = Object.entries(fields).map(([field, kind]) => ({
-    field,
-    label: `${JSON.stringify(field)}:`,
-    filter: filterOf(kind),
-  }));
-  return (value, tools) => {
-    if (!isJsonObject(value)) return undefined;
-    let json = '';
-    for (const { field, label, filter } of members) {
-      if (!Object.hasOwn(value, field)) continue;
-      const shown = keepsNull && value[field] === null ? 'null' : filter(value[field], tools);
-      if (shown !== undefined) json += json === '' ? label + shown : `,${label}${shown}`;
+  const filters = new Map(
+    Object.entries(fields).map(([field, kind]) => [JSON.stringify(field), filterOf(kind)]),
+  );
+  return (json, tools) => {
+    if (json[0] !== '{') return undefined;
+    let members = '';
+    let whole = true;
+    for (let at = 1, end; at < json.length - 1; at = end + 1) {
+      const colon = endOfValue(json, at);
+      end = endOfValue(json, colon + 1);
+      const key = json.slice(at, colon);
+      const value = json.slice(colon + 1, end);
+      const filter = filters.get(key);
+      const shown = filter && keepsNull && value === 'null' ? value : filter?.(value, tools);
+      if (shown !== undefined) members += `${members && ','}${key}:${shown}`;
+      whole &&= shown === value;
     }
-    return `{${json}}`;
+    // The original is one flat string, and so cheaper to send than an equal one made of pieces.
+    return whole ? json : `{${members}}`;
   };
 }
