@@ -9,6 +9,7 @@ import { StartError } from '../database/start-error.js';
 import { EveryErrorFilter } from '../http/problem.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { serveApiDocs } from './api-docs.js';
+import { FastExpressAdapter } from './fast-express.js';
 import { nestLogger } from './logger.js';
 import { requestLog } from './request-log.js';
 import { ServiceModule } from './service.module.js';
@@ -31,11 +32,15 @@ export async function startService(
   logger: Logger,
   beforeListen?: (app: NestExpressApplication) => void,
 ): Promise<Service> {
-  const app = await NestFactory.create<NestExpressApplication>(ServiceModule.register(settings), {
-    logger: nestLogger(logger),
-    bodyParser: false,
-    abortOnError: false,
-  });
+  const app = await NestFactory.create<NestExpressApplication>(
+    ServiceModule.register(settings),
+    new FastExpressAdapter(),
+    {
+      logger: nestLogger(logger),
+      bodyParser: false,
+      abortOnError: false,
+    },
+  );
   app.disable('x-powered-by');
   app.disable('etag');
   app.useGlobalFilters(new EveryErrorFilter());
