@@ -105,7 +105,7 @@ describe('on one database', () => {
     expect(await cli('erase --all-tenants --owner leaver --yes')).toEqual({
       code: 0,
       stdout: 'Erased 201 runs.\n',
-      stderr: '200 runs erased so far\n201 runs erased so far\n',
+      stderr: 'Erased so far: 200\nErased so far: 201\n',
     });
   });
 

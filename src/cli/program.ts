@@ -117,7 +117,7 @@ function erase(flags: TenantFlags & { owner?: string; yes?: true }): Promise<voi
     throw new InvalidArgumentError('--all-tenants needs --owner.');
   if (!flags.yes) throw new InvalidArgumentError('Erasing cannot be undone. Add --yes to go ahead.');
   return withDatabase(async (core) => {
-    const onProgress = (erased: number) => console.error(`${erased} runs erased so far`);
+    const onProgress = (erased: number) => console.error(`Erased so far: ${erased}`);
     const erased = await core
       .get(RunStore)
       .eraseRuns(tenant, { onProgress, ...(flags.owner !== undefined && { ownerId: flags.owner }) });
