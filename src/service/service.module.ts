@@ -1,5 +1,6 @@
 import { Module, type DynamicModule } from '@nestjs/common';
 import type { Settings } from '../config/settings.js';
+import { ConsoleModule } from '../console/console.module.js';
 import { OperationsModule } from '../operations/operations.module.js';
 import { RunfeedModule } from '../runfeed.module.js';
 
@@ -8,6 +9,6 @@ import { RunfeedModule } from '../runfeed.module.js';
 export class ServiceModule {
   static register(settings: Settings): DynamicModule {
     const runfeed = RunfeedModule.forRootAsync({ routes: true, isGlobal: true, useFactory: () => settings });
-    return { module: ServiceModule, imports: [runfeed, OperationsModule] };
+    return { module: ServiceModule, imports: [runfeed, OperationsModule, ConsoleModule] };
   }
 }

@@ -1,0 +1,67 @@
+/** From what a person has filled in to the answer that is sent. */
+import { isJsonObject, parseJson, stringifyJson } from 'runfeed/client';
+import type { ApprovalRequest, Json, JsonObject, PendingToolCall, ToolResult } from 'runfeed/client';
+import { messageOf } from './format.js';
+
+/** Neither field is present where there is nothing to send. */
+export interface Parsed<Value> {
+  value?: Value;
+  problem?: string;
+}
+
+export interface DecisionDraft {
+  call: PendingToolCall;
+  approved?: boolean;
+  reason?: string;
+  /** The text of the editor, while it is open. */
+  edit?: string;
+}
+
+export interface ResultDraft {
+  call: PendingToolCall;
+  success: boolean;
+  result: string;
+  error: string;
+}
+
+function parse(text: string): Parsed<Json> {
+  try {
+    return { value: parseJson(text) };
+  } catch (error) {
+    return { problem: `The text ${messageOf(error)}.` };
+  }
+}
+
+/** The edited arguments, where they differ from the call's own. */
+export function editOf({ call, edit }: DecisionDraft): Parsed<JsonObject> {
+  if (edit === undefined) return {};
+  const { value, problem } = parse(edit);
+  if (!isJsonObject(value)) return { problem: problem ?? 'Arguments must be a JSON object.' };
+  return stringifyJson(value) === stringifyJson(call.params) ? {} : { value };
+}
+
+function isComplete(draft: DecisionDraft): draft is DecisionDraft & { approved: boolean } {
+  return draft.approved ? !draft.call.args_hidden && !editOf(draft).problem : draft.approved === false;
+}
+
+/** Undefined until every call has a decision that can be sent. `reason` stands for each call that has none of its own. */
+export function approvalOf(
+  drafts: DecisionDraft[],
+  reason: string,
+): Omit<ApprovalRequest, 'expected_pause_id'> | undefined {
+  if (!drafts.every(isComplete)) return undefined;
+  return {
+    decisions: drafts.map((draft) => ({
+      call_id: draft.call.id,
+      approved: draft.approved,
+      reason: [draft.reason?.trim(), reason.trim()].find(Boolean),
+      params: draft.approved ? editOf(draft).value : undefined,
+    })),
+  };
+}
+
+export function resultOf({ call, success, result, error }: ResultDraft): Parsed<ToolResult> {
+  if (!success) return { value: { call_id: call.id, success, error: error.trim() || undefined } };
+  const { value, problem } = result.trim() ? parse(result) : ({} as Parsed<Json>);
+  return problem ? { problem } : { value: { call_id: call.id, success, result: value } };
+}

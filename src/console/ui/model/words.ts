@@ -1,0 +1,46 @@
+/** What the console calls things, and the colour that goes with each. */
+import type { PauseKind, PauseOutcome, PendingPause, RunStatus } from 'runfeed/client';
+
+export type Tone = 'neutral' | 'info' | 'good' | 'warn' | 'bad' | 'ask';
+
+export interface Term {
+  label: string;
+  tone: Tone;
+}
+
+export const STATUS: Record<RunStatus, Term> = {
+  running: { label: 'Running', tone: 'info' },
+  waiting_approval: { label: 'Needs approval', tone: 'warn' },
+  waiting_human_input: { label: 'Needs input', tone: 'ask' },
+  waiting_client_tool: { label: 'Needs a tool result', tone: 'ask' },
+  paused: { label: 'Paused', tone: 'neutral' },
+  queued: { label: 'Queued', tone: 'info' },
+  success: { label: 'Succeeded', tone: 'good' },
+  error: { label: 'Failed', tone: 'bad' },
+  cancelled: { label: 'Cancelled', tone: 'neutral' },
+};
+
+export const KIND: Record<PauseKind, Term> = {
+  approval: { label: 'Approval', tone: 'warn' },
+  input: { label: 'Question', tone: 'ask' },
+  client_tool: { label: 'Client tool', tone: 'info' },
+  paused: { label: 'Paused', tone: 'neutral' },
+};
+
+export const OUTCOME: Record<PauseOutcome, Term> = {
+  approved: { label: 'Approved', tone: 'good' },
+  rejected: { label: 'Rejected', tone: 'bad' },
+  mixed: { label: 'Partly approved', tone: 'warn' },
+  answered: { label: 'Answered', tone: 'good' },
+  expired: { label: 'Expired', tone: 'neutral' },
+  cancelled: { label: 'Cancelled', tone: 'neutral' },
+};
+
+const SUMMARY_CHARS = 200;
+
+/** What a pause is about, in a line. */
+export function summary({ pending_tool_calls, question, message, reason }: PendingPause): string {
+  const tools = pending_tool_calls.map((call) => call.name).join(', ');
+  const text = tools || (question ?? message ?? reason ?? 'Waiting to be resumed');
+  return text.length > SUMMARY_CHARS ? `${text.slice(0, SUMMARY_CHARS)}…` : text;
+}

@@ -1,0 +1,52 @@
+import { untracked, type Signal } from '@preact/signals';
+import { createContext } from 'preact';
+import { useContext, useEffect, useLayoutEffect, useMemo, useRef } from 'preact/hooks';
+import type { Session } from '../state/session.js';
+
+export const SessionContext = createContext<Session | undefined>(undefined);
+
+export function useSession(): Session {
+  return useContext(SessionContext) as Session;
+}
+
+/** State that lives as long as the component does, or until `inputs` change. */
+export function useOwned<State>(create: (lifetime: AbortSignal) => State, inputs: unknown[] = []): State {
+  const [state, lifetime] = useMemo(() => {
+    const controller = new AbortController();
+    return [untracked(() => create(controller.signal)), controller] as const;
+  }, inputs);
+  useLayoutEffect(() => () => lifetime.abort(), [lifetime]);
+  return state;
+}
+
+/** Single-key shortcuts. They give way to typing, to dialogs and to the browser's own. */
+export function useKeys(actions: Record<string, () => void>): void {
+  const latest = useRef(actions);
+  latest.current = actions;
+  useLayoutEffect(() => {
+    function onKeyDown(event: KeyboardEvent): void {
+      const action = latest.current[event.key];
+      const isTaken = (event.target as Element).closest(
+        'input:not([type=radio], [type=checkbox]), textarea, select, dialog',
+      );
+      if (!action || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
+      event.preventDefault();
+      action();
+    }
+    document.addEventListener('keydown', onKeyDown);
+    return () => document.removeEventListener('keydown', onKeyDown);
+  }, []);
+}
+
+/** Props for an element that keep `isPointedAt` true while the pointer is over it. */
+export function usePointer(isPointedAt: Signal<boolean>) {
+  useEffect(() => () => void (isPointedAt.value = false), [isPointedAt]);
+  return {
+    onPointerMove: () => (isPointedAt.value = true),
+    onPointerLeave: () => (isPointedAt.value = false),
+  };
+}
+
+export function focusOn(selector: string): void {
+  document.querySelector<HTMLElement>(selector)?.focus();
+}

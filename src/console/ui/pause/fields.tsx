@@ -1,0 +1,136 @@
+/** What the forms of the four kinds of pause are made of. */
+import type { ComponentChildren } from 'preact';
+import { useId } from 'preact/hooks';
+import type { Json, PendingPause, PendingToolCall } from 'runfeed/client';
+import { Icon } from '../parts/icon.js';
+import { JsonView } from '../parts/json-view.js';
+import { Problem } from '../parts/states.js';
+import { Text } from '../parts/text.js';
+import type { Review } from '../state/review.js';
+
+export interface FormProps {
+  review: Review;
+  pause: PendingPause;
+}
+
+interface CallProps {
+  call: PendingToolCall;
+  controls: ComponentChildren;
+  children: ComponentChildren;
+}
+
+export function CallCard({ call, controls, children }: CallProps) {
+  const nameId = useId();
+  return (
+    <div class="call" role="group" aria-labelledby={nameId}>
+      <div class="call-head">
+        <h3 id={nameId}>
+          <Icon name="tool" />
+          <Text>{call.name}</Text>
+        </h3>
+        <div class="call-controls">{controls}</div>
+      </div>
+      {children}
+    </div>
+  );
+}
+
+/** Shows nothing for an absent value. */
+export function Value({ title, value }: { title?: string; value: Json | undefined }) {
+  if (value === undefined) return null;
+  return (
+    <div class="value">
+      {title && <h4>{title}</h4>}
+      <JsonView value={value} />
+    </div>
+  );
+}
+
+export function Hidden({ children }: { children: string }) {
+  return (
+    <p class="hidden-arguments">
+      <Icon name="alert" />
+      {children}
+    </p>
+  );
+}
+
+interface ChoiceProps {
+  labels: [yes: string, no: string];
+  value: boolean | undefined;
+  yesDisabled: boolean;
+  onChange: (value: boolean) => void;
+}
+
+export function YesOrNo({ labels: [yes, no], value, yesDisabled, onChange }: ChoiceProps) {
+  const name = useId();
+  return (
+    <div class="choice" role="radiogroup" aria-label={`${yes} or ${no.toLowerCase()}`}>
+      {[true, false].map((option) => (
+        <label class={option ? 'good' : 'bad'}>
+          <input
+            type="radio"
+            name={name}
+            checked={value === option}
+            disabled={option && yesDisabled}
+            onChange={() => onChange(option)}
+          />
+          {option ? yes : no}
+        </label>
+      ))}
+    </div>
+  );
+}
+
+interface BoxProps {
+  label: string;
+  value: string;
+  onInput: (text: string) => void;
+}
+
+export function JsonBox({ label, value, problem, onInput }: BoxProps & { problem: string | undefined }) {
+  const problemId = useId();
+  return (
+    <div class="field">
+      <label>
+        {label}
+        <textarea
+          class="code"
+          rows={6}
+          spellcheck={false}
+          value={value}
+          aria-invalid={problem !== undefined}
+          aria-describedby={problemId}
+          onInput={(event) => onInput(event.currentTarget.value)}
+        />
+      </label>
+      <p class="field-problem" id={problemId} aria-live="polite">
+        {problem}
+      </p>
+    </div>
+  );
+}
+
+const REASON_CHARS = 4_000;
+
+export function ReasonBox({ label, value, onInput }: BoxProps) {
+  return (
+    <input
+      class="reason"
+      aria-label={label}
+      placeholder={`${label} (optional)`}
+      maxLength={REASON_CHARS}
+      value={value}
+      onInput={(event) => onInput(event.currentTarget.value)}
+    />
+  );
+}
+
+export function Actions({ review, children }: { review: Review; children: ComponentChildren }) {
+  return (
+    <div class="actions">
+      <Problem message={review.sendProblem.value} />
+      {children}
+    </div>
+  );
+}

@@ -1,0 +1,79 @@
+import { useCallback, useLayoutEffect } from 'preact/hooks';
+import type { InboxItem } from 'runfeed/client';
+import { links } from '../model/route.js';
+import { KIND, summary } from '../model/words.js';
+import { usePointer, useSession } from '../parts/hooks.js';
+import { Icon } from '../parts/icon.js';
+import { Empty, Loading } from '../parts/states.js';
+import { Ago, Text, TimeLeft } from '../parts/text.js';
+import { useVirtualList, VirtualList } from '../parts/virtual-list.js';
+
+export function InboxRows() {
+  const { inbox, inboxList } = useSession();
+  if (inboxList.rows.value.length > 0) return <Rows rows={inboxList.rows.value} />;
+  if (!inbox.loaded.value) return inbox.problem.value ? null : <Loading>Loading the inbox…</Loading>;
+  return inbox.items.value.length > 0 ? (
+    <Empty icon="inbox" title="No pause matches">
+      Loosen the filters to see the others.
+    </Empty>
+  ) : (
+    <Empty icon="check" title="Nothing is waiting">
+      A run that needs a person appears here at once.
+    </Empty>
+  );
+}
+
+function Rows({ rows }: { rows: InboxItem[] }) {
+  const { inboxList } = useSession();
+  const selectedId = inboxList.selectedId.value;
+  const { selectedIndex } = inboxList;
+  const getItemKey = useCallback((at: number) => rows[at]?.pause.pause_id ?? at, [rows]);
+  const list = useVirtualList({ count: rows.length, rowPx: 76, getItemKey });
+  useLayoutEffect(() => {
+    if (selectedIndex >= 0) list.virtualizer.scrollToIndex(selectedIndex);
+  }, [selectedId, selectedIndex >= 0]);
+
+  function row(at: number) {
+    const item = rows[at];
+    return item && <Row item={item} isSelected={at === selectedIndex} isOver={inboxList.isOver(item)} />;
+  }
+
+  return (
+    <div class="fill" {...usePointer(inboxList.isPointedAt)}>
+      <VirtualList list={list} label="Waiting pauses" row={row} />
+    </div>
+  );
+}
+
+function Row({ item, isSelected, isOver }: { item: InboxItem; isSelected: boolean; isOver: boolean }) {
+  const { me } = useSession();
+  const { run, pause, can_answer } = item;
+  const kind = KIND[pause.kind];
+  const about = [kind.label, me.all_tenants && run.tenant_id, run.owner_id].filter(Boolean);
+  return (
+    <a class="inbox-row" href={links.pause(pause)} aria-current={isSelected} data-over={isOver}>
+      <span class={`tile ${isOver ? 'neutral' : kind.tone}`}>
+        <Icon name={isOver ? 'check' : pause.kind} />
+      </span>
+      <strong class="clipped">
+        <Text>{run.agent_name}</Text>
+      </strong>
+      <span class="muted small">
+        <Ago time={pause.created_at} />
+      </span>
+      <span class="clipped summary">
+        <Text>{summary(pause)}</Text>
+      </span>
+      <span class="clipped muted small">
+        <Text>{about.join(' · ')}</Text>
+      </span>
+      <span class="muted small">
+        {isOver
+          ? 'Closed'
+          : !can_answer
+            ? 'Read only'
+            : pause.expires_at && <TimeLeft until={pause.expires_at} />}
+      </span>
+    </a>
+  );
+}

@@ -1,0 +1,182 @@
+import { useSignal } from '@preact/signals';
+import type { Run } from 'runfeed/client';
+import { count, dollars } from '../model/format.js';
+import { links } from '../model/route.js';
+import { isFinished } from '../model/runs.js';
+import { STATUS } from '../model/words.js';
+import { Dialog } from '../parts/dialog.js';
+import { Fact } from '../parts/fact.js';
+import { useOwned, useSession } from '../parts/hooks.js';
+import { Icon } from '../parts/icon.js';
+import { Labels } from '../parts/labels.js';
+import { Loading, Notice, Problem } from '../parts/states.js';
+import { Ago, Badge, Text } from '../parts/text.js';
+import { PausePanel } from '../pause/pause-panel.js';
+import { RunDetail } from '../state/run-detail.js';
+import { RunLog } from '../state/run-log.js';
+import { TimelineView } from '../timeline/timeline-view.js';
+
+interface Props {
+  detail: RunDetail;
+  run: Run;
+}
+
+export function RunScreen({ runId }: { runId: string }) {
+  const session = useSession();
+  const detail = useOwned((lifetime) => new RunDetail(session, runId, lifetime));
+  const [run, problem] = [detail.run.value, detail.problem.value];
+  return (
+    <main class="run">
+      <Problem message={problem} retry={() => detail.load()} />
+      {run ? <RunPage detail={detail} run={run} /> : !problem && <Loading>Loading the run…</Loading>}
+    </main>
+  );
+}
+
+function RunPage({ detail, run }: Props) {
+  const session = useSession();
+  const payloads = useSignal(false);
+  const log = useOwned((lifetime) => new RunLog(session, run, payloads.value, lifetime), [payloads.value]);
+  return (
+    <>
+      <div class="run-heading">
+        <a class="button quiet square" href={links.runs()} aria-label="All runs">
+          <Icon name="back" />
+        </a>
+        <h1>
+          <Text>{run.agent_name}</Text>
+        </h1>
+        <Badge {...STATUS[run.status]} />
+        {run.cancel_requested && !isFinished(run) && <Badge label="Asked to stop" tone="warn" />}
+        <div class="run-controls">
+          {session.can('runs:payloads') && (
+            <label class="switch">
+              <input
+                type="checkbox"
+                role="switch"
+                checked={payloads.value}
+                onChange={() => (payloads.value = !payloads.value)}
+              />
+              Payloads
+            </label>
+          )}
+          {session.can('runs:respond') && !isFinished(run) && <Cancel detail={detail} run={run} />}
+        </div>
+      </div>
+      <Problem message={detail.cancelProblem.value} />
+      <div class="run-body">
+        <div class="card run-log">
+          <Totals log={log} />
+          <TimelineView
+            key={payloads.value}
+            log={log}
+            startsAtEnd={!isFinished(run)}
+            showPause={(pauseId) => (detail.shownPauseId.value = pauseId)}
+          />
+        </div>
+        <aside class="run-side" aria-label="About this run">
+          <RunPause detail={detail} run={run} />
+          <About run={run} />
+        </aside>
+      </div>
+    </>
+  );
+}
+
+function Totals({ log }: { log: RunLog }) {
+  const { inputTokens, outputTokens, costUsd, modelCalls, toolCalls } = log.timeline.totals;
+  return (
+    <dl class="totals">
+      <Fact name="Tokens in">{count(inputTokens)}</Fact>
+      <Fact name="Tokens out">{count(outputTokens)}</Fact>
+      <Fact name="Cost">{dollars(costUsd)}</Fact>
+      <Fact name="Model calls">{count(modelCalls)}</Fact>
+      <Fact name="Tool calls">{count(toolCalls)}</Fact>
+      <Fact name="Events">{count(log.length.value)}</Fact>
+    </dl>
+  );
+}
+
+function RunPause({ detail: { shownPauseId }, run: { run_id, pause_id } }: Props) {
+  const shown = shownPauseId.value;
+  return (
+    <>
+      {pause_id && pause_id !== shown && (
+        <Notice tone="warn">
+          <p>This run is waiting for a person.</p>
+          <button onClick={() => (shownPauseId.value = pause_id)}>Review</button>
+        </Notice>
+      )}
+      {shown && (
+        <div class="card" key={shown}>
+          <PausePanel target={{ run_id, pause_id: shown }} />
+        </div>
+      )}
+    </>
+  );
+}
+
+function About({ run }: { run: Run }) {
+  const names = {
+    Owner: run.owner_id,
+    Tenant: run.tenant_id,
+    'Shared with': run.shared_with.join(', '),
+    'Request id': run.request_id,
+  };
+  return (
+    <dl class="card about">
+      <Fact name="Run">
+        <code>{run.run_id}</code>
+      </Fact>
+      <Fact name="Started">
+        <Ago time={run.created_at} />
+      </Fact>
+      {Object.entries(names).map(
+        ([name, value]) =>
+          value && (
+            <Fact name={name}>
+              <Text>{value}</Text>
+            </Fact>
+          ),
+      )}
+      {Object.keys(run.labels).length > 0 && (
+        <Fact name="Labels">
+          <Labels run={run} />
+        </Fact>
+      )}
+      <Fact name="Related">
+        {run.parent_run_id && <a href={links.run(run.parent_run_id)}>Parent run</a>}{' '}
+        <a href={links.runs({ parent_run_id: run.run_id })}>Child runs</a>
+      </Fact>
+    </dl>
+  );
+}
+
+function Cancel({ detail, run }: Props) {
+  // Fixed when the question is put, so that somebody else's cancel cannot turn this one into a forced one.
+  const asking = useSignal<{ force: boolean }>();
+  const force = asking.value?.force ?? run.cancel_requested;
+  const label = force ? 'Force cancel' : 'Cancel run';
+  return (
+    <>
+      <button class="danger" onClick={() => (asking.value = { force })}>
+        {label}
+      </button>
+      {asking.value && (
+        <Dialog title="Cancel this run?" onClose={() => (asking.value = undefined)}>
+          <p>
+            {run.status === 'running' && !force
+              ? 'Its worker will be asked to stop.'
+              : 'It ends at once, and cannot be resumed.'}
+          </p>
+          <div class="buttons">
+            <button>Keep it</button>
+            <button class="danger" onClick={() => void detail.cancel(force)}>
+              {label}
+            </button>
+          </div>
+        </Dialog>
+      )}
+    </>
+  );
+}

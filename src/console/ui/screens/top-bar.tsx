@@ -1,0 +1,112 @@
+import { useSignal } from '@preact/signals';
+import { isRunfeedError } from 'runfeed/client';
+import { count } from '../model/format.js';
+import { links } from '../model/route.js';
+import type { Term } from '../model/words.js';
+import { Dialog } from '../parts/dialog.js';
+import { Fact } from '../parts/fact.js';
+import { focusOn, useKeys, useSession } from '../parts/hooks.js';
+import { Icon, type IconName } from '../parts/icon.js';
+import { Text } from '../parts/text.js';
+import { route, switchTheme } from '../state/page.js';
+import type { Session } from '../state/session.js';
+
+const SHORTCUTS = {
+  '1': 'Inbox',
+  '2': 'Runs',
+  '/': 'Filter',
+  j: 'Next pause',
+  k: 'Previous pause',
+  a: 'Go to Approve, or to the answer; Enter confirms',
+  r: 'Go to Reject; Enter confirms',
+  o: "Open the pause's run",
+  '?': 'This list',
+};
+
+export function TopBar({ signOut }: { signOut: () => void }) {
+  const { me, inbox } = useSession();
+  const showsShortcuts = useSignal(false);
+  const { screen } = route.value;
+  useKeys({
+    '1': () => (location.hash = links.inbox),
+    '2': () => (location.hash = links.runs()),
+    '/': () => focusOn('[role=search] input:not([type=checkbox])'),
+    '?': () => (showsShortcuts.value = true),
+  });
+  return (
+    <header class="top-bar">
+      <span class="brand">
+        <img src="icon.svg" alt="" width={24} height={24} />
+        <span class="wide-only">Runfeed</span>
+      </span>
+      <nav aria-label="Screens">
+        <a href={links.inbox} aria-current={screen === 'inbox' && 'page'}>
+          Inbox {inbox.answerable.value > 0 && <span class="count">{count(inbox.answerable.value)}</span>}
+        </a>
+        <a href={links.runs()} aria-current={(screen === 'runs' || screen === 'run') && 'page'}>
+          Runs
+        </a>
+      </nav>
+      <Connection />
+      <span class="me wide-only" title={me.scopes.join(', ')}>
+        <Text>{me.subject}</Text>
+        <span class="muted">
+          <Text>{me.all_tenants ? 'All tenants' : (me.tenant_id ?? 'No tenant')}</Text>
+        </span>
+      </span>
+      <span class="tools">
+        <span class="wide-only">
+          <Tool icon="keyboard" label="Keyboard shortcuts" action={() => (showsShortcuts.value = true)} />
+        </span>
+        <Tool icon="theme" label="Switch between light and dark" action={switchTheme} />
+        <Tool icon="leave" label="Sign out" action={signOut} />
+      </span>
+      {showsShortcuts.value && <Shortcuts onClose={() => (showsShortcuts.value = false)} />}
+    </header>
+  );
+}
+
+function Tool({ icon, label, action }: { icon: IconName; label: string; action: () => void }) {
+  return (
+    <button class="quiet square" aria-label={label} title={label} onClick={action}>
+      <Icon name={icon} />
+    </button>
+  );
+}
+
+function Connection() {
+  const { label, tone } = describeConnection(useSession());
+  return (
+    <span class={`connection ${tone}`} role="status" aria-label="Connection">
+      {label}
+    </span>
+  );
+}
+
+/** The worse of the two feeds. */
+function describeConnection({ problem, connection, runConnection }: Session): Term {
+  if (problem.value) return { label: 'Offline', tone: 'bad' };
+  for (const state of [connection.value, runConnection.value]) {
+    // A feed that has used its time is replaced at once, which is no news.
+    if (state?.status !== 'reconnecting' || state.cause === 'max_duration') continue;
+    return { label: isRunfeedError(state.cause, 'feed_full') ? 'Server busy' : 'Reconnecting', tone: 'warn' };
+  }
+  return connection.value.status === 'connecting'
+    ? { label: 'Connecting', tone: 'neutral' }
+    : { label: 'Live', tone: 'good' };
+}
+
+function Shortcuts({ onClose }: { onClose: () => void }) {
+  return (
+    <Dialog title="Keyboard shortcuts" onClose={onClose}>
+      <dl class="shortcuts">
+        {Object.entries(SHORTCUTS).map(([key, action]) => (
+          <Fact name={key}>{action}</Fact>
+        ))}
+      </dl>
+      <div class="buttons">
+        <button>Close</button>
+      </div>
+    </Dialog>
+  );
+}

@@ -1,0 +1,81 @@
+import { batch, computed, signal } from '@preact/signals';
+import type { Activity, InboxItem } from 'runfeed/client';
+import type { PauseRef } from '../model/route.js';
+import { gathered, latestOnly } from './pacing.js';
+import type { Session } from './session.js';
+
+const PAGE_ITEMS = 500;
+
+/** Every active pause that the person reaches: listed once the feed is open, then kept up to date by it. */
+export class Inbox {
+  readonly items = signal<InboxItem[]>([]);
+  readonly loaded = signal(false);
+  readonly problem = signal<string>();
+  readonly answerable = computed(() => this.items.value.filter((item) => item.can_answer).length);
+  private readonly byRun = new Map<string, InboxItem>();
+  /** Runs that changed during the listing under way. The feed has the last word on those. */
+  private changed: Set<string> | undefined;
+  private readonly nextAttempt: () => AbortSignal;
+  private readonly publishSoon = gathered(50, () => this.publish());
+
+  constructor(
+    private readonly session: Session,
+    lifetime: AbortSignal,
+  ) {
+    this.nextAttempt = latestOnly(lifetime);
+    session.onActivity(lifetime, (activity) => this.apply(activity));
+    session.onFreshStart(lifetime, () => void this.list());
+  }
+
+  find({ run_id, pause_id }: PauseRef): InboxItem | undefined {
+    const item = this.byRun.get(run_id);
+    return item?.pause.pause_id === pause_id ? item : undefined;
+  }
+
+  /** For a pause that is known to be over before the feed says so. */
+  drop(pause: PauseRef): void {
+    if (!this.find(pause)) return;
+    this.byRun.delete(pause.run_id);
+    this.changed?.add(pause.run_id);
+    this.publish();
+  }
+
+  async list(): Promise<void> {
+    const signal = this.nextAttempt();
+    const changed = (this.changed = new Set<string>());
+    const unlisted = new Set(this.byRun.keys());
+    this.problem.value = undefined;
+    try {
+      let cursor: string | undefined;
+      do {
+        const page = await this.session.client.listPending({ cursor, limit: PAGE_ITEMS }, { signal });
+        for (const item of page.items) {
+          unlisted.delete(item.run.run_id);
+          if (!changed.has(item.run.run_id)) this.byRun.set(item.run.run_id, item);
+        }
+        this.publishSoon();
+        cursor = page.next_cursor ?? undefined;
+      } while (cursor);
+      for (const runId of unlisted) if (!changed.has(runId)) this.byRun.delete(runId);
+      batch(() => {
+        this.publish();
+        this.loaded.value = true;
+      });
+    } catch (error) {
+      if (!signal.aborted) this.problem.value = this.session.explain(error);
+    } finally {
+      if (this.changed === changed) this.changed = undefined;
+    }
+  }
+
+  private apply({ run, pause, can_answer }: Activity): void {
+    this.changed?.add(run.run_id);
+    const wasListed = this.byRun.delete(run.run_id);
+    if (pause) this.byRun.set(run.run_id, { run, pause, can_answer });
+    if (pause ?? wasListed) this.publishSoon();
+  }
+
+  private publish(): void {
+    this.items.value = [...this.byRun.values()];
+  }
+}

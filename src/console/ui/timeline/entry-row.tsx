@@ -1,0 +1,158 @@
+import { useSignal } from '@preact/signals';
+import type { ComponentChildren } from 'preact';
+import { describeEvent } from '../model/describe-event.js';
+import { clock, count, duration, moment, span } from '../model/format.js';
+import type { Entry, MessageEntry, PauseEntry, ToolEntry } from '../model/timeline.js';
+import { KIND, OUTCOME, type Tone } from '../model/words.js';
+import { Icon, type IconName } from '../parts/icon.js';
+import { JsonView } from '../parts/json-view.js';
+import { Badge, Text } from '../parts/text.js';
+import type { RunLog } from '../state/run-log.js';
+
+interface Props {
+  entry: Entry;
+  log: RunLog;
+  showPause: (pauseId: string) => void;
+}
+
+export function EntryRow(props: Props) {
+  const { entry, log } = props;
+  const [{ created_at, sequence_index }] = entry.events;
+  const { icon, tone, body, hasMore } = present(props);
+  const isUnfolded = log.unfolded.value.has(sequence_index);
+  return (
+    <div class="entry" data-type={entry.type}>
+      <time dateTime={created_at} title={`Event ${sequence_index}, ${moment(created_at)}`}>
+        {clock(created_at)}
+      </time>
+      <span class={`tile ${tone}`}>
+        <Icon name={icon} />
+      </span>
+      <div class="entry-body">{body}</div>
+      {(log.withPayloads || hasMore) && (
+        <button class="quiet small" aria-expanded={isUnfolded} onClick={() => log.toggle(sequence_index)}>
+          Data
+        </button>
+      )}
+      {isUnfolded && (
+        <div class="entry-data">
+          {entry.events.map(({ event_type, data }) => (
+            <div class="value">
+              <p class="muted small">{event_type}</p>
+              <JsonView value={data} />
+            </div>
+          ))}
+        </div>
+      )}
+    </div>
+  );
+}
+
+interface Presentation {
+  icon: IconName;
+  tone: Tone;
+  body: ComponentChildren;
+  /** Whether the view holds data that the body leaves out. */
+  hasMore?: boolean;
+}
+
+function present({ entry, log, showPause }: Props): Presentation {
+  switch (entry.type) {
+    case 'message':
+      return { icon: 'message', tone: 'info', body: <Message entry={entry} /> };
+    case 'tool': {
+      const body = <Tool entry={entry} longestMs={log.timeline.longestToolMs} />;
+      return { icon: 'tool', tone: entry.failed ? 'bad' : 'neutral', body };
+    }
+    case 'pause':
+      return {
+        icon: entry.kind,
+        tone: KIND[entry.kind].tone,
+        body: <Pause entry={entry} show={showPause} />,
+      };
+    case 'event': {
+      const { title, detail, ...look } = describeEvent(entry.events[0]);
+      const body = (
+        <>
+          <span>{title}</span>
+          <span class="muted">
+            <Text>{detail}</Text>
+          </span>
+        </>
+      );
+      return { ...look, body };
+    }
+  }
+}
+
+/** Laying out more than this for each new word would stall the page. */
+const MESSAGE_CHARS = 5_000;
+
+function Message({ entry: { text, open } }: { entry: MessageEntry }) {
+  const showsAll = useSignal(false);
+  const isCut = text.length > MESSAGE_CHARS && !showsAll.value;
+  const excerpt = () => (open ? `…${text.slice(-MESSAGE_CHARS)}` : `${text.slice(0, MESSAGE_CHARS)}…`);
+  return (
+    <>
+      <p class="message" dir="auto" data-open={open}>
+        {isCut ? excerpt() : text}
+      </p>
+      {isCut && (
+        <button class="small" onClick={() => (showsAll.value = true)}>
+          Show all {count(text.length)} characters
+        </button>
+      )}
+    </>
+  );
+}
+
+function Tool({ entry, longestMs }: { entry: ToolEntry; longestMs: number }) {
+  const { name, open, failed, durationMs } = entry;
+  return (
+    <>
+      <code>
+        <Text>{name}</Text>
+      </code>
+      {failed && <Badge label="Failed" tone="bad" />}
+      {failed === undefined && <span class="muted">{open ? 'running…' : 'never finished'}</span>}
+      {durationMs !== undefined && (
+        <span class="duration">
+          <span class="bar">
+            <span
+              class={failed ? 'bad' : 'info'}
+              style={{ width: `${(100 * durationMs) / (longestMs || 1)}%` }}
+            />
+          </span>
+          {duration(durationMs)}
+        </span>
+      )}
+    </>
+  );
+}
+
+function Pause({ entry, show }: { entry: PauseEntry; show: Props['showPause'] }) {
+  const { kind, tools, outcome, answeredBy, waitedMs = 0 } = entry;
+  return (
+    <>
+      <button class="link" onClick={() => show(entry.pauseId)}>
+        {KIND[kind].label}
+      </button>
+      {tools.length > 0 && (
+        <code>
+          <Text>{tools.join(', ')}</Text>
+        </code>
+      )}
+      {outcome ? <Badge {...OUTCOME[outcome]} /> : <Badge label="Waiting" tone="warn" />}
+      {outcome && (
+        <span class="muted">
+          {answeredBy && (
+            <>
+              by <Text>{answeredBy}</Text>{' '}
+            </>
+          )}
+          after {span(waitedMs)}
+        </span>
+      )}
+    </>
+  );
+}

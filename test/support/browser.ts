@@ -1,0 +1,59 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { delimiter, join } from 'node:path';
+import { chromium } from 'playwright-core';
+
+const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8');
+
+export function launchChromium() {
+  const executablePath = ['chromium', 'chromium-browser', 'google-chrome']
+    .flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)))
+    .find(existsSync);
+  if (!executablePath) throw new Error('The browser tests need chromium on PATH.');
+  return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
+}
+
+/** One Chromium for a whole file, and a fresh profile for each test. An uncaught error or a breach of a CSP fails the test. */
+export function useBrowser() {
+  let browser;
+  let context;
+  let faults;
+  beforeAll(async () => void (browser = await launchChromium()));
+  afterAll(() => browser?.close());
+  beforeEach(async () => {
+    faults = [];
+    context = await browser.newContext({ viewport: { width: 1280, height: 800 }, reducedMotion: 'reduce' });
+    context.setDefaultTimeout(30_000);
+    context.on('weberror', (event) => faults.push(event.error().stack));
+    context.on('console', (message) => {
+      if (/Content Security Policy|Trusted/.test(message.text())) faults.push(message.text());
+    });
+  });
+  afterEach(async () => {
+    await context.close();
+    expect(faults).toEqual([]);
+  });
+  return { newTab: () => context.newPage() };
+}
+
+/** Opens the console at `address`, and signs in with the key of an `Api`. */
+export async function signIn(page, { url, key }, address = '') {
+  await page.goto(`${url}/console/${address}`);
+  await page.getByLabel('API key').fill(key);
+  await button(page, 'Sign in').click();
+  await connectionIs(page, 'Live');
+  return page;
+}
+
+export const button = (within, name) => within.getByRole('button', { name, exact: true });
+export const sees = (within, text) => within.getByText(text).first().waitFor();
+export const connectionIs = (page, state) => sees(page.getByRole('status', { name: 'Connection' }), state);
+
+/** What axe-core finds serious or critical on the page as it stands. */
+export async function seriousFindings(page) {
+  await page.evaluate(`window.axe || (() => { ${AXE} })(), undefined`);
+  const { violations } = await page.evaluate(`axe.run({ resultTypes: ['violations'], preload: false })`);
+  return violations
+    .filter(({ impact }) => impact === 'serious' || impact === 'critical')
+    .map(({ id, nodes }) => `${id}: ${nodes.map((node) => node.target).join(', ')}`);
+}
