@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { jest } from '@jest/globals';
 import * as runfeed from 'runfeed';
 import { lastValueFrom, toArray } from 'rxjs';
@@ -232,11 +233,16 @@ describe('views', () => {
       await host.store.resume('acme', busy, { expected_pause_id: pause_id }, WORKER);
       await host.store.claim('acme', busy, {}, WORKER);
     }
-    const logged = jest.spyOn(dataSource().logger, 'logQuery');
-    const { items } = await host.store.getEventViews('acme', busy, { limit: 1000 });
-    const onThisRun = logged.mock.calls.filter(([, values]) => JSON.stringify(values ?? []).includes(busy));
+    // The context tells this call's queries from those of background work.
+    const [context, queries] = [new AsyncLocalStorage(), []];
+    const logged = jest
+      .spyOn(dataSource().logger, 'logQuery')
+      .mockImplementation((query) => context.getStore()?.push(query));
+    const { items } = await context.run(queries, () =>
+      host.store.getEventViews('acme', busy, { limit: 1000 }),
+    );
     logged.mockRestore();
-    expect([items.length, onThisRun.length]).toEqual([231, 2]);
+    expect([items.length, queries.length]).toEqual([231, 2]);
   });
 });
 
