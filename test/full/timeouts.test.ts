@@ -1,5 +1,11 @@
 import { once } from 'node:events';
 import { connect as connectSocket } from 'node:net';
+import 'reflect-metadata';
+import sql from 'sql-template-tag';
+import { Settings } from '../../src/config/settings.js';
+import { Database } from '../../src/database/database.js';
+import { checked } from '../../src/domain/arguments/shape.js';
+import { TABLES } from '../../src/tables.js';
 import { delta, outcome } from '../support/api.js';
 import { useCleanup } from '../support/cleanup.js';
 import { createDatabase } from '../support/database.js';
@@ -72,6 +78,22 @@ test('slow statements are cancelled, and requests that find the pool full are re
   await until(async () => (await holder.lockWaits()) === 0);
   await holder.sql('ROLLBACK');
   expect(outcome(await service.root.get('/keys'))).toBe('200');
+});
+
+test('callers beyond 2,000 are refused before any of the others has been served', async () => {
+  const crowded = await Database.open(
+    checked(Settings, { ...database.settings, statementTimeoutS: 100 }),
+    TABLES,
+  );
+  await keepForTest({ stop: () => crowded.onApplicationShutdown() });
+  const settled = [];
+  const call = () =>
+    crowded.rows(sql`SELECT 1`).then(
+      () => 'served',
+      ({ code }) => code,
+    );
+  await Promise.all(range(2_100).map(async () => settled.push(await call())));
+  expect(settled).toEqual([...Array(100).fill('unavailable'), ...Array(2_000).fill('served')]);
 });
 
 test('appends beyond the queue are refused while it is still stuck, and only accepted ones are stored', async () => {
