@@ -67,7 +67,7 @@ async function expectService(cwd, program, options) {
   const check = async (url) => {
     const root = new Api(url, ROOT_KEY);
     await root.startRun({ tenant_id: 'acme' });
-    for (const path of ['/docs', '/docs/swagger-ui-bundle.js', '/docs-json'])
+    for (const path of ['/docs', '/docs/swagger-ui-bundle.js', '/docs-json', '/console', '/console/main.js'])
       expect([path, outcome(await root.get(path))]).toEqual([path, '200']);
   };
   await whileRunning(cwd, [program, 'serve'], /"url":"([^"]+)"/, check, options);
