@@ -12,6 +12,7 @@ import {
 import { OptionalField } from '../domain/arguments/shape.js';
 import { InvalidArgumentError } from '../domain/errors.js';
 import { isJsonObject } from '../domain/json.js';
+import { LIMITS } from '../domain/limits.js';
 import { viewRules, type ViewRules } from '../domain/view-rules.js';
 import { SCOPES, type Scope } from '../domain/wire.js';
 
@@ -87,7 +88,7 @@ export class Settings {
   @OptionalField(followersOrNone)
   maxFollowersPerTenant?: number | 'none';
 
-  @OptionalField(decimal(0.1, 86_400))
+  @OptionalField(decimal(0.1, LIMITS.feedDurationS))
   maxDurationS: number = 900;
 
   @OptionalField(decimal(0.05, 3_600))

@@ -19,6 +19,8 @@ export const LIMITS = {
   pageBytes: 4 * MIB,
   sequenceIndex: 2_147_483_647,
   claimWaitS: 60,
+  /** The most that a feed's deadline can be set to. */
+  feedDurationS: 86_400,
   /** Ten years: any lease or expiry. */
   durationS: 315_360_000,
 } as const;

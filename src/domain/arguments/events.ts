@@ -71,7 +71,7 @@ export class EventsQuery implements wire.EventsQuery {
 }
 
 export class ActivityQuery implements wire.ActivityQuery {
-  @OptionalField(decimal(0.1, LIMITS.durationS), {
+  @OptionalField(decimal(0.1, LIMITS.feedDurationS), {
     description:
       'End the feed after this long, up to the configured limit. Swagger UI shows nothing until a feed ends.',
     example: 3,

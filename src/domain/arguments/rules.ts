@@ -54,7 +54,7 @@ export const eventType = matching(
 export const reader: Rule = {
   expects: '"user:<subject>" or "group:<name>"',
   accepts: (value) => typeof value === 'string' && isName(/^(?:user|group):(.*)$/s.exec(value)?.[1]),
-  schema: { type: 'string', pattern: '^(user|group):' },
+  schema: { type: 'string', pattern: '^(user|group):.' },
 };
 
 export const text: Rule = {
