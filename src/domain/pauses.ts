@@ -1,8 +1,9 @@
 import { actorEntries, type Actor, type RunAccess } from './reach.js';
 import type {
   CallAnswer,
+  PauseEnding,
   PauseKind,
-  PauseOutcome,
+  PauseTerms,
   PendingPause,
   Scope,
   ToolCall,
@@ -11,13 +12,9 @@ import type {
 
 export type StoredCall = ToolCall & { target: ToolTarget; editable: boolean };
 
-/** What a pause asks. */
-export interface PauseContent {
+/** The part of a pause that is stored as one JSON text. */
+export interface PauseContent extends Pick<PauseTerms, 'question' | 'options' | 'reason' | 'message'> {
   tool_calls: StoredCall[];
-  question: string | null;
-  options: string[] | null;
-  reason: string | null;
-  message: string | null;
 }
 
 /** What a person answered. `calls` lines up with the pause's calls. */
@@ -27,20 +24,11 @@ export interface PauseAnswer {
 }
 
 /** A whole pause, apart from its checkpoint. Readers get a projection of it, never this. */
-export interface StoredPause extends PauseContent {
-  pause_id: string;
+export interface StoredPause extends PauseTerms, PauseEnding {
   run_id: string;
   sequence_index: number;
-  kind: PauseKind;
-  approvers: string[] | null;
-  exclude_owner: boolean;
+  tool_calls: StoredCall[];
   owner_at_pause: string;
-  created_at: string;
-  expires_at: string | null;
-  outcome: PauseOutcome | null;
-  answered_by: string | null;
-  answered_with_key_id: string | null;
-  answered_at: string | null;
   answer: PauseAnswer;
 }
 

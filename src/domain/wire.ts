@@ -230,12 +230,10 @@ export type PendingToolCall = {
   editable: boolean;
 };
 
-export type PendingPause = {
-  run_id: string;
-  status: PausedStatus;
-  kind: PauseKind;
+/** What a pause asks, of whom, and until when. */
+export type PauseTerms = {
   pause_id: string;
-  pending_tool_calls: PendingToolCall[];
+  kind: PauseKind;
   question: string | null;
   options: string[] | null;
   reason: string | null;
@@ -245,6 +243,20 @@ export type PendingPause = {
   exclude_owner: boolean;
   created_at: string;
   expires_at: string | null;
+};
+
+/** How a pause ended. All null while it is active. */
+export interface PauseEnding {
+  outcome: PauseOutcome | null;
+  answered_by: string | null;
+  answered_with_key_id: string | null;
+  answered_at: string | null;
+}
+
+export type PendingPause = PauseTerms & {
+  run_id: string;
+  status: PausedStatus;
+  pending_tool_calls: PendingToolCall[];
 };
 
 export interface InboxItem {
@@ -273,24 +285,10 @@ export interface CallAnswer {
 /** A call in the audit trail. `params` is null, and the answer absent, where the caller may not see them. */
 export type AuditedCall = PendingToolCall & CallAnswer;
 
-/** A pause in the audit trail. `outcome` is null while it is active. */
-export interface AuditedPause {
-  pause_id: string;
-  kind: PauseKind;
+/** A pause in the audit trail. */
+export interface AuditedPause extends PauseTerms, PauseEnding {
   sequence_index: number;
   tool_calls: AuditedCall[];
-  question: string | null;
-  options: string[] | null;
-  reason: string | null;
-  message: string | null;
-  approvers: string[] | null;
-  exclude_owner: boolean;
-  created_at: string;
-  expires_at: string | null;
-  outcome: PauseOutcome | null;
-  answered_by: string | null;
-  answered_with_key_id: string | null;
-  answered_at: string | null;
   text: string | null;
 }
 
