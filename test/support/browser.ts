@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { delimiter, join } from 'node:path';
@@ -13,7 +14,10 @@ export function launchChromium() {
   return chromium.launch({ executablePath, args: ['--disable-gpu', '--disable-quic'] });
 }
 
-/** One Chromium for a whole file, and a fresh profile for each test. An uncaught error or a breach of a CSP fails the test. */
+/**
+ * One Chromium for a whole file, and a fresh profile for each test. Returns a function that opens a tab. An uncaught
+ * error or a breach of a CSP fails the test.
+ */
 export function useBrowser() {
   let browser;
   let context;
@@ -33,7 +37,7 @@ export function useBrowser() {
     await context.close();
     expect(faults).toEqual([]);
   });
-  return { newTab: () => context.newPage() };
+  return () => context.newPage();
 }
 
 /** Opens the console at `address`, and signs in with the key of an `Api`. */
@@ -57,3 +61,27 @@ export async function seriousFindings(page) {
     .filter(({ impact }) => impact === 'serious' || impact === 'critical')
     .map(({ id, nodes }) => `${id}: ${nodes.map((node) => node.target).join(', ')}`);
 }
+
+/** A worker and a reviewer in a tenant of their own, so that each test starts from an empty inbox. */
+export async function newTeam(service, moreScopes = []) {
+  const tenant_id = randomUUID();
+  const scopes = ['runs:all', 'runs:read', 'runs:respond', 'runs:approve', ...moreScopes];
+  const member = (subject, request) => service.root.issue({ subject, tenant_id, scopes, ...request });
+  const worker = await service.root.issue({ tenant_id });
+  return {
+    tenant_id,
+    worker,
+    member,
+    reviewer: await member('reviewer'),
+    /** Starts a run and pauses it. `address` is the pause's place in the console. */
+    async paused(pause, run) {
+      const runId = await worker.startRun(run);
+      const pauseId = await worker.pause(runId, pause);
+      return { runId, pauseId, address: `#/inbox/${runId}/${pauseId}` };
+    },
+  };
+}
+
+export const inboxRows = (page) => page.getByRole('region', { name: 'Waiting pauses' }).getByRole('link');
+export const pausePanel = (page) => page.getByRole('region', { name: 'Pause', exact: true });
+export const timeline = (page) => page.getByRole('region', { name: 'Timeline' });

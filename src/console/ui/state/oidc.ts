@@ -1,7 +1,12 @@
 import { UserManager, WebStorageStateStore } from 'oidc-client-ts';
 import { RunfeedError, type Token } from 'runfeed/client';
 import type { OidcConfig } from '../../console-config.js';
+import { messageOf } from '../model/format.js';
 import { replaceAddress } from './page.js';
+
+function failed(cause: unknown): never {
+  throw new Error(`Single sign-on failed: ${messageOf(cause)}`, { cause });
+}
 
 /** Sign-in by the code flow with PKCE. Tokens stay in this tab's session storage. */
 export class Oidc {
@@ -23,7 +28,9 @@ export class Oidc {
 
   /** Leaves for the provider. With `askAgain` the provider may not let its last user straight back in. */
   begin(askAgain: boolean): Promise<void> {
-    return this.users.signinRedirect({ state: location.hash, prompt: askAgain ? 'login' : undefined });
+    return this.users
+      .signinRedirect({ state: location.hash, prompt: askAgain ? 'login' : undefined })
+      .catch(failed);
   }
 
   /** Finishes a sign-in that has just come back, and gives the token of whoever is signed in. */
@@ -31,7 +38,7 @@ export class Oidc {
     const { href, pathname, search } = location;
     if (new URLSearchParams(search).has('state')) {
       replaceAddress(pathname);
-      const { state } = await this.users.signinRedirectCallback(href);
+      const { state } = await this.users.signinRedirectCallback(href).catch(failed);
       if (typeof state === 'string') replaceAddress(pathname + state);
     }
     const user = await this.users.getUser();

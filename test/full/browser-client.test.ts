@@ -1,0 +1,79 @@
+import { build } from 'esbuild';
+import { delta } from '../support/api.js';
+import { button, sees, useBrowser } from '../support/browser.js';
+import { useSpawnedService } from '../support/console-service.js';
+
+const service = useSpawnedService();
+const newTab = useBrowser();
+
+describe('runfeed/client in Chromium', () => {
+  it('follows a run across a server restart, with each event once and in order', async () => {
+    const api = await service.root.issue();
+    const runId = await api.startRun();
+    await api.append(runId, delta('before'));
+    const { outputFiles } = await build({
+      entryPoints: ['runfeed/client'],
+      bundle: true,
+      globalName: 'runfeed',
+      write: false,
+    });
+    const page = await newTab();
+    await page.goto(`${service.url}/health`);
+    await page.addScriptTag({ content: outputFiles[0].text });
+    await page.evaluate(
+      ([token, runId]) => {
+        const client = new window.runfeed.RunfeedClient({
+          url: '/',
+          token,
+          backoff: { minMs: 50, maxMs: 500 },
+        });
+        const onState = ({ status }) => (window.feedStatus = status);
+        window.seen = [];
+        window.done = (async () => {
+          for await (const event of client.follow(runId, { onState }))
+            window.seen.push([event.sequence_index, event.data.text ?? event.event_type]);
+        })();
+      },
+      [api.key, runId],
+    );
+    await page.waitForFunction(() => window.seen.length === 2);
+
+    await service.restart(() => page.waitForFunction(() => window.feedStatus === 'reconnecting'));
+    await api.append(runId, delta('after'));
+    await api.finish(runId);
+    expect(await page.evaluate(() => window.done.then(() => window.seen))).toEqual([
+      [0, 'run.started'],
+      [1, 'before'],
+      [2, 'after'],
+      [3, 'run.completed'],
+    ]);
+  });
+});
+
+describe('Swagger UI', () => {
+  it('lets a newcomer authorize, start a run from its example, and follow it without spinning', async () => {
+    const page = await newTab();
+    await page.goto(`${service.url}/docs`);
+    await button(page, 'Authorize').click();
+    await page.locator('.modal-ux input').fill(service.root.key);
+    await button(page, 'Apply credentials').click();
+    await button(page, 'Close').click();
+
+    async function execute(summary, fill) {
+      const operation = page.locator('.opblock').filter({ has: page.getByText(summary, { exact: true }) });
+      await operation.locator('.opblock-summary-control').click();
+      await fill?.(operation);
+      await button(operation, 'Execute').click();
+      return operation.locator('.live-responses-table');
+    }
+    const started = await execute('Start a run');
+    await sees(started, '201');
+    const { run_id } = JSON.parse(await started.locator('.highlight-code code').textContent());
+
+    const feed = await execute('Follow a run', (operation) =>
+      operation.getByPlaceholder('run_id').fill(run_id),
+    );
+    await sees(feed, 'run.started');
+    await sees(feed, 'max_duration');
+  });
+});
