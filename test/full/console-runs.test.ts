@@ -52,6 +52,7 @@ describe('the list of runs', () => {
 
   it('follows 50 runs on two connections at most', async () => {
     const page = await open('#/runs');
+    await page.mouse.move(0, 0);
     const runIds = await Promise.all(range(50).map(() => team.worker.startRun()));
     await until(async () => (await runRows(page).count()) === 50);
     await Promise.all(runIds.map((runId) => team.worker.pause(runId)));

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
-import express from 'express';
 import { createServer, request as forward } from 'node:http';
+import express from 'express';
 import { button, connectionIs, newTeam, sees, signIn, useBrowser } from '../support/browser.js';
 import { useCleanup } from '../support/cleanup.js';
 import { useSpawnedService } from '../support/console-service.js';
@@ -48,7 +48,7 @@ describe('signing in to the console', () => {
     const exposed = watchForLeaks(page);
     await page.goto(service.url);
     for (const [key, complaint] of [
-      ['not-a-key', /./],
+      ['not-a-key', 'not accepted'],
       [(await member('writer', { scopes: ['runs:write'] })).key, 'runs:read'],
     ]) {
       await page.getByLabel('API key').fill(key);
@@ -98,6 +98,24 @@ describe('signing in to the console', () => {
     await button(page, 'Sign out').click();
     await button(page, 'Continue with single sign-on').click();
     await page.getByLabel('User').waitFor();
+  });
+
+  it('carries on with a refresh token once its access token is refused', async () => {
+    provider.allowRedirect(`${service.url}/console/`);
+    const page = await newTab();
+    // The provider's client gets no refresh tokens, so they are added on the way, with a first token that is no good.
+    await page.route(`${provider.issuer}/token`, async (route) => {
+      const json =
+        route.request().postDataJSON().refresh_token === 'fresh'
+          ? { access_token: await provider.token({ sub: 'dana' }) }
+          : { ...(await (await route.fetch()).json()), access_token: 'stale', refresh_token: 'fresh' };
+      await route.fulfill({ json, headers: { 'access-control-allow-origin': service.url } });
+    });
+    await page.goto(service.url);
+    await button(page, 'Continue with single sign-on').click();
+    await page.getByLabel('User').fill('dana');
+    await button(page, 'Sign in').click();
+    await connectionIs(page, 'Live');
   });
 
   it('says so when the provider is away', async () => {

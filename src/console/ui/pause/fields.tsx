@@ -1,6 +1,6 @@
 /** What the forms of the four kinds of pause are made of. */
 import type { ComponentChildren } from 'preact';
-import { useId } from 'preact/hooks';
+import { useId, useMemo } from 'preact/hooks';
 import type { Json, PendingPause, PendingToolCall } from 'runfeed/client';
 import { Icon } from '../parts/icon.js';
 import { JsonView } from '../parts/json-view.js';
@@ -37,11 +37,13 @@ export function CallCard({ call, controls, children }: CallProps) {
 
 /** Shows nothing for an absent value. */
 export function Value({ title, value }: { title?: string; value: Json | undefined }) {
+  // Up to a mebibyte of arguments is not drawn again for each key typed beside it.
+  const view = useMemo(() => <JsonView value={value} />, [value]);
   if (value === undefined) return null;
   return (
     <div class="value">
       {title && <h4>{title}</h4>}
-      <JsonView value={value} />
+      {view}
     </div>
   );
 }

@@ -53,7 +53,7 @@ function Row({ item, isSelected, isOver }: { item: InboxItem; isSelected: boolea
   return (
     <a class="inbox-row" href={links.pause(pause)} aria-current={isSelected} data-over={isOver}>
       <span class={`tile ${isOver ? 'neutral' : kind.tone}`}>
-        <Icon name={isOver ? 'check' : pause.kind} />
+        <Icon name={pause.kind} />
       </span>
       <strong class="clipped">
         <Text>{run.agent_name}</Text>

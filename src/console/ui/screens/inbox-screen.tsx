@@ -39,9 +39,11 @@ export function InboxScreen({ selected }: { selected: PauseRef | undefined }) {
             />
           </>
         ) : (
-          <Empty icon="inbox" title="Nothing is open">
-            Choose a pause from the list, or press <kbd>j</kbd>.
-          </Empty>
+          inboxList.rows.value.length > 0 && (
+            <Empty icon="inbox" title="Nothing is open">
+              Choose a pause from the list, or press <kbd>j</kbd>.
+            </Empty>
+          )
         )}
       </div>
     </main>
@@ -114,14 +116,14 @@ function Onward({ run }: { run: Run }) {
   return (
     <div class="onward">
       <p>
-        The run is now <Badge {...STATUS[run.status]} />
+        The run now: <Badge {...STATUS[run.status]} />
       </p>
       {pause_id && (
         <a class="button" href={links.pause({ run_id, pause_id })}>
           Review its new pause
         </a>
       )}
-      {next && (
+      {next && next.pause.pause_id !== pause_id && (
         <a class="button" href={links.pause(next.pause)}>
           Next in the inbox
         </a>

@@ -20,6 +20,11 @@ export function RunsScreen({ filters }: { filters: RunFilters }) {
       <div class="runs-heading">
         <h1>Runs</h1>
         {isFiltered && <a href={links.runs()}>Clear filters</a>}
+        {list.isStale.value && list.isPointedAt.value && (
+          <span class="muted wide-only">
+            The list holds still while you point at it. Move away to update it.
+          </span>
+        )}
         <nav class="pager" aria-label="Pages">
           <span class="muted">Page {pageNumber}</span>
           <button disabled={pageNumber === 1} onClick={() => list.newer()}>

@@ -31,7 +31,10 @@ export class Auth {
 
   signInWithKey(key: string): Promise<void> {
     return this.attempt(async () => {
-      await this.open(key);
+      await this.open(key).catch((cause: unknown) => {
+        if (!isRunfeedError(cause, 'unauthenticated')) throw cause;
+        throw new Error('That key was not accepted. It may be mistyped, expired or revoked.', { cause });
+      });
       sessionStorage.setItem(KEY, key);
     });
   }
