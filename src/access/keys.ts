@@ -141,10 +141,12 @@ export class Keys {
     this.principals.clear();
   }
 
-  /** Deletes one batch of expired keys. Returns whether there may be more. */
-  async purgeExpired(): Promise<boolean> {
+  /** Deletes one batch of keys that have expired, or whose run is gone. Returns whether there may be more. */
+  async purgeDead(): Promise<boolean> {
     const purged = await this.database.rows(sql`
-      DELETE FROM runfeed.keys WHERE id = ANY(ARRAY(SELECT id FROM runfeed.keys WHERE expires_at < now() LIMIT ${PURGE_BATCH} FOR UPDATE SKIP LOCKED))
+      DELETE FROM runfeed.keys WHERE id = ANY(ARRAY(SELECT id FROM runfeed.keys k
+        WHERE expires_at < now() OR (run_id IS NOT NULL AND NOT EXISTS (SELECT FROM runfeed.runs r WHERE r.id = k.run_id))
+        LIMIT ${PURGE_BATCH} FOR UPDATE SKIP LOCKED))
       RETURNING id`);
     return purged.length === PURGE_BATCH;
   }

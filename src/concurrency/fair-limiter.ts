@@ -6,7 +6,7 @@ export class FairLimiter {
 
   constructor(private free: number) {}
 
-  async run<Result>(key: string | null, task: () => Promise<Result>): Promise<Result> {
+  async run<Result>(key: unknown, task: () => Promise<Result>): Promise<Result> {
     if (this.free > 0) this.free--;
     else await new Promise<void>((resolve) => this.waiting.add(key, resolve));
     try {

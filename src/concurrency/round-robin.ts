@@ -1,12 +1,12 @@
 /** A queue that serves its keys in turn, so that one tenant's backlog does not stand before another's request. */
 export class RoundRobin<Item> {
-  private readonly lines = new Map<string | null, Set<Item>>();
+  private readonly lines = new Map<unknown, Set<Item>>();
 
   get isEmpty(): boolean {
     return this.lines.size === 0;
   }
 
-  add(key: string | null, item: Item): void {
+  add(key: unknown, item: Item): void {
     this.lines.set(key, (this.lines.get(key) ?? new Set<Item>()).add(item));
   }
 

@@ -1,5 +1,7 @@
 /** What an answer does to the pause that it is aimed at. */
 import { ArgsHiddenError, InvalidArgumentError } from './errors.js';
+import { encodeWithin } from './events.js';
+import { LIMITS } from './limits.js';
 import type { PauseAnswer, StoredCall, StoredPause } from './pauses.js';
 import type {
   ApprovalRequest,
@@ -53,6 +55,7 @@ function decide(calls: StoredCall[], { approved = false, reason, decisions }: Ap
     reason: decision.reason ?? null,
     edited_params: decision.params,
   }));
+  encodeWithin(LIMITS.eventBytes, answers, 'The answer, with its reason on every call,');
   const approvals = answers.filter((answer) => answer.approved).length;
   return {
     outcome: approvals === calls.length ? 'approved' : approvals === 0 ? 'rejected' : 'mixed',

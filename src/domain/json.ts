@@ -58,12 +58,18 @@ function stringifyWithMarks(value: unknown, indent?: number): string {
   }
 }
 
+export interface JsonLimits {
+  depth: number;
+  /** Each costs far more than an ordinary number. */
+  exactNumbers: number;
+}
+
 /**
  * `JSON.parse`, but a number that a double would change becomes an `ExactNumber`, and a repeated key is refused.
  * Throws a `SyntaxError` whose message completes "The text ..." and never quotes it.
  */
-export function parseJson(text: string, maxDepth = 1_000): Json {
-  const { keys, inexact } = scan(text, maxDepth);
+export function parseJson(text: string, limits: JsonLimits = { depth: 1_000, exactNumbers: Infinity }): Json {
+  const { keys, inexact } = scan(text, limits);
   let value: Json;
   try {
     value = JSON.parse(text) as Json;
@@ -95,7 +101,7 @@ const [QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, DOT, ZERO, NINE] = [34, 92, 
 const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT, LOWER_E, UPPER_E] = [91, 93, 123, 125, 101, 69];
 
 /** One pass for what the native parser does not tell: the depth, the number of keys, and numbers that it would change. */
-function scan(text: string, maxDepth: number): { keys: number; inexact: Span[] } {
+function scan(text: string, limits: JsonLimits): { keys: number; inexact: Span[] } {
   const inexact: Span[] = [];
   let keys = 0;
   let depth = 0;
@@ -105,11 +111,16 @@ function scan(text: string, maxDepth: number): { keys: number; inexact: Span[] }
     else if (char === COLON) keys++;
     else if (char === CLOSE_LIST || char === CLOSE_OBJECT) depth--;
     else if (char === OPEN_LIST || char === OPEN_OBJECT) {
-      if (++depth > maxDepth) throw new SyntaxError('is nested too deeply');
+      if (++depth > limits.depth) throw new SyntaxError('is nested too deeply');
     } else if (char === MINUS || (char >= ZERO && char <= NINE)) {
       const start = at;
       while (isInNumber(text.charCodeAt(at + 1))) at++;
       if (!survivesDouble(text.slice(start, at + 1))) inexact.push([start, at + 1]);
+      if (inexact.length > limits.exactNumbers) {
+        throw new SyntaxError(
+          `has over ${limits.exactNumbers} numbers that a double cannot hold; send them as strings`,
+        );
+      }
     }
   }
   return { keys, inexact };
@@ -151,11 +162,13 @@ function isInNumber(char: number): boolean {
 
 function survivesDouble(token: string): boolean {
   const number = Number(token);
+  // Any 15 digits do, in the ordinary range. This spares nearly every number the comparison of spellings.
+  const size = Math.abs(number);
+  if (token.length <= 15 && size < 1e15 && (size > 1e-300 || /^0(\.0+)?$/.test(token))) return true;
   const written = String(number);
   // Most languages read a long integer exactly only while it is spelled without an exponent.
   return (
-    written === token ||
-    (Math.abs(number) <= Number.MAX_SAFE_INTEGER && decimalValue(written) === decimalValue(token))
+    written === token || (size <= Number.MAX_SAFE_INTEGER && decimalValue(written) === decimalValue(token))
   );
 }
 

@@ -9,6 +9,8 @@ export const LIMITS = {
   eventsPerRequest: 1_000,
   callsPerPause: 1_000,
   jsonDepth: 64,
+  /** Numbers in one request that a double cannot hold. */
+  exactNumbers: 100_000,
   nameChars: 255,
   labels: 32,
   /** Entries in any other list: `shared_with`, `approvers`, `groups`, `tools`, `options`, a repeated filter. */

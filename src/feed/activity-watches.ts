@@ -19,6 +19,9 @@ import { Batch, type Entry } from './batch.js';
 import type { Course } from './follower.js';
 import { Watch } from './watch.js';
 
+/** After this many entries that were not for it, a follower's cursor moves on, so that no reconnect reads them again. */
+const MAX_REREAD = 500;
+
 export interface ActivityReader {
   readonly principal: Viewer;
   /** Without it, every run of the tenant scope. */
@@ -68,12 +71,18 @@ export class ActivityWatches {
   ): Course {
     const watch = this.watch(tenant, head.position);
     const cursorAt = cursorEncoder(head.cursor_key);
-    const read = (position: number) =>
-      position >= watch.head
-        ? undefined
-        : this.page(tenant, position, watch.head).then((page) =>
-            this.batchFor(reader, audience, page, cursorAt),
-          );
+    let passedOver = 0;
+    const readPage = async (position: number) => {
+      const page = await this.page(tenant, position, watch.head);
+      const entries = await this.entriesFor(reader, audience, page, cursorAt);
+      passedOver = entries.length > 0 ? 0 : passedOver + page.entries.length;
+      return new Batch(
+        entries,
+        page.position,
+        passedOver >= MAX_REREAD ? cursorAt(page.position) : undefined,
+      );
+    };
+    const read = (position: number) => (position >= watch.head ? undefined : readPage(position));
     return { watch, read, position: start, cursor: cursorAt(start), announces: true };
   }
 
@@ -134,12 +143,12 @@ export class ActivityWatches {
     return page;
   }
 
-  private async batchFor(
+  private async entriesFor(
     { principal, reach = {} }: ActivityReader,
     audience: Audience,
     page: SharedPage,
     cursorAt: (position: number) => string,
-  ): Promise<Batch> {
+  ): Promise<Entry[]> {
     const entries: Entry[] = [];
     for (const { position, event_type, sequence_index, run, activePause, encoded } of page.entries) {
       if (!(await reaches(reach, toRunAccess(run)))) continue;
@@ -159,6 +168,6 @@ export class ActivityWatches {
       }
       entries.push(entry);
     }
-    return new Batch(entries, page.position);
+    return entries;
   }
 }

@@ -1,5 +1,6 @@
 import { Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
 import { AccessRecheck } from '../access/access-recheck.js';
+import { Quota } from '../concurrency/quota.js';
 import { Settings } from '../config/settings.js';
 import { FollowCapacityError, InvalidArgumentError, UnavailableError } from '../domain/errors.js';
 import type { TenantFilter } from '../domain/tenant-scope.js';
@@ -14,8 +15,7 @@ const SHUTDOWN_GRACE_MS = 500;
 @Injectable()
 export class Admission implements BeforeApplicationShutdown {
   private readonly slots = new Map<Follower<unknown, unknown>, TenantFilter>();
-  private readonly perTenant = new Map<TenantFilter, number>();
-  private readonly maxPerTenant: number;
+  private readonly quota: Quota;
   private closed = false;
 
   constructor(
@@ -24,7 +24,10 @@ export class Admission implements BeforeApplicationShutdown {
     private readonly metrics: Metrics,
   ) {
     const { maxFollowers, maxFollowersPerTenant = Math.max(1, Math.floor(maxFollowers / 5)) } = settings;
-    this.maxPerTenant = maxFollowersPerTenant === 'none' ? Infinity : maxFollowersPerTenant;
+    this.quota = new Quota({
+      total: maxFollowers,
+      perTenant: maxFollowersPerTenant === 'none' ? Infinity : maxFollowersPerTenant,
+    });
   }
 
   durationMs(requestedS = this.settings.maxDurationS): number {
@@ -37,9 +40,7 @@ export class Admission implements BeforeApplicationShutdown {
   /** `course` is called only once there is a slot, so that a refused follower starts no watch. */
   admit<Data, Id>(tenant: TenantFilter, durationMs: number, course: () => Course): Follower<Data, Id> {
     if (this.closed) throw new UnavailableError('This instance is shutting down. Connect again.');
-    const held = this.perTenant.get(tenant) ?? 0;
-    if (this.slots.size >= this.settings.maxFollowers || held >= this.maxPerTenant)
-      throw new FollowCapacityError();
+    if (!this.quota.take(tenant)) throw new FollowCapacityError();
     const follower = new Follower<Data, Id>(course(), {
       durationMs,
       heartbeatMs: this.settings.heartbeatS * 1000,
@@ -47,7 +48,6 @@ export class Admission implements BeforeApplicationShutdown {
       release: this.release,
     });
     this.slots.set(follower, tenant);
-    this.perTenant.set(tenant, held + 1);
     this.metrics.followers.set(this.slots.size);
     return follower;
   }
@@ -59,10 +59,7 @@ export class Admission implements BeforeApplicationShutdown {
   }
 
   private readonly release = (follower: Follower<unknown, unknown>, reason: EndReason | undefined): void => {
-    const tenant = this.slots.get(follower) as TenantFilter;
-    const held = (this.perTenant.get(tenant) ?? 0) - 1;
-    if (held > 0) this.perTenant.set(tenant, held);
-    else this.perTenant.delete(tenant);
+    this.quota.give(this.slots.get(follower));
     this.slots.delete(follower);
     this.metrics.followers.set(this.slots.size);
     this.metrics.feedEnds.inc({ reason: reason ?? 'client_left' });

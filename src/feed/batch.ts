@@ -14,6 +14,8 @@ export class Batch {
     readonly entries: Entry[],
     /** Where a follower stands after it. */
     readonly position: number,
+    /** What it would resume from, if that has moved. */
+    readonly cursor: Cursor | undefined = entries.at(-1)?.id,
   ) {}
 
   /** The entries as SSE frames, wrapped as one HTTP chunk. JSON holds no raw line break, so each is one `data` line. */

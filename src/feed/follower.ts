@@ -205,13 +205,9 @@ export class Follower<Data = unknown, Id = Cursor> implements Following<Data, Id
 
   private deliver(batch: Batch): void {
     this.position = batch.position;
-    const last = batch.entries[batch.entries.length - 1];
-    if (!last) return;
     try {
-      const hasRoom = this.sink?.send(batch);
-      this.cursor = last.id;
-      if (hasRoom) this.pulse?.refresh();
-      else this.block();
+      if (batch.entries.length > 0) this.send(batch);
+      this.cursor = batch.cursor ?? this.cursor;
     } catch (error) {
       this.fail(error);
     }
@@ -223,8 +219,13 @@ export class Follower<Data = unknown, Id = Cursor> implements Following<Data, Id
     this.end(error instanceof RunNotFoundError ? 'access_ended' : 'error');
   }
 
-  private block(): void {
+  private send(batch: Batch): void {
+    const hasRoom = this.sink?.send(batch);
     if (this.isOver) return;
+    if (hasRoom) {
+      this.pulse?.refresh();
+      return;
+    }
     this.state = 'blocked';
     clearTimeout(this.pulse);
     this.pulse = setTimeout(() => this.watchForLag(), STALL_MS);

@@ -2,7 +2,9 @@ import type { EndReason } from '../domain/wire.js';
 import type { Metrics } from '../telemetry/metrics.js';
 
 /** Followers served in one turn of the event loop, so that appends get in between and later followers get more in each write. */
-const WRITES_PER_TURN = 32;
+const WRITES_PER_TURN = 8;
+/** While commits come faster than rounds, the next round waits as long as the last took, within these bounds. */
+const REST_MS = { least: 2, most: 10 };
 
 export interface Watcher {
   readonly position: number;
@@ -18,10 +20,9 @@ export class Watch {
   readonly published = { events: 0, bytes: 0 };
   /** Whether nothing will follow `head`. */
   finished = false;
-  private round: Iterator<Watcher> | undefined;
-  private roundBeganAt = 0;
-  /** When the oldest news came that the round under way may have passed some followers by. */
-  private owedSince: number | undefined;
+  private serving = false;
+  /** The commits since the last round began, and when the first of them came. */
+  private owed = { commits: 0, since: 0 };
 
   constructor(
     /** The position of the last event. */
@@ -39,8 +40,8 @@ export class Watch {
     this.head = head;
     this.published.events += events;
     this.published.bytes += bytes;
-    this.owedSince ??= performance.now();
-    if (!this.round) this.serve();
+    if (this.owed.commits++ === 0) this.owed.since = performance.now();
+    if (!this.serving) this.beginRound();
   }
 
   /** Called when every follower has had its turn. */
@@ -48,23 +49,34 @@ export class Watch {
     // Only a watch that holds events has anything to let go of.
   }
 
-  private readonly serve = (): void => {
-    for (let writes = 0; writes < WRITES_PER_TURN;) {
-      if (!this.round) {
-        if (this.owedSince === undefined) return;
-        this.round = this.followers.values();
-        this.roundBeganAt = this.owedSince;
-        this.owedSince = undefined;
-      }
-      const next = this.round.next();
-      if (!next.done) {
+  private beginRound(): void {
+    const { since } = this.owed;
+    const beganAt = performance.now();
+    const round = this.followers.values();
+    this.owed.commits = 0;
+    this.serving = true;
+    const serveSome = () => {
+      for (let writes = 0; writes < WRITES_PER_TURN;) {
+        const next = round.next();
+        if (next.done) {
+          this.endRound(since, beganAt);
+          return;
+        }
         if (next.value.pump()) writes++;
-        continue;
       }
-      this.round = undefined;
-      this.metrics.deliveryDelay.observe((performance.now() - this.roundBeganAt) / 1000);
-      this.afterRound();
-    }
-    setImmediate(this.serve);
-  };
+      setImmediate(serveSome);
+    };
+    serveSome();
+  }
+
+  private endRound(since: number, beganAt: number): void {
+    const now = performance.now();
+    this.metrics.deliveryDelay.observe((now - since) / 1000);
+    this.afterRound();
+    // A write costs the same for one event as for many, so resting gives more events to each. One alone never waits.
+    const restMs = this.owed.commits > 1 ? Math.min(now - beganAt, REST_MS.most) : 0;
+    if (restMs >= REST_MS.least) setTimeout(() => this.beginRound(), restMs);
+    else if (this.owed.commits > 0) this.beginRound();
+    else this.serving = false;
+  }
 }

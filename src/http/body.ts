@@ -1,6 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Request, RequestHandler } from 'express';
 import getRawBody from 'raw-body';
+import { Caller } from '../access/caller.js';
+import { Quota } from '../concurrency/quota.js';
+import { TurnBudget } from '../concurrency/turn-budget.js';
 import {
   InternalError,
   InvalidArgumentError,
@@ -13,16 +16,19 @@ import { LIMITS, MIB } from '../domain/limits.js';
 import { sendProblem } from './problem.js';
 
 const JSON_TYPE = /^application\/(?:[\w.-]+\+)?json\s*(?:;\s*charset="?utf-?8"?\s*)?;?$/i;
-/** A free-form value sits at most this far inside a request. */
-const ENVELOPE_DEPTH = 3;
-/** Across all requests under way. It counts bytes that have arrived, so a declared length reserves nothing. */
-const MAX_HELD_BYTES = 128 * MIB;
-/** Small bodies are always read, so that a flood of large ones cannot keep an approval out. */
-const SMALL_BYTES = 32 * 1024;
+/** A free-form value sits at most three levels inside a request. */
+const JSON_LIMITS = { depth: LIMITS.jsonDepth + 3, exactNumbers: LIMITS.exactNumbers };
+/** Small bodies are always read, and at once, so that a flood of large ones cannot keep an approval out. */
+const SMALL_BYTES = { toHold: 32 * 1024, toParse: 4 * 1024 };
+/** It counts bytes that have arrived, so a declared length reserves nothing. */
+const heldBytes = new Quota({ total: 256 * MIB, perTenant: 64 * MIB });
+const parsing = new TurnBudget(64 * 1024);
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 const readByMiddleware = new WeakSet<IncomingMessage>();
-let heldBytes = 0;
+
+/** Undefined for all requests that middleware reads before any guard. */
+const tenantOf = (request: Request) => Caller.of(request)?.principal.tenant;
 
 /** The request's JSON, with numbers exact. No body counts as `{}`. */
 export async function readBody(request: Request, response: ServerResponse): Promise<Json> {
@@ -42,8 +48,9 @@ export async function readBody(request: Request, response: ServerResponse): Prom
   const bytes = await readBytes(request, response, chunked ? undefined : Number(length));
   if (bytes.length === 0) return {};
   if (!JSON_TYPE.test(type) || encoding !== 'identity') throw new UnsupportedMediaTypeError();
+  if (bytes.length > SMALL_BYTES.toParse) await parsing.spend(tenantOf(request), bytes.length);
   try {
-    return parseJson(utf8.decode(bytes), LIMITS.jsonDepth + ENVELOPE_DEPTH);
+    return parseJson(utf8.decode(bytes), JSON_LIMITS);
   } catch (error) {
     throw new InvalidArgumentError(
       `The body ${error instanceof SyntaxError ? error.message : 'is not valid UTF-8'}.`,
@@ -58,7 +65,7 @@ async function readBytes(
 ): Promise<Buffer> {
   try {
     const reading = getRawBody(request, { length, limit: LIMITS.requestBytes });
-    return await ((length ?? Infinity) <= SMALL_BYTES
+    return await ((length ?? Infinity) <= SMALL_BYTES.toHold
       ? reading
       : Promise.race([reading, overBudget(request, response)]));
   } catch (error) {
@@ -74,11 +81,13 @@ async function readBytes(
 /** Counts the request's bytes as held until its response is over, and rejects if they are too many. */
 function overBudget(request: Request, response: ServerResponse): Promise<never> {
   return new Promise((_, reject) => {
+    const tenant = tenantOf(request);
+    let arrived = 0;
     let held = 0;
     const hold = ({ length }: Buffer) => {
-      held += length;
-      heldBytes += length;
-      if (heldBytes > MAX_HELD_BYTES && held > SMALL_BYTES)
+      if ((arrived += length) <= SMALL_BYTES.toHold) return;
+      if (heldBytes.take(tenant, length)) held += length;
+      else
         reject(
           new UnavailableError(
             'Too many large requests are under way. Send this one again in a few seconds.',
@@ -87,7 +96,7 @@ function overBudget(request: Request, response: ServerResponse): Promise<never> 
     };
     const release = () => {
       request.off('data', hold).socket.off('close', release);
-      heldBytes -= held;
+      heldBytes.give(tenant, held);
       held = 0;
     };
     if (request.socket.destroyed) return;

@@ -40,7 +40,7 @@ export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown
     this.every(1, () => this.deadlines.endLostRun());
     this.every(5, () => this.activity.head().then(() => false));
     this.every(60, () => this.erasure.resume());
-    this.every(60, () => this.keys.purgeExpired());
+    this.every(60, () => this.keys.purgeDead());
     if (retentionDays !== undefined) this.every(60, () => this.erasure.eraseOlderThan(retentionDays));
     if (this.database.isEmbedded) this.every(15, () => this.tidyEmbedded());
   }

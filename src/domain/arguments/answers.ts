@@ -6,7 +6,7 @@ import type * as wire from '../wire.js';
 import { flag, json, jsonObject, listOf, name, text, textUpTo, uuid } from './rules.js';
 import { Field, objectOf, OptionalField } from './shape.js';
 
-/** Short, because a claim repeats the reason of a whole approval for each of its calls. */
+/** Short, because the reason of a whole approval is kept with each of its calls. */
 const reason = textUpTo(4_000);
 
 export class ResumeRequest implements wire.ResumeRequest {

@@ -4,7 +4,13 @@ import { coalesce } from '../../concurrency/coalesce.js';
 import { Database } from '../../database/database.js';
 import type { StoredPause } from '../../domain/pauses.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
-import { IS_ACTIVE_PAUSE, PAUSE_COLUMNS, toOptionalPause, type MaybePauseRow } from '../rows/pause-row.js';
+import {
+  IS_ACTIVE_PAUSE,
+  PAUSE_BYTES,
+  PAUSE_COLUMNS,
+  toOptionalPause,
+  type MaybePauseRow,
+} from '../rows/pause-row.js';
 import { inTenant, RUN_COLUMNS, type RunRow } from '../rows/run-row.js';
 import { cutByBytes, type Measured } from './paging.js';
 
@@ -69,7 +75,7 @@ export class ActivityLog {
       Measured & { position: number; event_type: string; event_index: number };
     const selection = sql`
       SELECT a.position::float8, a.event_type, a.sequence_index AS event_index, ${RUN_COLUMNS}, ${PAUSE_COLUMNS},
-        r.size + coalesce(octet_length(p.content), 0) AS bytes
+        r.size + ${PAUSE_BYTES} AS bytes
       FROM (
         SELECT * FROM runfeed.activity a WHERE a.position > ${after} AND a.position <= ${upTo} AND ${inTenant(tenant, 'a.tenant')}
         ORDER BY a.position LIMIT ${PAGE.rows}

@@ -9,6 +9,7 @@ import type { TenantFilter } from '../../domain/tenant-scope.js';
 import type { Page } from '../../domain/wire.js';
 import {
   IS_ACTIVE_PAUSE,
+  PAUSE_BYTES,
   PAUSE_COLUMNS,
   toOptionalPause,
   toPause,
@@ -61,7 +62,7 @@ export class PauseQueries {
   trail<Item>(runId: string, query: PageQuery, toItem: (pause: StoredPause) => Item): Promise<Page<Item>> {
     const following = (index: number, limit: number) => sql`
       SELECT ${PAUSE_COLUMNS}, p.outcome IS NULL AND p.expires_at <= now() AS overdue,
-        octet_length(p.content) + coalesce(octet_length(p.answer), 0) AS bytes
+        ${PAUSE_BYTES} AS bytes
       FROM runfeed.pauses p WHERE p.run_id = ${runId} AND p.sequence_index > ${index}::bigint
       ORDER BY p.sequence_index LIMIT ${limit}`;
     return readPage<PauseRow & { overdue: boolean | null }, Item>(query, {

@@ -10,7 +10,13 @@ import type { Reach } from '../../domain/reach.js';
 import { STATUS_OF_KIND } from '../../domain/status.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import type { Page, Run } from '../../domain/wire.js';
-import { IS_ACTIVE_PAUSE, PAUSE_COLUMNS, toOptionalPause, type MaybePauseRow } from '../rows/pause-row.js';
+import {
+  IS_ACTIVE_PAUSE,
+  PAUSE_BYTES,
+  PAUSE_COLUMNS,
+  toOptionalPause,
+  type MaybePauseRow,
+} from '../rows/pause-row.js';
 import { toRun, toRunAccess, type RunRow } from '../rows/run-row.js';
 import { cutByBytes, readPage, type Listing } from './paging.js';
 import { LONGEST_PAUSED, LONGEST_QUEUED, NEWEST, selectRuns, type Selection } from './select-runs.js';
@@ -22,7 +28,7 @@ const hasLabel = (filter: string) =>
 
 const alone = (runs: Sql) => sql`SELECT r.*, r.size AS bytes FROM (${runs}) r`;
 const withPauses = (runs: Sql) => sql`
-  SELECT r.*, p.*, r.size + coalesce(octet_length(p.content), 0) AS bytes
+  SELECT r.*, p.*, r.size + ${PAUSE_BYTES} AS bytes
   FROM (${runs}) r LEFT JOIN LATERAL (SELECT ${PAUSE_COLUMNS} FROM runfeed.pauses p WHERE ${IS_ACTIVE_PAUSE} OFFSET 0) p ON true`;
 
 /** The run list, the inbox and the queue of answered runs. */
@@ -70,13 +76,15 @@ export class RunLists {
     );
   }
 
-  queued(tenant: TenantFilter, reach: Reach, agentName: string, query: PageQuery): Promise<Page<string>> {
-    return this.page(
-      { list: LONGEST_QUEUED, tenant, reach, filters: [equals('agent_name', agentName)] },
-      alone,
-      query,
-      (row) => row.id,
-    );
+  queued(
+    tenant: TenantFilter,
+    reach: Reach,
+    agentName: string,
+    except: string[],
+    query: PageQuery,
+  ): Promise<Page<string>> {
+    const filters = [equals('agent_name', agentName), sql`r.id <> ALL(${except}::uuid[])`];
+    return this.page({ list: LONGEST_QUEUED, tenant, reach, filters }, alone, query, (row) => row.id);
   }
 
   private page<Row extends RunRow, Item>(

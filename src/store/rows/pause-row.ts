@@ -14,6 +14,10 @@ export const PAUSE_COLUMNS =
   p.exclude_owner, p.owner_at_pause, p.created_at AS paused_at, p.expires_at, p.outcome, p.answer, p.answered_by,
   p.answered_with_key_id, p.answered_at`);
 
+/** About what a pause takes in a response; 0 where an outer join found none. */
+export const PAUSE_BYTES = raw(`coalesce(octet_length(p.content), 0) + coalesce(octet_length(p.answer), 0)
+  + coalesce(octet_length(p.approvers::text), 0)`);
+
 /** Joins `r` to its active pause. One that is past its expiry is over, whether or not a sweep has seen it. */
 export const IS_ACTIVE_PAUSE = raw(
   `p.id = r.last_pause_id AND p.outcome IS NULL AND (p.expires_at IS NULL OR p.expires_at > now())`,

@@ -1,3 +1,4 @@
+import { Quota } from '../../concurrency/quota.js';
 import { RoundRobin } from '../../concurrency/round-robin.js';
 import { UnavailableError } from '../../domain/errors.js';
 import type { EncodedEvent } from '../../domain/events.js';
@@ -24,8 +25,7 @@ export type Group = AppendGroup<QueuedAppend>;
 
 /** Appends that wait for a commit: bounded in bytes, in order within a run, and taken from each tenant in turn. */
 export class AppendQueue {
-  bytes = 0;
-  private readonly bytesByTenant = new Map<string | null, number>();
+  readonly bytes = new Quota(MAX_QUEUED_BYTES);
   /** A run is here from its first waiting request until its last is settled. */
   private readonly waiting = new Map<string, QueuedAppend[]>();
   /** Runs that have requests waiting and none under way. */
@@ -40,15 +40,11 @@ export class AppendQueue {
       (sum, event) => sum + event.json.length + OVERHEAD_BYTES.event,
       OVERHEAD_BYTES.request,
     );
-    if (
-      this.bytes + bytes > MAX_QUEUED_BYTES.total ||
-      (this.bytesByTenant.get(tenant) ?? 0) + bytes > MAX_QUEUED_BYTES.perTenant
-    ) {
+    if (!this.bytes.take(tenant, bytes)) {
       throw new UnavailableError(
         'Too many appends are waiting, and this one was not stored. Send it again in a few seconds.',
       );
     }
-    this.count(tenant, bytes);
     return new Promise((resolve, reject) => {
       const request = { tenant, runId, receipt, events, bytes, queuedAt: performance.now(), resolve, reject };
       const line = this.waiting.get(runId);
@@ -85,16 +81,12 @@ export class AppendQueue {
   }
 
   release({ runId, tenant, requests }: Group): void {
-    this.count(tenant, -requests.reduce((sum, request) => sum + request.bytes, 0));
+    this.bytes.give(
+      tenant,
+      requests.reduce((sum, request) => sum + request.bytes, 0),
+    );
     const next = this.waiting.get(runId)?.[0];
     if (next) this.ready.add(next.tenant, runId);
     else this.waiting.delete(runId);
-  }
-
-  private count(tenant: string | null, bytes: number): void {
-    this.bytes += bytes;
-    const held = (this.bytesByTenant.get(tenant) ?? 0) + bytes;
-    if (held === 0) this.bytesByTenant.delete(tenant);
-    else this.bytesByTenant.set(tenant, held);
   }
 }

@@ -50,7 +50,7 @@ export class Appends {
       this.scheduled = false;
       while (this.commitsUnderWay < CONCURRENT_COMMITS && this.queue.hasReady)
         void this.commit(this.queue.take());
-      this.metrics.queuedAppendBytes.set(this.queue.bytes);
+      this.metrics.queuedAppendBytes.set(this.queue.bytes.used);
     });
   }
 

@@ -6,6 +6,7 @@ import type { Reach } from '../../domain/reach.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import type { Claim } from '../../domain/wire.js';
 import { claimedPause } from '../../views/pause-views.js';
+import type { Queue } from '../reads/claimable.js';
 import { readPauseWithCheckpoint } from '../reads/pause-queries.js';
 import { RunLists } from '../reads/run-lists.js';
 import { RunQueries } from '../reads/run-queries.js';
@@ -13,21 +14,15 @@ import { findReceipt, type ReceiptKey } from './receipts.js';
 import { RunTransactions, type Target, type Written } from './run-transactions.js';
 import { claim } from './transitions.js';
 
-/** Enough that a claimer who loses a few races still has a run to try. */
-const CANDIDATES = 8;
-
 /** Rolls the transaction back, so that an attempt that claimed nothing leaves no receipt. */
 class StillPaused extends Error {}
-
-export interface Queue {
-  tenant: TenantFilter;
-  reach: Reach;
-  agentName: string;
-}
 
 /** One attempt at a claim. The run's lock makes exactly one claimer win. */
 @Injectable()
 export class Claims {
+  /** Runs that a claim in this process has picked from a queue, and that the others therefore pass over. */
+  private readonly picked = new Set<string>();
+
   constructor(
     private readonly database: Database,
     private readonly transactions: RunTransactions,
@@ -47,23 +42,54 @@ export class Claims {
     }
   }
 
-  async claimNext(
-    { tenant, reach, agentName }: Queue,
+  claimNext(
+    queue: Queue,
     leaseS: number | undefined,
     receipt: ReceiptKey | undefined,
   ): Promise<Claim | null> {
-    let cursor: string | undefined;
-    do {
-      const page = await this.lists.queued(tenant, reach, agentName, { cursor, limit: CANDIDATES });
-      for (const runId of page.items) {
-        const won = await this.claimRun({ tenant, runId, receipt }, leaseS).catch(ignoreLostRace);
-        if (won) return won.run.run_id === runId ? won : this.ifStillReached(tenant, reach, won);
-      }
-      cursor = page.next_cursor ?? undefined;
-    } while (cursor !== undefined);
+    const attempt = () => this.claimFirstFree(queue, leaseS, receipt);
+    // A retry waits for its twin, which may be about to leave the receipt.
+    return receipt ? this.database.inTurn(receipt.keyHash.toString('hex'), attempt) : attempt();
+  }
 
+  private async claimFirstFree(
+    queue: Queue,
+    leaseS: number | undefined,
+    receipt: ReceiptKey | undefined,
+  ): Promise<Claim | null> {
+    const { tenant, reach } = queue;
+    const lost: string[] = [];
+    for (let runId; (runId = await this.pick(queue, lost)); lost.push(runId)) {
+      const won = await this.claimPicked({ tenant, runId, receipt }, leaseS);
+      if (won) return won.run.run_id === runId ? won : this.ifStillReached(tenant, reach, won);
+    }
     const replay = await findReceipt<Written>(this.database, undefined, receipt);
     return replay ? this.ifStillReached(tenant, reach, await this.present(replay)) : null;
+  }
+
+  /** Claims of one queue pick in turn, or they would all race for the same run. */
+  private pick({ tenant, reach, agentName }: Queue, lost: string[]): Promise<string | undefined> {
+    return this.database.inTurn(JSON.stringify([tenant, agentName]), async () => {
+      for (let cursor: string | null | undefined; cursor !== null;) {
+        const page = await this.lists.queued(tenant, reach, agentName, [...this.picked, ...lost], {
+          cursor,
+          limit: 1,
+        });
+        const [runId] = page.items;
+        if (runId !== undefined) {
+          this.picked.add(runId);
+          return runId;
+        }
+        cursor = page.next_cursor;
+      }
+      return undefined;
+    });
+  }
+
+  private claimPicked(target: Target, leaseS: number | undefined): Promise<Claim | null> {
+    return this.claimRun(target, leaseS)
+      .catch(ignoreLostRace)
+      .finally(() => this.picked.delete(target.runId));
   }
 
   private async ifStillReached(tenant: TenantFilter, reach: Reach, replayed: Claim): Promise<Claim> {

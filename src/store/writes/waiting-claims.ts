@@ -1,17 +1,20 @@
 import { Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
 import type { Subscription } from 'rxjs';
-import sql from 'sql-template-tag';
 import { coalesce } from '../../concurrency/coalesce.js';
+import { Quota } from '../../concurrency/quota.js';
 import { Database } from '../../database/database.js';
 import { UnavailableError } from '../../domain/errors.js';
 import { isPaused } from '../../domain/status.js';
 import type { Claim } from '../../domain/wire.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { ChangeBus } from '../change-bus.js';
+import { newestQueued, type Queue } from '../reads/claimable.js';
 import { RunQueries } from '../reads/run-queries.js';
-import type { Queue } from './claims.js';
 
 const MAX_WAITING = { total: 10_000, perTenant: 2_000 };
+
+/** How soon a line whose rule is code tries an unchanged queue again. */
+const RETRY_MS = 1_000;
 
 /** A run's id, or the queue of an agent. */
 export type Wanted = string | Queue;
@@ -27,6 +30,8 @@ interface Line {
   awaited: Wanted;
   waiters: Set<Waiter>;
   serve: () => Promise<void>;
+  /** The queue's newest run when the line last tried, and when that was. */
+  tried?: { newest: string; at: number };
 }
 
 export interface Wait {
@@ -42,8 +47,7 @@ export interface Wait {
 @Injectable()
 export class WaitingClaims implements BeforeApplicationShutdown {
   private readonly lines = new Map<string, Line>();
-  private readonly perTenant = new Map<string | null, number>();
-  private total = 0;
+  private readonly quota = new Quota(MAX_WAITING);
   private watching: Subscription | undefined;
   private closed = false;
 
@@ -58,19 +62,16 @@ export class WaitingClaims implements BeforeApplicationShutdown {
     const { tenant, waitS, signal } = wait;
     const first = await attempt();
     if (first || waitS === 0 || signal?.aborted) return first;
-    if (
-      this.closed ||
-      this.total >= MAX_WAITING.total ||
-      (this.perTenant.get(tenant) ?? 0) >= MAX_WAITING.perTenant
-    ) {
+    if (this.closed || !this.quota.take(tenant)) {
       throw new UnavailableError('No more claims can wait just now. Try again in a few seconds.');
     }
-    this.count(tenant, 1);
+    this.recount();
     try {
       // A last attempt at the end finds the receipt of a twin request that won meanwhile.
       return (await this.waitInLine(wait, attempt)) ?? (signal?.aborted ? null : await attempt());
     } finally {
-      this.count(tenant, -1);
+      this.quota.give(tenant);
+      this.recount();
     }
   }
 
@@ -128,12 +129,9 @@ export class WaitingClaims implements BeforeApplicationShutdown {
     return line;
   }
 
-  private count(tenant: string | null, change: 1 | -1): void {
-    const waiting = (this.perTenant.get(tenant) ?? 0) + change;
-    if (waiting === 0) this.perTenant.delete(tenant);
-    else this.perTenant.set(tenant, waiting);
-    this.metrics.waitingClaims.set((this.total += change));
-    if (this.total === 0) this.watching?.unsubscribe();
+  private recount(): void {
+    this.metrics.waitingClaims.set(this.quota.used);
+    if (this.quota.used === 0) this.watching?.unsubscribe();
     else if (this.watching?.closed !== false)
       this.watching = this.bus.lifecycle$.subscribe(() => void this.look());
   }
@@ -144,26 +142,26 @@ export class WaitingClaims implements BeforeApplicationShutdown {
     const queues = lines.flatMap(({ awaited }) => (typeof awaited === 'string' ? [] : awaited));
     try {
       const heads = runIds.length > 0 ? await this.runs.heads(runIds) : undefined;
-      const filled = queues.length > 0 ? await this.filledQueues(queues) : undefined;
-      for (const { awaited, serve } of lines) {
+      const newest = queues.length > 0 ? await newestQueued(this.database, queues) : undefined;
+      for (const line of lines) {
+        const { awaited } = line;
         const ready =
           typeof awaited === 'string'
             ? !isPaused(heads?.get(awaited)?.status ?? 'error')
-            : filled?.has(awaited);
-        if (ready) void serve();
+            : isWorthTrying(line, awaited, newest?.get(awaited));
+        if (ready) void line.serve();
       }
     } catch {
       // The next poll looks again, and a claim that runs out of time reports the outage.
     }
   });
+}
 
-  private async filledQueues(queues: Queue[]): Promise<Set<Queue>> {
-    const rows = await this.database.rows<{ place: number }>(sql`
-      SELECT q.place::integer FROM unnest(${queues.map((queue) => queue.agentName)}::text[], ${queues.map((queue) => queue.tenant)}::text[])
-        WITH ORDINALITY q (agent_name, tenant, place)
-      WHERE CASE WHEN q.tenant IS NULL
-        THEN EXISTS (SELECT FROM runfeed.runs r WHERE r.status = 'queued' AND r.agent_name = q.agent_name)
-        ELSE EXISTS (SELECT FROM runfeed.runs r WHERE r.status = 'queued' AND r.agent_name = q.agent_name AND r.tenant = q.tenant) END`);
-    return new Set(rows.flatMap(({ place }) => queues[place - 1] ?? []));
-  }
+/** SQL cannot tell whether a rule written as code allows a run, so a run that it refused must not keep waking its line. */
+function isWorthTrying(line: Line, { reach }: Queue, newest: string | undefined): boolean {
+  if (newest === undefined) return false;
+  if (reach.allows && line.tried?.newest === newest && performance.now() - line.tried.at < RETRY_MS)
+    return false;
+  line.tried = { newest, at: performance.now() };
+  return true;
 }

@@ -1,0 +1,23 @@
+/** An amount that all tenants share, with a ceiling for each, so that no one of them can use it up. */
+export class Quota {
+  used = 0;
+  private readonly usedByTenant = new Map<unknown, number>();
+
+  constructor(private readonly limits: { total: number; perTenant: number }) {}
+
+  /** Takes the amount, or nothing if it does not fit. */
+  take(tenant: unknown, amount = 1): boolean {
+    const held = (this.usedByTenant.get(tenant) ?? 0) + amount;
+    if (this.used + amount > this.limits.total || held > this.limits.perTenant) return false;
+    this.usedByTenant.set(tenant, held);
+    this.used += amount;
+    return true;
+  }
+
+  give(tenant: unknown, amount = 1): void {
+    const held = (this.usedByTenant.get(tenant) ?? 0) - amount;
+    if (held > 0) this.usedByTenant.set(tenant, held);
+    else this.usedByTenant.delete(tenant);
+    this.used -= amount;
+  }
+}

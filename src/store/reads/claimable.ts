@@ -1,0 +1,34 @@
+import sql, { type Sql } from 'sql-template-tag';
+import type { Queries } from '../../database/database.js';
+import type { Reach } from '../../domain/reach.js';
+import type { TenantFilter } from '../../domain/tenant-scope.js';
+
+/** An agent's answered runs, as far as one caller reaches them. */
+export interface Queue {
+  tenant: TenantFilter;
+  reach: Reach;
+  agentName: string;
+}
+
+/** The queues that hold a run, each with its newest one, in one query. A reach's `allows` is not applied. */
+export async function newestQueued(queries: Queries, queues: Queue[]): Promise<Map<Queue, string>> {
+  const wanted = queues.map(({ tenant, agentName, reach }, place) => ({
+    place,
+    tenant,
+    agent_name: agentName,
+    readers: reach.readers,
+    run_id: reach.runId,
+  }));
+  const newest = (inTenant: Sql) => sql`(
+    SELECT r.id FROM runfeed.runs r
+    WHERE r.status = 'queued' AND r.agent_name = q.agent_name AND ${inTenant} AND (q.run_id IS NULL OR r.id = q.run_id)
+      AND (q.readers IS NULL OR EXISTS (SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(q.readers) OFFSET 0))
+    ORDER BY r.status_at DESC LIMIT 1
+  )`;
+  const rows = await queries.rows<{ place: number; newest: string | null }>(sql`
+    SELECT q.place, CASE WHEN q.tenant IS NULL THEN ${newest(sql`true`)} ELSE ${newest(sql`r.tenant = q.tenant`)} END AS newest
+    FROM json_to_recordset(${JSON.stringify(wanted)}::text::json) q (place integer, tenant text, agent_name text, readers text[], run_id uuid)`);
+  return new Map(
+    rows.flatMap((row) => (row.newest === null ? [] : [[queues[row.place] as Queue, row.newest]])),
+  );
+}
