@@ -23,21 +23,24 @@ async function statementsOf(table, work) {
 }
 
 /** How many table rows a statement touches, kept or not. */
-async function rowsTouched({ statement }) {
-  const [{ 'QUERY PLAN': plans }] = await service.sql(
-    `EXPLAIN (ANALYZE, FORMAT JSON) ${statement.text}`,
-    statement.values,
-  );
-  const touched = (node) =>
-    (node['Relation Name']
-      ? (node['Actual Rows'] + (node['Rows Removed by Filter'] ?? 0)) * node['Actual Loops']
-      : 0) + (node.Plans ?? []).reduce((sum, child) => sum + touched(child), 0);
-  return touched(plans[0].Plan);
+function rowsTouched({ statement }) {
+  return service.app.get(Database).transaction(async ({ manager }) => {
+    const soFar = async () => {
+      const [{ rows }] = await manager.query(`
+        SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0))::integer AS rows FROM pg_stat_xact_user_tables WHERE schemaname = 'runfeed'`);
+      return rows;
+    };
+    const before = await soFar();
+    const result = await manager.query(statement.text, statement.values);
+    const touched = (await soFar()) - before;
+    expect(touched).toBeGreaterThanOrEqual(result.length);
+    return touched;
+  });
 }
 
 describe('catching up', () => {
   async function replay(runId, count) {
-    const pages = await statementsOf(/event_chunks/, async () => {
+    const pages = await statementsOf(/read_events/, async () => {
       const feed = await service.root.feed(`/runs/${runId}/live`);
       await feed.done;
       expect(feed.end).toEqual({ reason: 'terminal', cursor: count - 1 });
@@ -91,6 +94,13 @@ describe('among 20,000 runs', () => {
       INSERT INTO runfeed.pauses (id, run_id, sequence_index, kind, content, checkpoint, exclude_owner, owner_at_pause, created_at)
       SELECT id, id, 1, 'approval', '{"tool_calls":[]}', 'null', false, owner_id, status_at FROM runfeed.runs WHERE tenant = 'many'`);
     await service.sql('ANALYZE runfeed.runs, runfeed.run_readers, runfeed.pauses');
+  });
+
+  test('an append touches only its own run, though its plan is older than they are', async () => {
+    await service.sql(`UPDATE runfeed.runs SET status = 'running' WHERE status = 'queued'`);
+    const runId = await service.root.startRun({ tenant_id: 'many' });
+    const [append] = await statementsOf(/append_events/, () => service.root.append(runId, delta('x')));
+    expect(await rowsTouched(append)).toBeLessThan(10);
   });
 
   test.each([

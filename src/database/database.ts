@@ -5,6 +5,7 @@ import type { Settings } from '../config/settings.js';
 import { UnavailableError } from '../domain/errors.js';
 import { createDataSource, waitLimitMs, type Tables } from './data-source.js';
 import { isOutage } from './failures.js';
+import { borrowClient, borrowRunner, rowsOf, type Loan } from './loans.js';
 import { migrate } from './migrate.js';
 import { StartError } from './start-error.js';
 import { Turns } from './turns.js';
@@ -84,16 +85,16 @@ export class Database implements Queries, OnApplicationShutdown {
   }
 
   rows<Row>(statement: Sql): Promise<Row[]> {
-    return this.connected((runner) => new Session(runner).rows<Row>(statement));
+    return this.connected(borrowClient, (client) => rowsOf<Row>(client, statement));
   }
 
   /** For TypeORM's own queries. */
   orm<Result>(work: (manager: EntityManager) => Promise<Result>): Promise<Result> {
-    return this.connected((runner) => work(runner.manager));
+    return this.connected(borrowRunner, (runner) => work(runner.manager));
   }
 
   transaction<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
-    return this.connected(async (runner) => {
+    return this.connected(borrowRunner, async (runner) => {
       try {
         await runner.query(this.begin);
         const result = await work(new Session(runner));
@@ -116,20 +117,21 @@ export class Database implements Queries, OnApplicationShutdown {
     if (this.dataSource.isInitialized) await this.dataSource.destroy();
   }
 
-  private async connected<Result>(work: (runner: QueryRunner) => Promise<Result>): Promise<Result> {
+  private async connected<Connection, Result>(
+    take: (dataSource: DataSource) => Promise<Loan<Connection>>,
+    work: (connection: Connection) => Promise<Result>,
+  ): Promise<Result> {
     if (this.callers >= MAX_CALLERS) throw new UnavailableError();
     this.callers++;
-    const runner = this.dataSource.createQueryRunner();
-    let connected = false;
+    let loan: Loan<Connection> | undefined;
     try {
-      await runner.connect();
-      connected = true;
-      return await work(runner);
+      loan = await take(this.dataSource);
+      return await work(loan.connection);
     } catch (error) {
-      throw !connected || isOutage(error) ? new UnavailableError(undefined, { cause: error }) : error;
+      throw !loan || isOutage(error) ? new UnavailableError(undefined, { cause: error }) : error;
     } finally {
       this.callers--;
-      await runner.release();
+      loan?.release();
     }
   }
 }

@@ -3,10 +3,10 @@ import sql from 'sql-template-tag';
 import { Database } from '../../database/database.js';
 import { RunNotFoundError } from '../../domain/errors.js';
 import type { LoggedEvent } from '../../domain/events.js';
+import { LIMITS } from '../../domain/limits.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import type { RunStatus } from '../../domain/wire.js';
-import { decodeChunk, MAX_CHUNK_EVENTS, type ChunkRow } from '../rows/event-chunk.js';
-import { inTenant } from '../rows/run-row.js';
+import { decodeChunk, type ChunkRow } from '../rows/event-chunk.js';
 
 export interface EventRange {
   /** Exclusive; -1 for the start. */
@@ -35,21 +35,10 @@ export class EventQueries {
     runId: string,
     { after, limit, maxBytes, types }: EventRange,
   ): Promise<LogPage> {
-    const wanted = types
-      ? sql`c.event_types && ${types}::text[]`
-      : sql`c.first_index <= ${after + limit}::bigint AND c.last_index < ${after + limit + MAX_CHUNK_EVENTS}::bigint`;
+    const upTo = types ? LIMITS.sequenceIndex : after + limit;
     // One chunk more than the limit, as the first may hold no wanted event after the cursor.
     const rows = await this.database.rows<LogRow>(sql`
-      SELECT r.status, r.last_sequence_index, c.first_index, c.created_at, c.lines
-      FROM runfeed.runs r LEFT JOIN (
-        SELECT first_index, created_at, lines,
-          sum(octet_length(lines)) OVER (ORDER BY last_index ROWS UNBOUNDED PRECEDING) - octet_length(lines) AS bytes_before
-        FROM runfeed.event_chunks c
-        WHERE c.run_id = ${runId} AND c.last_index > ${after} AND ${wanted}
-        ORDER BY last_index LIMIT ${limit + 1}
-      ) c ON c.bytes_before < ${maxBytes}
-      WHERE r.id = ${runId} AND ${inTenant(tenant)}
-      ORDER BY c.first_index`);
+      SELECT * FROM runfeed.read_events(${runId}, ${tenant}, ${after}, ${upTo}, ${types ?? null}, ${limit + 1}, ${maxBytes})`);
     if (!rows[0]) throw new RunNotFoundError();
 
     const events: LoggedEvent[] = [];

@@ -2,12 +2,12 @@ import type { EncodedEvent, LoggedEvent } from '../../domain/events.js';
 
 /** Small enough that reading a few events never means fetching many. A larger event is a chunk by itself. */
 const CHUNK_CHARS = 64 * 1024;
-export const MAX_CHUNK_EVENTS = 1_000;
+/** The function `read_events` relies on this. */
+const MAX_CHUNK_EVENTS = 1_000;
 
 export interface Chunk {
-  /** Where its events stand among those that were encoded together. */
-  firstOffset: number;
-  lastOffset: number;
+  /** Where its first event stands among those that were encoded together. */
+  offset: number;
   types: Set<string>;
   lines: string[];
 }
@@ -30,10 +30,9 @@ export function toChunks(events: EncodedEvent[]): Chunk[] {
   events.forEach((event, offset) => {
     const line = encodeLine(event);
     if (!chunk || chars + line.length > CHUNK_CHARS || chunk.lines.length === MAX_CHUNK_EVENTS) {
-      chunks.push((chunk = { firstOffset: offset, lastOffset: offset, types: new Set(), lines: [] }));
+      chunks.push((chunk = { offset, types: new Set(), lines: [] }));
       chars = 0;
     }
-    chunk.lastOffset = offset;
     chunk.types.add(event.event_type);
     chunk.lines.push(line);
     chars += line.length;

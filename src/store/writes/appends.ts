@@ -124,17 +124,20 @@ export class Appends {
     const createdAt = updated_at.toISOString();
     const events: LoggedEvent[] = [];
     for (const request of requests) {
-      const first = first_index + events.length;
       for (const event of request.events)
         events.push(toLogged(event, first_index + events.length, createdAt));
-      request.resolve({
-        first_sequence_index: first,
-        last_sequence_index: first + request.events.length - 1,
-        cancel_requested,
-      });
     }
     this.metrics.appendedEvents.inc(events.length);
     this.bus.committed({ runId: id, events });
+    // Followers and other instances hear first: someone is watching them, and the worker is only waiting.
+    setImmediate(() => {
+      let next = first_index;
+      for (const request of requests) {
+        const first_sequence_index = next;
+        next += request.events.length;
+        request.resolve({ first_sequence_index, last_sequence_index: next - 1, cancel_requested });
+      }
+    });
   }
 
   private refuseIfOverdue(group: Group): boolean {

@@ -3,6 +3,7 @@ const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycl
 const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'long' });
 
 export const count = (value: number): string => COUNT.format(value);
+export const clock = (iso: string): string => CLOCK.format(new Date(iso));
 export const moment = (iso: string): string => MOMENT.format(new Date(iso));
 export const dollars = (value: number): string => `$${value.toFixed(value > 0 && value < 1 ? 4 : 2)}`;
 
