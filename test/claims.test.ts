@@ -1,3 +1,5 @@
+import { jest } from '@jest/globals';
+import { Claims } from '../src/store/writes/claims.js';
 import { approval, delta, outcome } from './support/api.js';
 import { useService } from './support/service.js';
 import { range, until } from './support/until.js';
@@ -5,6 +7,8 @@ import { range, until } from './support/until.js';
 const service = useService();
 let worker;
 beforeAll(async () => (worker = await service.root.issue()));
+
+afterEach(() => jest.restoreAllMocks());
 
 const keyed = (key) => ({ 'idempotency-key': key });
 const waiting = (count) => until(async () => (await service.root.metric('runfeed_waiting_claims')) === count);
@@ -80,6 +84,29 @@ describe('a claim', () => {
     expect((await Promise.all(claims)).map(({ run }) => run.run_id).sort()).toEqual(
       [...early, ...late].sort(),
     );
+  });
+});
+
+describe('a crowd of claims', () => {
+  test('takes a long queue with no claim losing a race', async () => {
+    const runIds = await Promise.all(range(60).map(() => queued('crowd')));
+    const attempts = jest.spyOn(service.app.get(Claims), 'claimRun');
+    const claims = await Promise.all(runIds.map(() => worker.ok('POST', '/claims', { agent_name: 'crowd' })));
+    expect(claims.map(({ run }) => run.run_id).sort()).toEqual(runIds.sort());
+    expect(attempts).toHaveBeenCalledTimes(60);
+  });
+
+  test('is not woken by a queued run that it does not reach', async () => {
+    await queued('private');
+    const stranger = await service.root.issue({ subject: 'stranger' });
+    const claim = stranger.ok('POST', '/claims', { agent_name: 'private', wait_s: 30 });
+    await waiting(1);
+    const attempts = jest.spyOn(service.app.get(Claims), 'claimNext');
+    await queued('private');
+    const own = await stranger.startRun({ agent_name: 'private' });
+    await stranger.approve(own, await stranger.pause(own));
+    expect((await claim).run.run_id).toBe(own);
+    expect(attempts).toHaveBeenCalledTimes(1);
   });
 });
 

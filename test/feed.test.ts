@@ -319,6 +319,15 @@ describe('the feed of all runs', () => {
     await third.received(211);
     third.close();
     expect(third.events).toEqual(second.events.slice(300));
+
+    // Someone who reaches none of them moves past them, and need not read them at every reconnect.
+    const stranger = await service.root.issue({ subject: 'idle' });
+    const passed = await stranger.feed('/live?max_duration_s=2', { 'last-event-id': first.end.cursor });
+    await passed.done;
+    expect([passed.events, second.frames.slice(1).some(({ id }) => id === passed.end.cursor)]).toEqual([
+      [],
+      true,
+    ]);
     for (const id of ['7', 'A'.repeat(22)])
       expect(outcome(await owner.get('/live', { 'last-event-id': id }))).toBe('400 invalid_argument');
   });

@@ -132,6 +132,7 @@ describe('a body', () => {
     [{ events: [{ event_type: 'a\nsecret' }] }, {}, 400, /^events\[0\]\.event_type/],
     [{ events: [{ event_type: 'a', data: ['secret'] }] }, {}, 400, /^events\[0\]\.data/],
     [{ events: [{ event_type: 'a', correlation_id: 'secret"' }] }, {}, 400, /^events\[0\]\.correlation_id/],
+    [`{"events":[${Array(100_001).fill('1e400')}]}`, {}, 400, /numbers that a double cannot hold/],
     [{ events: range(1001).map(() => delta('x')) }, {}, 400, /1 to 1000/],
     [{ events: [delta('x'), delta('é'.repeat(MIB / 2))] }, {}, 413, /^events\[1\] is larger than 1 MiB/],
     [{ events: range(9).map(() => delta('x'.repeat(MIB - 100))) }, {}, 413, /8 MiB/],
@@ -153,6 +154,18 @@ describe('a body', () => {
     const { statusCode } = await new Promise((resolve) => sending.on('response', resolve));
     sending.destroy();
     expect(statusCode).toBe(413);
+  });
+
+  test("that is large waits for no other tenant's, and is refused past its own tenant's share", async () => {
+    const [hog, other] = [await root.issue({ tenant_id: 'hog' }), await root.issue()];
+    const [held, free] = [await hog.startRun(), await other.startRun()];
+    await hog.pause(held);
+    const claims = range(9).map(() => hog.post(`/runs/${held}/claim`, '{"wait_s":30}'.padEnd(8 * MIB)));
+    expect(outcome(await Promise.race(claims))).toBe('503 unavailable');
+    await other.append(free, delta('x'.repeat(MIB / 2)));
+    await hog.ok('POST', `/runs/${held}/cancel`, {});
+    await Promise.all(claims);
+    await hog.append(await hog.startRun(), delta('x'.repeat(MIB / 2)));
   });
 
   test('may hold a checkpoint larger than the rest of its pause may be', async () => {

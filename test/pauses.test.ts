@@ -289,6 +289,16 @@ describe('approval authority', () => {
   });
 });
 
+test('the audit trail is cut by bytes, approvers included', async () => {
+  const approvers = ['user:owner', ...range(999).map((at) => `user:${String(at).padEnd(255, 'x')}`)];
+  const runId = await owner.startRun();
+  for (let count = 0; count < 18; count++) {
+    await owner.approve(runId, await owner.pause(runId, approval({ approvers })));
+    await owner.claim(runId);
+  }
+  expect((await owner.ok('GET', `/runs/${runId}/pauses`)).items).toHaveLength(17);
+});
+
 describe('expiry', () => {
   test("is nobody's answer, and wakes a waiting claim", async () => {
     const { runId, pauseId, answer } = await paused(approval({ expires_in_s: 1 }));

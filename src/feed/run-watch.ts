@@ -27,6 +27,15 @@ export interface RunSource {
   state(): Promise<RunState>;
   news(after: number): Promise<LogPage>;
   history(after: number, limit: number): Promise<LogPage>;
+  /** Resolves when this much history may be sent without holding up live work. */
+  turnToSend(bytes: number): Promise<void>;
+}
+
+/** A page of history, for as long as followers are waiting for it. */
+interface SharedPage {
+  read: Promise<LogPage>;
+  batch?: Batch;
+  waiting: number;
 }
 
 type Recent = { event: LoggedEvent } & Partial<Record<Audience, Entry>>;
@@ -41,9 +50,9 @@ export class RunWatch extends Watch {
   private recentBytes = 0;
   /** The last index that the run is known to have, which can be past `head`. */
   private knownHead: number;
-  /** By audience and starting position: batches from memory until the next news, and pages while they are being read. */
+  /** By audience and starting position: batches from memory until the next news, and pages of history. */
   private readonly batches = new Map<Audience, Map<number, Batch>>();
-  private readonly pages = new Map<string, Promise<Batch>>();
+  private readonly pages = new Map<string, SharedPage>();
 
   constructor(
     run: { head: number; finished: boolean },
@@ -158,22 +167,25 @@ export class RunWatch extends Watch {
     return new Batch(entries, this.head - this.recent.length + start + entries.length);
   }
 
-  private readHistory(position: number, audience: Audience): Promise<Batch> {
+  private async readHistory(position: number, audience: Audience): Promise<Batch> {
     const key = `${audience} ${position}`;
-    const reading = this.pages.get(key);
-    if (reading) return reading;
-    const page = this.source
-      .history(position, Math.min(PAGE.events, this.head - position))
-      .then(({ events }) => {
-        if (events.length === 0) throw new Error('The log has a gap');
-        return new Batch(
-          events.map((event) => this.entry(event, audience)),
-          position + events.length,
-        );
-      })
-      .finally(() => this.pages.delete(key));
+    const page = this.pages.get(key) ?? {
+      read: this.source.history(position, Math.min(PAGE.events, this.head - position)),
+      waiting: 0,
+    };
     this.pages.set(key, page);
-    return page;
+    page.waiting++;
+    try {
+      const { events } = await page.read;
+      if (events.length === 0) throw new Error('The log has a gap');
+      await this.source.turnToSend(events.reduce((sum, event) => sum + sizeOf(event), 0));
+      return (page.batch ??= new Batch(
+        events.map((event) => this.entry(event, audience)),
+        position + events.length,
+      ));
+    } finally {
+      if (--page.waiting === 0) this.pages.delete(key);
+    }
   }
 
   private entry(event: LoggedEvent, audience: Audience): Entry {

@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { Subscription } from 'rxjs';
 import { coalesce } from '../concurrency/coalesce.js';
 import { FairLimiter } from '../concurrency/fair-limiter.js';
+import { TurnBudget } from '../concurrency/turn-budget.js';
 import { Settings } from '../config/settings.js';
 import { isTerminal } from '../domain/status.js';
 import { ChangeBus } from '../store/change-bus.js';
@@ -20,6 +21,7 @@ export class RunWatches {
   /** Replays have a share of the pool apart from live news, and tenants take turns in each. */
   private readonly replays: FairLimiter;
   private readonly news: FairLimiter;
+  private readonly sending = new TurnBudget(PAGE.bytes);
   private listening: Subscription | undefined;
 
   constructor(
@@ -65,6 +67,7 @@ export class RunWatches {
       state: () => this.news.run(tenant, () => this.pauses.state(null, id)),
       news: (after) => this.news.run(tenant, () => read(after, PAGE.events)),
       history: (after, limit) => this.replays.run(tenant, () => read(after, limit)),
+      turnToSend: (bytes) => this.sending.spend(tenant, bytes),
     };
   }
 

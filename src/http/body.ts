@@ -18,10 +18,12 @@ import { sendProblem } from './problem.js';
 const JSON_TYPE = /^application\/(?:[\w.-]+\+)?json\s*(?:;\s*charset="?utf-?8"?\s*)?;?$/i;
 /** A free-form value sits at most three levels inside a request. */
 const JSON_LIMITS = { depth: LIMITS.jsonDepth + 3, exactNumbers: LIMITS.exactNumbers };
-/** Small bodies are always read, and at once, so that a flood of large ones cannot keep an approval out. */
-const SMALL_BYTES = { toHold: 32 * 1024, toParse: 4 * 1024 };
+/** Small bodies are always read, so that a flood of large ones cannot keep an approval out. */
+const SMALL_BYTES = 32 * 1024;
 /** It counts bytes that have arrived, so a declared length reserves nothing. */
 const heldBytes = new Quota({ total: 256 * MIB, perTenant: 64 * MIB });
+/** Handling any request takes about as long as parsing this much more. */
+const REQUEST_COST_BYTES = 4 * 1024;
 const parsing = new TurnBudget(64 * 1024);
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
@@ -48,7 +50,7 @@ export async function readBody(request: Request, response: ServerResponse): Prom
   const bytes = await readBytes(request, response, chunked ? undefined : Number(length));
   if (bytes.length === 0) return {};
   if (!JSON_TYPE.test(type) || encoding !== 'identity') throw new UnsupportedMediaTypeError();
-  if (bytes.length > SMALL_BYTES.toParse) await parsing.spend(tenantOf(request), bytes.length);
+  await parsing.spend(tenantOf(request), bytes.length + REQUEST_COST_BYTES);
   try {
     return parseJson(utf8.decode(bytes), JSON_LIMITS);
   } catch (error) {
@@ -65,7 +67,7 @@ async function readBytes(
 ): Promise<Buffer> {
   try {
     const reading = getRawBody(request, { length, limit: LIMITS.requestBytes });
-    return await ((length ?? Infinity) <= SMALL_BYTES.toHold
+    return await ((length ?? Infinity) <= SMALL_BYTES
       ? reading
       : Promise.race([reading, overBudget(request, response)]));
   } catch (error) {
@@ -85,7 +87,7 @@ function overBudget(request: Request, response: ServerResponse): Promise<never> 
     let arrived = 0;
     let held = 0;
     const hold = ({ length }: Buffer) => {
-      if ((arrived += length) <= SMALL_BYTES.toHold) return;
+      if ((arrived += length) <= SMALL_BYTES) return;
       if (heldBytes.take(tenant, length)) held += length;
       else
         reject(

@@ -8,7 +8,7 @@ import type { RunsQuery } from '../../domain/arguments/runs.js';
 import type { StoredPause } from '../../domain/pauses.js';
 import type { Reach } from '../../domain/reach.js';
 import { STATUS_OF_KIND } from '../../domain/status.js';
-import type { TenantFilter } from '../../domain/tenant-scope.js';
+import { tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
 import type { Page, Run } from '../../domain/wire.js';
 import {
   IS_ACTIVE_PAUSE,
@@ -36,11 +36,12 @@ const withPauses = (runs: Sql) => sql`
 export class RunLists {
   constructor(private readonly database: Database) {}
 
-  runs(tenant: TenantFilter, reach: Reach, query: RunsQuery): Promise<Page<Run>> {
-    const { status = [], label = [] } = query;
+  runs(scope: TenantFilter, reach: Reach, query: RunsQuery): Promise<Page<Run>> {
+    const { status = [], label = [], tenant_id } = query;
+    const tenant = scope ?? (tenant_id === undefined ? null : tenantFilter(tenant_id));
     const filters = [
       status.length > 1 ? sql`r.status = ANY(${status}::text[])` : equals('status', status[0]),
-      equals('tenant', query.tenant_id),
+      tenant_id === tenant ? undefined : equals('tenant', tenant_id),
       equals('agent_name', query.agent_name),
       equals('owner_id', query.owner_id),
       equals('request_id', query.request_id),

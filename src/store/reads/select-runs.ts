@@ -63,8 +63,12 @@ export function selectRuns(selection: Selection, after: Keyset | undefined, limi
     sql`ORDER BY ${time} ${raw(list.direction)}, ${id} ${raw(list.direction)}`;
   const [time, id] = [raw(`r.${list.time}`), sql`r.id`];
 
+  // Not told the limit, the planner picks the plan that starts fastest, however wrong its guess at the number of runs.
+  const unseenLimit = sql`(SELECT ${limit}::integer)`;
+  const isFiltered = filters.some(Boolean);
+
   // A filter on all runs may be far narrower than the caller's reach, or far wider, so there the planner chooses.
-  if (!reach.readers || !list.readerTime || (list === NEWEST && filters.some(Boolean))) {
+  if (!reach.readers || !list.readerTime || (list === NEWEST && isFiltered)) {
     const reached =
       reach.readers &&
       sql`EXISTS (
@@ -72,11 +76,10 @@ export function selectRuns(selection: Selection, after: Keyset | undefined, limi
     return sql`
       SELECT ${RUN_COLUMNS} FROM runfeed.runs r
       WHERE ${allOf([raw(list.members), inTenant(tenant), ...filters, reached, range(selection, after, time, id)])}
-      ${inOrder(time, id)} LIMIT ${limit}`;
+      ${inOrder(time, id)} LIMIT ${isFiltered ? limit : unseenLimit}`;
   }
 
-  // One ordered scan for each of the caller's entries, merged. The planner cannot tell how many runs an entry has, so
-  // it is not told the inner limit either, and picks the plan that starts fastest. OFFSET keeps the join a look-up.
+  // One ordered scan for each of the caller's entries, merged. OFFSET keeps the join a look-up.
   const [readerTime, readerId] = [raw(`x.${list.readerTime}`), sql`x.run_id`];
   return sql`
     SELECT DISTINCT ON (${time}, ${id}) r.* FROM unnest(${reach.readers}::text[]) me (reader), LATERAL (
@@ -85,7 +88,7 @@ export function selectRuns(selection: Selection, after: Keyset | undefined, limi
       ) r
       WHERE x.reader = me.reader AND ${inTenant(tenant, 'x.tenant')} AND ${readerTime} IS NOT NULL
         AND ${range(selection, after, readerTime, readerId)}
-      ${inOrder(readerTime, readerId)} LIMIT (SELECT ${limit}::integer)
+      ${inOrder(readerTime, readerId)} LIMIT ${unseenLimit}
     ) r
     ${inOrder(time, id)} LIMIT ${limit}`;
 }
