@@ -10,6 +10,7 @@ export default {
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
   transform: { '\\.ts$': ['ts-jest', { useESM: true, tsconfig: 'test/tsconfig.json' }] },
   testTimeout: 60_000,
-  maxWorkers: 2,
+  // Many tests spend their time waiting for a deadline or another process.
+  maxWorkers: 3,
   workerIdleMemoryLimit: '2GB',
 };

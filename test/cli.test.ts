@@ -4,12 +4,11 @@ import { join } from 'node:path';
 import { freePort } from '../tools/free-port.js';
 import { Api } from './support/api.js';
 import { useCleanup } from './support/cleanup.js';
-import { createDatabase, onPostgres } from './support/database.js';
+import { createDatabase, KINDS } from './support/database.js';
 import { runfeed, spawnService } from './support/process.js';
 import { range, until } from './support/until.js';
 
 const keep = useCleanup(afterAll);
-const [embeddedTest, postgresTest] = onPostgres ? [test.skip, test] : [test, test.skip];
 
 async function run(line, env) {
   const command = runfeed(line.split(' '), env);
@@ -52,13 +51,13 @@ test('a mistake gets one line that says what to change, and never a password', a
 });
 
 // A start on the embedded database takes seconds, so these go through one database in order.
-describe('on one database', () => {
+describe.each(KINDS)('on one database: %s', (kind) => {
   let database, issued, service;
   const cli = (line) => run(line, database.env);
 
   beforeAll(async () => {
-    database = await createDatabase();
-    if (onPostgres) {
+    database = await createDatabase(kind);
+    if (kind === 'PostgreSQL') {
       await keep(database);
       return;
     }
@@ -67,9 +66,11 @@ describe('on one database', () => {
     database.env.RUNFEED_DATA_DIR = awkward;
   });
 
-  postgresTest('migrate makes the schema', async () => {
-    expect((await cli('migrate')).stdout).toMatch(/migrations applied: [1-9]/);
-  });
+  if (kind === 'PostgreSQL') {
+    test('migrate makes the schema', async () => {
+      expect((await cli('migrate')).stdout).toMatch(/migrations applied: [1-9]/);
+    });
+  }
 
   test('keys create prints a key that the service accepts', async () => {
     [issued] = jsonLines(
@@ -84,9 +85,8 @@ describe('on one database', () => {
     });
   });
 
-  embeddedTest(
-    'serve makes a private root key, and prints a curl line that works but not the key',
-    async () => {
+  if (kind === 'embedded') {
+    test('serve makes a private root key, and prints a curl line that works but not the key', async () => {
       const curl = await until(() => /^ *(curl .*)$/m.exec(service.stderr)?.[1]);
       const me = JSON.parse(execSync(curl, { env: { PATH: process.env.PATH }, stdio: 'pipe' }));
       expect(me).toMatchObject({ all_tenants: true });
@@ -94,8 +94,8 @@ describe('on one database', () => {
       const keyFile = join(database.env.RUNFEED_DATA_DIR, 'root-key');
       expect(statSync(keyFile).mode & 0o777).toBe(0o600);
       expect(service.stdout + service.stderr).not.toContain(readFileSync(keyFile, 'utf8'));
-    },
-  );
+    });
+  }
 
   test("erase removes one owner's runs and reports its progress", async () => {
     const user = new Api(service.url, issued.key);
@@ -109,10 +109,12 @@ describe('on one database', () => {
     });
   });
 
-  postgresTest('erase keeps to the tenant that it is given', async () => {
-    expect((await cli('erase --untenanted --yes')).stdout).toBe('Erased 0 runs.\n');
-    expect((await cli('erase --tenant acme --yes')).stdout).toBe('Erased 1 run.\n');
-  });
+  if (kind === 'PostgreSQL') {
+    test('erase keeps to the tenant that it is given', async () => {
+      expect((await cli('erase --untenanted --yes')).stdout).toBe('Erased 0 runs.\n');
+      expect((await cli('erase --tenant acme --yes')).stdout).toBe('Erased 1 run.\n');
+    });
+  }
 
   test('keys list shows a key without its secret', async () => {
     expect(jsonLines(await cli('keys list'))).toEqual([{ ...issued, key: undefined }]);
@@ -122,7 +124,9 @@ describe('on one database', () => {
     expect(await cli(`keys revoke ${issued.key_id}`)).toMatchObject({ code: 0, stdout: 'Revoked.\n' });
   });
 
-  postgresTest('a revoked key is gone', async () => {
-    expect(await cli('keys list')).toMatchObject({ code: 0, stdout: '' });
-  });
+  if (kind === 'PostgreSQL') {
+    test('a revoked key is gone', async () => {
+      expect(await cli('keys list')).toMatchObject({ code: 0, stdout: '' });
+    });
+  }
 });

@@ -235,9 +235,12 @@ describe('views', () => {
     }
     // The context tells this call's queries from those of background work.
     const [context, queries] = [new AsyncLocalStorage(), []];
-    const logged = jest
-      .spyOn(dataSource().logger, 'logQuery')
-      .mockImplementation((query) => context.getStore()?.push(query));
+    const { driver } = dataSource();
+    const borrow = driver.obtainMasterConnection.bind(driver);
+    const logged = jest.spyOn(driver, 'obtainMasterConnection').mockImplementation(() => {
+      context.getStore()?.push('query');
+      return borrow();
+    });
     const { items } = await context.run(queries, () =>
       host.store.getEventViews('acme', busy, { limit: 1000 }),
     );

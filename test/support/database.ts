@@ -11,10 +11,13 @@ async function administer(statement) {
   await client.query(statement).finally(() => client.end());
 }
 
-/** A database with no runs, of the kind under test. `settings` and `env` point a service at it. */
-export async function createDatabase() {
+/** For what differs between them: the embedded database is always at hand. */
+export const KINDS = onPostgres ? ['PostgreSQL', 'embedded'] : ['embedded'];
+
+/** A database with no runs, by default of the kind under test. `settings` and `env` point a service at it. */
+export async function createDatabase(kind = KINDS[0]) {
   const name = `runfeed_${randomBytes(6).toString('hex')}`;
-  if (!onPostgres) {
+  if (kind === 'embedded') {
     const dataDir = join(process.env.TEST_FOLDER, name);
     cpSync(join(process.env.TEST_FOLDER, 'template'), dataDir, { recursive: true });
     return {

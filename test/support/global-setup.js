@@ -8,7 +8,6 @@ export default function setup() {
   const folder = mkdtempSync(join(tmpdir(), 'runfeed-test-'));
   process.env.TEST_FOLDER = folder;
   process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
-  if (process.env.TEST_DATABASE_URL) return;
   const env = { RUNFEED_DATA_DIR: join(folder, 'template') };
   execFileSync(process.execPath, ['dist/src/main.js', 'migrate'], { env });
 }
