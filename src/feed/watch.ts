@@ -2,9 +2,9 @@ import type { EndReason } from '../domain/wire.js';
 import type { Metrics } from '../telemetry/metrics.js';
 
 /** Followers served in one turn of the event loop, so that appends get in between and later followers get more in each write. */
-const WRITES_PER_TURN = 8;
+const WRITES_PER_TURN = 12;
 /** While commits come faster than rounds, the next round waits as long as the last took, within these bounds. */
-const REST_MS = { least: 2, most: 10 };
+const REST_MS = { least: 2, most: 3 };
 
 export interface Watcher {
   readonly position: number;
