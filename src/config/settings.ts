@@ -50,7 +50,7 @@ const groupScopes: Rule = {
   schema: {},
 };
 
-export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 
 /** Every setting, checked once. Each is a module option under this name, and an environment variable for the service. */
 export class Settings {

@@ -24,15 +24,7 @@ export type PauseOutcome = (typeof PAUSE_OUTCOMES)[number];
 export const TOOL_TARGETS = ['server', 'client'] as const;
 export type ToolTarget = (typeof TOOL_TARGETS)[number];
 
-export const END_REASONS = [
-  'terminal',
-  'max_duration',
-  'lagging',
-  'error',
-  'shutdown',
-  'access_ended',
-] as const;
-export type EndReason = (typeof END_REASONS)[number];
+export type EndReason = 'terminal' | 'max_duration' | 'lagging' | 'error' | 'shutdown' | 'access_ended';
 
 export const SCOPES = [
   'runs:read',

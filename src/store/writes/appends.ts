@@ -63,9 +63,12 @@ export class Appends {
       this.metrics.appendCommits.inc();
       for (const group of timely) {
         const row = rows.get(group.runId);
-        if (row) this.acknowledge(group.requests, row);
-        if (row) this.release(group);
-        else void this.commitAlone(group);
+        if (row) {
+          this.acknowledge(group.requests, row);
+          this.release(group);
+        } else {
+          void this.commitAlone(group);
+        }
       }
     } catch (error) {
       // Only a statement that is known to have rolled back may be tried again.
