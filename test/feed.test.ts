@@ -324,10 +324,12 @@ describe('the feed of all runs', () => {
     const stranger = await service.root.issue({ subject: 'idle' });
     const passed = await stranger.feed('/live?max_duration_s=2', { 'last-event-id': first.end.cursor });
     await passed.done;
-    expect([passed.events, second.frames.slice(1).some(({ id }) => id === passed.end.cursor)]).toEqual([
-      [],
-      true,
-    ]);
+    expect(passed.events).toEqual([]);
+    const latest = await owner.startRun();
+    const rest = await owner.feed('/live', { 'last-event-id': passed.end.cursor });
+    await until(() => rest.events.at(-1)?.run.run_id === latest);
+    rest.close();
+    expect(rest.events).toHaveLength(1);
     for (const id of ['7', 'A'.repeat(22)])
       expect(outcome(await owner.get('/live', { 'last-event-id': id }))).toBe('400 invalid_argument');
   });
