@@ -113,9 +113,11 @@ describe('the wire', () => {
       /\r\n\r\n\nid: 0\ndata: {.*}\n\n(: keepalive\n\n)*event: end\n.*\n\n$/,
     );
     expect(await exchange(`HEAD ${live} HTTP/1.1`)).toMatch(/^HTTP\/1.1 200[^{]*\r\n\r\n$/);
-    expect((await exchange(`GET ${brief} HTTP/1.1`, `GET ${live} HTTP/1.1`)).match(/id: 0/g)).toHaveLength(1);
+    expect((await exchange(`GET ${brief} HTTP/1.1`, `GET ${live} HTTP/1.1`)).match(/^id: 0$/gm)).toHaveLength(
+      1,
+    );
     expect(await exchange(`GET /runs/${runId} HTTP/1.1`, `GET ${brief} HTTP/1.1`)).toMatch(
-      /"agent_name".*HTTP\/1.1 200.*id: 0.*event: end/s,
+      /"agent_name".*HTTP\/1.1 200.*\nid: 0\n.*event: end/s,
     );
   });
 });
