@@ -5,6 +5,8 @@ import type { Run, Scope } from './wire.js';
 export interface Actor {
   subject: string;
   groups?: readonly string[];
+  /** Other names of the same person, such as an e-mail address. They grant nothing: `exclude_owner` bars by them. */
+  aliases?: readonly string[];
   /** The API key in use, for the audit trail. */
   keyId?: string;
 }
