@@ -3,7 +3,13 @@ export { RunfeedModule } from './runfeed.module.js';
 export type { RunfeedAsyncOptions, RunfeedLayout, RunfeedOptions } from './options.js';
 
 export { RunStore } from './store/run-store.js';
-export type { ClaimOptions, ListOptions, ViewOptions, WriteOptions } from './store/call-options.js';
+export type {
+  ClaimHolder,
+  ClaimOptions,
+  ListOptions,
+  ViewOptions,
+  WriteOptions,
+} from './store/call-options.js';
 export type { CreatedRun } from './store/writes/run-creation.js';
 export { UNSCOPED, type TenantScope } from './domain/tenant-scope.js';
 export type { StoredEvent } from './domain/events.js';
@@ -17,7 +23,7 @@ export { audienceOf, type Audience } from './views/audience.js';
 export type { FieldKind, ViewRules } from './domain/view-rules.js';
 
 export { Open, RequireScopes, TenantGuard } from './access/tenant.guard.js';
-export { RunOwnershipGuard } from './access/run-ownership.guard.js';
+export { GuestAware, RunOwnershipGuard } from './access/run-ownership.guard.js';
 export { Caller, CurrentCaller } from './access/caller.js';
 export type { Authenticator } from './access/authenticator.js';
 export { defaultReach, type RunAccessPolicy } from './access/access-policy.js';

@@ -1,7 +1,8 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Request } from 'express';
 import { ForbiddenError, UnauthenticatedError } from '../domain/errors.js';
-import type { RunAccess } from '../domain/reach.js';
+import { isNamedIn } from '../domain/pauses.js';
+import { asGuest, assertNotGuest, isGuest } from '../domain/reach.js';
 import { tenantFilter } from '../domain/tenant-scope.js';
 import type { Scope } from '../domain/wire.js';
 import { RunStore } from '../store/run-store.js';
@@ -28,7 +29,18 @@ export class Access implements AccessChecks {
     return { principal, reach: await this.policy.reachOf(principal) };
   }
 
-  reachRun({ principal, reach }: Identity, runId: string): Promise<RunAccess> {
-    return this.store.getRunAccess(principal.tenant, runId, { reach });
+  /** A guest comes out with only the scopes that a guest can use, and is refused where the route needs another. */
+  async reachRun({ principal, reach }: Identity, runId: string, scopes: readonly Scope[]): Promise<Identity> {
+    const run = await this.store.getRunAccess(principal.tenant, runId, { reach });
+    if (!isGuest(reach, run)) return { principal, reach, run };
+    const guest = asGuest(principal);
+    if (!scopes.every((scope) => guest.scopes.includes(scope))) assertNotGuest(guest);
+    return { principal: guest, reach, run };
+  }
+
+  /** Refuses a guest while the run waits on a pause that does not name them. */
+  async assertMaySeePause({ principal }: Identity, runId: string): Promise<void> {
+    const pause = await this.store.getPending(principal.tenant, runId, { audience: 'guest' });
+    if (pause && !isNamedIn(pause, principal)) assertNotGuest(principal);
   }
 }

@@ -2,6 +2,7 @@ import { createParamDecorator } from '@nestjs/common';
 import type { Request } from 'express';
 import { ForbiddenError } from '../domain/errors.js';
 import type { Principal, Reach, RunAccess } from '../domain/reach.js';
+import { subjectKey } from '../domain/subjects.js';
 import type { Scope } from '../domain/wire.js';
 import { audienceOf } from '../views/audience.js';
 
@@ -11,15 +12,19 @@ type WithCaller = Request & { [CALLER]?: Caller };
 export interface Identity {
   principal: Principal;
   reach: Reach;
+  run?: RunAccess;
 }
 
 /** What repeats the guards' checks for a request that stays open. */
 export interface AccessChecks {
   identify(request: Request, scopes: readonly Scope[]): Promise<Identity>;
-  reachRun(identity: Identity, runId: string): Promise<RunAccess>;
+  reachRun(identity: Identity, runId: string, scopes: readonly Scope[]): Promise<Identity>;
 }
 
 const outline = ({ readers, runId, allows }: Reach) => JSON.stringify([readers, runId, allows !== undefined]);
+
+const sightOf = (principal: Principal) =>
+  JSON.stringify([subjectKey(principal.subject), audienceOf(principal)]);
 
 /** Who is making a request, as the guards established it. */
 export class Caller implements Identity {
@@ -53,20 +58,21 @@ export class Caller implements Identity {
     return caller;
   }
 
+  /** Throws unless the caller reaches the run as the route needs. */
+  async enterRun(runId: string): Promise<void> {
+    Object.assign(this, await this.checks.reachRun(this, runId, this.scopes));
+  }
+
   /** Throws what a new request would now be refused with. `sameReach` is for work that cannot adopt a changed reach. */
   async confirm({ sameReach = false } = {}): Promise<void> {
-    const { principal, reach } = await this.checks.identify(this.request, this.scopes);
-    const was = this.principal;
+    const identity = await this.checks.identify(this.request, this.scopes);
+    const now = this.run ? await this.checks.reachRun(identity, this.run.run_id, this.scopes) : identity;
     const isSame =
-      principal.subject === was.subject &&
-      principal.tenant === was.tenant &&
-      audienceOf(principal) === audienceOf(was);
-    if (!isSame || (sameReach && outline(reach) !== outline(this.reach))) {
+      now.principal.tenant === this.principal.tenant && sightOf(now.principal) === sightOf(this.principal);
+    if (!isSame || (sameReach && outline(now.reach) !== outline(this.reach))) {
       throw new ForbiddenError('Your access has changed. Make the request again.');
     }
-    this.principal = principal;
-    this.reach = reach;
-    if (this.run) this.run = await this.checks.reachRun(this, this.run.run_id);
+    Object.assign(this, now);
   }
 }
 

@@ -1,6 +1,7 @@
 import type { KeyRequest } from '../domain/arguments/keys.js';
 import { ForbiddenError, InvalidArgumentError } from '../domain/errors.js';
 import type { Principal } from '../domain/reach.js';
+import { isSameSubject } from '../domain/subjects.js';
 import { UNSCOPED, type TenantScope } from '../domain/tenant-scope.js';
 import { ROOT } from './principals.js';
 
@@ -17,7 +18,7 @@ export function grant(issuer: Principal, request: KeyRequest, now: Date): Princi
   if (scopes.includes('keys:issue') && issuer !== ROOT)
     throw new ForbiddenError('Only the root key and the command line can grant keys:issue.');
   const isIssuerThemself =
-    subject === issuer.subject && groups.every((group) => issuer.groups?.includes(group));
+    isSameSubject(subject, issuer.subject) && groups.every((group) => issuer.groups?.includes(group));
   if (!isIssuerThemself && !issuer.scopes.includes('runs:all')) {
     throw new ForbiddenError(
       'Naming another subject, or a group that you are not in, needs the scope runs:all.',

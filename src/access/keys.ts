@@ -12,6 +12,7 @@ import { uuid } from '../domain/arguments/rules.js';
 import { checked, checkedValue } from '../domain/arguments/shape.js';
 import { NotFoundError, UnauthenticatedError } from '../domain/errors.js';
 import type { Principal } from '../domain/reach.js';
+import { subjectKey } from '../domain/subjects.js';
 import { tenantFilter, UNSCOPED } from '../domain/tenant-scope.js';
 import type * as wire from '../domain/wire.js';
 import { cutByBytes, readPage } from '../store/reads/paging.js';
@@ -52,7 +53,7 @@ function toKey(entity: KeyEntity): wire.Key {
 /** The keys that a principal may list and revoke. */
 function managedBy({ tenant, scopes, subject, runId }: Principal): Sql {
   const filter = tenantFilter(tenant);
-  const ownIssue = sql`k.issued_by = ${subject} AND k.issuer_tenant IS NOT DISTINCT FROM ${filter}`;
+  const ownIssue = sql`runfeed.subject_key(k.issued_by) = ${subjectKey(subject)} AND k.issuer_tenant IS NOT DISTINCT FROM ${filter}`;
   return sql`${inTenant(filter, 'k.tenant')} AND ${scopes.includes('runs:all') ? sql`true` : ownIssue}
     AND ${runId === undefined ? sql`true` : sql`k.run_id = ${runId}`}`;
 }

@@ -1,7 +1,24 @@
-import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
+import {
+  Injectable,
+  SetMetadata,
+  type CanActivate,
+  type CustomDecorator,
+  type ExecutionContext,
+} from '@nestjs/common';
+import { Reflector } from '@nestjs/core';
 import type { Request } from 'express';
 import { Access } from './access.js';
 import { Caller } from './caller.js';
+
+const GUEST_AWARE = Symbol('GUEST_AWARE');
+
+/**
+ * Says that a route reads with `audienceOf(principal)`. Any other route would show a guest the arguments of a pause
+ * that does not name them, and so refuses guests while the run waits on one.
+ */
+export function GuestAware(): CustomDecorator<symbol> {
+  return SetMetadata(GUEST_AWARE, true);
+}
 
 /**
  * After `TenantGuard`: lets the caller through only to a run that it reaches, named by the path parameter `run_id`
@@ -9,15 +26,19 @@ import { Caller } from './caller.js';
  */
 @Injectable()
 export class RunOwnershipGuard implements CanActivate {
-  constructor(private readonly access: Access) {}
+  constructor(
+    private readonly reflector: Reflector,
+    private readonly access: Access,
+  ) {}
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
     const request = context.switchToHttp().getRequest<Request>();
     const caller = Caller.required(request);
-    caller.run = await this.access.reachRun(
-      caller,
-      (request.params.run_id ?? request.params.runId) as string,
-    );
+    const runId = (request.params.run_id ?? request.params.runId) as string;
+    await caller.enterRun(runId);
+    const route = [context.getHandler(), context.getClass()];
+    if (caller.principal.isGuest && !this.reflector.getAllAndOverride<true | undefined>(GUEST_AWARE, route))
+      await this.access.assertMaySeePause(caller, runId);
     return true;
   }
 }

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from '../domain/json.js';
-import type { ClaimedPause, FinishRequest, PauseRequest, PendingPause, Run } from '../domain/wire.js';
+import type { Claim, ClaimedPause, FinishRequest, PauseRequest, PendingPause, Run } from '../domain/wire.js';
 import type { RunfeedClient } from './client.js';
 import { isRunfeedError, isTransient, RunfeedError } from './errors.js';
 import { AppendQueue } from './append-queue.js';
@@ -15,30 +15,32 @@ export interface RunTiming {
 /** A run that this process is executing, from its start or claim to its pause or finish. */
 export class ActiveRun {
   readonly id: string;
+  /** The run as it stood at the start or claim. */
+  readonly run: Run;
   private readonly controller = new AbortController();
   /** Aborts when the work should stop: the run was cancelled or has ended, or an event could not be stored. */
   readonly signal: AbortSignal = this.controller.signal;
   private readonly queue: AppendQueue;
-  private readonly patience: { retryForMs: number };
+  private readonly writeOptions: { retryForMs: number; claimId?: string };
+  /** Why the run is no longer this worker's, if it did not let go itself. */
+  private loss: RunfeedError | undefined;
   /** `leaving` lasts from the call of `pause` or `finish` to its answer. */
   private state: 'held' | 'leaving' | 'released' = 'released';
   private heartbeats: ReturnType<typeof setInterval> | undefined;
 
   constructor(
     private readonly client: RunfeedClient,
-    /** The run as it stood at the start or claim. */
-    readonly run: Run,
-    leaseS: number | null,
+    claim: Omit<Claim, 'pause'>,
     private readonly timing: RunTiming,
   ) {
-    this.id = run.run_id;
-    this.patience = { retryForMs: timing.retryForMs ?? 600_000 };
+    this.run = claim.run;
+    this.id = claim.run.run_id;
+    this.writeOptions = { retryForMs: timing.retryForMs ?? 600_000 };
     this.queue = new AppendQueue(
-      async (body) => this.noteCancel(await client.append(this.id, body, this.patience)),
+      async (body) => this.noteCancel(await client.append(this.id, body, this.writeOptions)),
       (error) => this.stop(error),
     );
-    this.hold(leaseS);
-    this.noteCancel(run);
+    this.hold(claim);
   }
 
   /**
@@ -62,7 +64,7 @@ export class ActiveRun {
   pause(request: PauseRequest): Promise<PendingPause> {
     return this.leave(async () => {
       await this.flush();
-      return this.client.pause(this.id, request, this.patience);
+      return this.client.pause(this.id, request, this.writeOptions);
     });
   }
 
@@ -75,7 +77,7 @@ export class ActiveRun {
       this.stop(error);
       throw error;
     });
-    if (claim) this.hold(claim.lease_s);
+    if (claim) this.hold(claim);
     // Another worker may have continued the run to a later pause, whose answer must not pass for this one's.
     if (claim?.pause.pause_id !== pause_id) {
       throw new RunfeedError(
@@ -92,17 +94,19 @@ export class ActiveRun {
       await this.flush().catch((error: unknown) => {
         if (request.status === 'success') throw error;
       });
-      return this.client.finish(this.id, request, this.patience);
+      return this.client.finish(this.id, request, this.writeOptions);
     });
   }
 
   /**
    * Does `work`, then ends the run unless `work` paused or ended it: as `success` with what it returned, `cancelled` if that
-   * was asked for, or `error` with what it threw. An error is thrown on, unless a cancel or the run's end caused it.
+   * was asked for, or `error` with what it threw. It rejects with that error, or with the news that the run was lost or
+   * ended from outside. After a cancel it resolves.
    */
   async execute(work: (run: this) => Promise<Json | undefined> | Promise<void>): Promise<void> {
     try {
       const output = (await work(this)) as Json | undefined;
+      if (this.loss) throw this.loss;
       if (this.state !== 'held') return;
       this.signal.throwIfAborted();
       await this.finish({ status: 'success', output });
@@ -116,13 +120,16 @@ export class ActiveRun {
         // The first error is the one to report. If this fails too, the lease ends the run.
         await ending.catch(() => this.release());
       }
-      if (!cancelled && !isRunfeedError(this.signal.reason, 'run_finished')) throw error;
+      if (this.loss ? this.loss.runStatus === 'cancelled' : cancelled) return;
+      throw (cancelled && this.loss) || error;
     }
   }
 
-  private hold(leaseS: number | null): void {
+  private hold({ run, claim_id, lease_s: leaseS }: Omit<Claim, 'pause'>): void {
     const everyMs = Math.min(this.timing.heartbeatMs ?? 5_000, ((leaseS ?? Infinity) * 1000) / 3);
     this.state = 'held';
+    this.writeOptions.claimId = claim_id;
+    this.noteCancel(run);
     this.heartbeats = setInterval(() => void this.beat(everyMs), everyMs);
     // A process with nothing else to do has abandoned the run, and must not keep its lease alive.
     (this.heartbeats as unknown as { unref?(): void }).unref?.();
@@ -132,7 +139,9 @@ export class ActiveRun {
   private async beat(everyMs: number): Promise<void> {
     const { heartbeats } = this;
     try {
-      this.noteCancel(await this.client.heartbeat(this.id, { retryForMs: 0, timeoutMs: 3 * everyMs }));
+      this.noteCancel(
+        await this.client.heartbeat(this.id, { ...this.writeOptions, retryForMs: 0, timeoutMs: 3 * everyMs }),
+      );
     } catch (error) {
       // A beat that crossed this worker's own pause or finish is refused too, and means nothing.
       const current = this.state === 'held' && heartbeats === this.heartbeats;
@@ -148,7 +157,7 @@ export class ActiveRun {
       this.release();
       return answer;
     } catch (error) {
-      if (!isLost(this.signal.reason)) this.state = 'held';
+      if (!this.loss) this.state = 'held';
       if (isLost(error) || isRunfeedError(error, 'cancel_requested')) this.stop(error);
       throw error;
     }
@@ -164,18 +173,36 @@ export class ActiveRun {
   }
 
   private stop(reason: unknown): void {
-    if (isLost(reason)) this.release();
-    this.controller.abort(reason);
+    if (isLost(reason)) {
+      this.loss ??= asCancel(reason) ?? reason;
+      this.release();
+    }
+    this.controller.abort(this.loss ?? reason);
   }
 
   private notHeld(): RunfeedError {
-    const reason: unknown = this.signal.reason;
-    if (isLost(reason)) return reason;
-    return new RunfeedError('run_not_running', 'This worker has paused or finished the run. Claim it first.');
+    return (
+      this.loss ??
+      new RunfeedError('run_not_running', 'This worker has paused or finished the run. Claim it first.')
+    );
   }
 }
 
 /** Whether the error says that the run is no longer this worker's to write. */
 function isLost(error: unknown): error is RunfeedError {
-  return isRunfeedError(error, 'run_finished', 'run_not_running', 'run_not_found');
+  return isRunfeedError(
+    error,
+    'claim_lost',
+    'already_claimed',
+    'run_finished',
+    'run_not_running',
+    'run_not_found',
+  );
+}
+
+/** A forced cancel ends the claim too. To the worker, the run has finished rather than been lost. */
+function asCancel(cause: RunfeedError): RunfeedError | undefined {
+  const { status, runStatus } = cause;
+  if (runStatus !== 'cancelled') return undefined;
+  return new RunfeedError('run_finished', 'The run was cancelled.', { status, runStatus, cause });
 }

@@ -1,7 +1,7 @@
-import { type Claim, type ClaimedPause, type CreateRunRequest, TERMINAL_STATUSES } from '../domain/wire.js';
-import type { RunfeedClient } from './client.js';
+import type { Claim, ClaimedPause, CreateRunRequest } from '../domain/wire.js';
+import type { RunfeedClient, WriteOptions } from './client.js';
 import { RunfeedError } from './errors.js';
-import { type CallOptions, randomId } from './transport.js';
+import { randomId } from './transport.js';
 import { ActiveRun, type RunTiming } from './active-run.js';
 import { waitForClaim } from './wait-for-claim.js';
 
@@ -26,18 +26,17 @@ export class AgentWorker {
     private readonly options: WorkerOptions,
   ) {}
 
-  /** Creates a run. A `request_id` whose run has already paused or finished is refused, so its work is not done again. */
-  async start(request: Partial<CreateRunRequest> = {}, options?: CallOptions): Promise<ActiveRun> {
+  /** Creates a run. A `request_id` that has a run already throws `already_started`, so its work is not done twice. */
+  async start(request: Partial<CreateRunRequest> = {}, options?: WriteOptions): Promise<ActiveRun> {
     const { agent_name, tools, lease_s } = this.options;
     const body = { agent_name, tools, lease_s, ...request, request_id: request.request_id ?? randomId() };
-    const run = await this.client.createRun(body, options);
-    if (run.status !== 'running') {
-      const code = TERMINAL_STATUSES.some((status) => status === run.status)
-        ? 'run_finished'
-        : 'run_not_running';
-      throw new RunfeedError(code, `This request_id has a run already: ${run.run_id}, now ${run.status}.`);
+    const { claim_id, ...run } = await this.client.createRun(body, options);
+    if (claim_id === undefined) {
+      const { run_id: runId, status: runStatus } = run;
+      const message = `This request_id has a run already: ${runId}, now ${runStatus}. Leave it to its worker.`;
+      throw new RunfeedError('already_started', message, { runId, runStatus });
     }
-    return new ActiveRun(this.client, run, body.lease_s ?? null, this.options);
+    return new ActiveRun(this.client, { run, claim_id, lease_s: body.lease_s ?? null }, this.options);
   }
 
   /** Waits until the run's pause is answered, and takes the run. Null if `signal` aborts first. */
@@ -60,8 +59,6 @@ export class AgentWorker {
   }
 
   private take(claim: Claim | null): ClaimedRun | null {
-    return (
-      claim && { run: new ActiveRun(this.client, claim.run, claim.lease_s, this.options), pause: claim.pause }
-    );
+    return claim && { run: new ActiveRun(this.client, claim, this.options), pause: claim.pause };
   }
 }

@@ -9,6 +9,11 @@ export interface WriteOptions extends CallOptions {
   idempotencyKey?: string;
 }
 
+export interface ClaimHolder {
+  /** The `claim_id` of the start or the claim. Once that claim is over, the write is refused with `claim_lost`. */
+  claimId?: string;
+}
+
 export interface FollowOptions extends Wire.LiveQuery, FeedOptions {}
 
 export interface FollowAllOptions extends Wire.ActivityQuery, FeedOptions {
@@ -139,7 +144,7 @@ export class RunfeedClient {
     return this.writeRun(runId, '/resume', body, options);
   }
 
-  /** Ends a paused or queued run, and asks the worker of a running one to stop. `force` ends that too. */
+  /** Ends a paused or queued run, and asks the worker of a running one to stop. `force` ends that too. It reaches descendants. */
   cancel(runId: string, body: Wire.CancelRequest = {}, options?: WriteOptions): Promise<Wire.Run> {
     return this.writeRun(runId, '/cancel', body, options);
   }
@@ -155,17 +160,24 @@ export class RunfeedClient {
   }
 
   /** Repeated only if it has a `request_id`. `AgentWorker` wraps this route and those below it. */
-  createRun(body: Wire.CreateRunRequest, options?: CallOptions): Promise<Wire.Run> {
-    const repeatable = body.request_id !== undefined;
-    return this.transport.json({ method: 'POST', path: '/runs', body, repeatable }, options);
+  createRun(body: Wire.CreateRunRequest, options?: WriteOptions): Promise<Wire.StartedRun> {
+    return this.write({ path: '/runs', body, repeatable: body.request_id !== undefined }, options);
   }
 
   /** Stores all of the events or none. Takes the request, or its JSON text. */
-  append(runId: string, body: Wire.AppendRequest | string, options?: WriteOptions): Promise<Wire.Appended> {
+  append(
+    runId: string,
+    body: Wire.AppendRequest | string,
+    options?: WriteOptions & ClaimHolder,
+  ): Promise<Wire.Appended> {
     return this.writeRun(runId, '/events', body, options);
   }
 
-  pause(runId: string, body: Wire.PauseRequest, options?: WriteOptions): Promise<Wire.PendingPause> {
+  pause(
+    runId: string,
+    body: Wire.PauseRequest,
+    options?: WriteOptions & ClaimHolder,
+  ): Promise<Wire.PendingPause> {
     return this.writeRun(runId, '/pauses', body, options);
   }
 
@@ -184,12 +196,15 @@ export class RunfeedClient {
   }
 
   /** Renews the run's lease. */
-  async heartbeat(runId: string, options?: CallOptions): Promise<Wire.Heartbeat> {
+  async heartbeat(runId: string, options?: CallOptions & ClaimHolder): Promise<Wire.Heartbeat> {
     const path = runPath(runId, '/heartbeat');
-    return this.transport.json({ method: 'POST', path, repeatable: true }, options);
+    return this.transport.json(
+      { method: 'POST', path, headers: claimHeader(options), repeatable: true },
+      options,
+    );
   }
 
-  finish(runId: string, body: Wire.FinishRequest, options?: WriteOptions): Promise<Wire.Run> {
+  finish(runId: string, body: Wire.FinishRequest, options?: WriteOptions & ClaimHolder): Promise<Wire.Run> {
     return this.writeRun(runId, '/finish', body, options);
   }
 
@@ -201,10 +216,17 @@ export class RunfeedClient {
     return this.write<Answer>({ path: runPath(runId, route), body }, options);
   }
 
-  private write<Answer>(call: Omit<Call, 'method'>, options: WriteOptions = {}): Promise<Answer> {
-    const headers = { 'idempotency-key': options.idempotencyKey ?? randomId() };
-    return this.transport.json({ ...call, method: 'POST', headers, repeatable: true }, options);
+  private write<Answer>(
+    call: Omit<Call, 'method'>,
+    options: WriteOptions & ClaimHolder = {},
+  ): Promise<Answer> {
+    const headers = { 'idempotency-key': options.idempotencyKey ?? randomId(), ...claimHeader(options) };
+    return this.transport.json({ repeatable: true, ...call, method: 'POST', headers }, options);
   }
+}
+
+function claimHeader({ claimId }: ClaimHolder = {}): Record<string, string> {
+  return claimId === undefined ? {} : { 'runfeed-claim': claimId };
 }
 
 function runPath(runId: string, route = ''): string {

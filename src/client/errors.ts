@@ -1,12 +1,17 @@
 import { isJsonObject, parseJson } from '../domain/json.js';
-import type { ErrorCode } from '../domain/wire.js';
+import type { ErrorCode, RunStatus } from '../domain/wire.js';
 
-/** The server's codes, and two for when no answer of Runfeed's came: none at all, or somebody else's, such as a proxy's. */
-export type ClientErrorCode = ErrorCode | 'connection_failed' | 'unexpected_response';
+/**
+ * The server's codes; two for when no answer of Runfeed's came: none at all, or somebody else's, such as a proxy's; and
+ * one for a `request_id` whose run another call of `worker.start` has got.
+ */
+export type ClientErrorCode = ErrorCode | 'connection_failed' | 'unexpected_response' | 'already_started';
 
 interface ErrorFacts {
   status?: number;
   retryAfterMs?: number;
+  runId?: string;
+  runStatus?: RunStatus;
   cause?: unknown;
 }
 
@@ -16,15 +21,21 @@ export class RunfeedError<Code extends ClientErrorCode = ClientErrorCode> extend
   /** The HTTP status, where there was a response. */
   readonly status: number | undefined;
   readonly retryAfterMs: number | undefined;
+  /** With `already_started`: the run that the `request_id` has. */
+  readonly runId: string | undefined;
+  /** With `already_started`, `claim_lost` and `run_finished`: where the run stands. */
+  readonly runStatus: RunStatus | undefined;
 
   constructor(
     readonly code: Code,
     message: string,
-    { status, retryAfterMs, ...options }: ErrorFacts = {},
+    { status, retryAfterMs, runId, runStatus, ...options }: ErrorFacts = {},
   ) {
     super(message, options);
     this.status = status;
     this.retryAfterMs = retryAfterMs;
+    this.runId = runId;
+    this.runStatus = runStatus;
   }
 }
 
@@ -67,6 +78,7 @@ export async function refusal(response: Response): Promise<RunfeedError> {
   return new RunfeedError(problem.code as ErrorCode, problem.detail, {
     status: response.status,
     retryAfterMs: retryAfterMs(response.headers),
+    runStatus: problem.run_status as RunStatus | undefined,
   });
 }
 

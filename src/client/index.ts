@@ -2,6 +2,7 @@
 export * from '../domain/json.js';
 export * from '../domain/wire.js';
 export {
+  type ClaimHolder,
   type FollowAllOptions,
   type FollowOptions,
   type LiveItem,

@@ -1,5 +1,6 @@
 import type { Claim } from '../domain/wire.js';
 import type { WriteOptions } from './client.js';
+import { isRunfeedError } from './errors.js';
 import { randomId } from './transport.js';
 
 /** Under the idle limit of common proxies. */
@@ -14,10 +15,16 @@ type Attempt = (waitS: number, options: WriteOptions) => Promise<Claim | null>;
  */
 export async function waitForClaim(attempt: Attempt, signal?: AbortSignal): Promise<Claim | null> {
   if (signal?.aborted) return null;
-  const idempotencyKey = randomId();
+  let idempotencyKey = randomId();
   try {
     for (;;) {
-      const claim = await attempt(WAIT_S, { idempotencyKey, signal, retryForMs: Infinity });
+      const claim = await attempt(WAIT_S, { idempotencyKey, signal, retryForMs: Infinity }).catch(
+        (error: unknown) => {
+          if (!isRunfeedError(error, 'claim_lost')) throw error;
+          // It won, and lost the run again before the answer got through.
+          idempotencyKey = randomId();
+        },
+      );
       if (claim) return claim;
     }
   } catch (error) {

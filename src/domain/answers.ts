@@ -1,4 +1,5 @@
 /** What an answer does to the pause that it is aimed at. */
+import { assertLocksKept } from './edits.js';
 import { ArgsHiddenError, InvalidArgumentError } from './errors.js';
 import { encodeWithin } from './events.js';
 import { LIMITS } from './limits.js';
@@ -49,6 +50,13 @@ function decide(calls: StoredCall[], { approved = false, reason, decisions }: Ap
   }
   if (decided.some(([call, decision]) => decision.approved && call.params === null))
     throw new ArgsHiddenError();
+  const edits = decided.flatMap(([call, decision]) => {
+    const { params } = decision;
+    return params
+      ? { call, params, argument: `decisions[${String(decisions?.indexOf(decision))}].params` }
+      : [];
+  });
+  assertLocksKept(calls, edits);
 
   const answers = decided.map(([, decision]): CallAnswer => ({
     approved: decision.approved,

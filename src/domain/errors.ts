@@ -1,10 +1,21 @@
-import { ERROR_STATUS, type ErrorCode } from './wire.js';
+import { ERROR_STATUS, type ErrorCode, type RunStatus } from './wire.js';
+
+interface RefusalOptions extends ErrorOptions {
+  runStatus?: RunStatus;
+}
 
 /** Every refusal. Its message says what to do next, and never holds a caller's value or stored data. */
 export abstract class RunfeedError extends Error {
   abstract readonly code: ErrorCode;
   /** With `status` and `statusCode`, this makes Nest's default filter answer with the right status. */
   readonly expose = true;
+  /** Where the run stands, if that is why the call was refused. */
+  readonly runStatus: RunStatus | undefined;
+
+  constructor(message: string, options?: RefusalOptions) {
+    super(message, options);
+    this.runStatus = options?.runStatus;
+  }
 
   get status(): number {
     return ERROR_STATUS[this.code];
@@ -18,11 +29,11 @@ export abstract class RunfeedError extends Error {
 function errorWithCode<Code extends ErrorCode>(
   code: Code,
   usualMessage: string,
-): new (message?: string, options?: ErrorOptions) => RunfeedError & { readonly code: Code } {
+): new (message?: string, options?: RefusalOptions) => RunfeedError & { readonly code: Code } {
   return class extends RunfeedError {
     readonly code = code;
 
-    constructor(message = usualMessage, options?: ErrorOptions) {
+    constructor(message = usualMessage, options?: RefusalOptions) {
       super(message, options);
       this.name = new.target.name;
     }
@@ -45,7 +56,7 @@ export class ForbiddenError extends errorWithCode('forbidden', 'This credential 
 
 export class NotAnApproverError extends errorWithCode(
   'not_an_approver',
-  'You may not decide this approval. Ask one of its approvers; if it excludes the owner, someone other than the owner.',
+  'You may not decide this approval. Ask one of its approvers; if it excludes the owner, someone who did not own, start or pause the run.',
 ) {}
 
 export class RunNotFoundError extends errorWithCode(
@@ -86,6 +97,11 @@ export class CancelRequestedError extends errorWithCode(
 export class AlreadyClaimedError extends errorWithCode(
   'already_claimed',
   'A worker is already running this run; leave it to that worker. To recover a claim of your own, repeat it with its Idempotency-Key.',
+) {}
+
+export class ClaimLostError extends errorWithCode(
+  'claim_lost',
+  'That claim on the run is over: the run has paused, ended or gone to another worker. Stop working on it.',
 ) {}
 
 export class IdempotencyConflictError extends errorWithCode(

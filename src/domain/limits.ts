@@ -15,6 +15,10 @@ export const LIMITS = {
   labels: 32,
   /** Entries in any other list: `shared_with`, `approvers`, `groups`, `tools`, `options`, a repeated filter. */
   listItems: 1_000,
+  /** Paths in all the `locked_fields` of a pause. More can be locked than are listed. */
+  lockedFields: 10_000,
+  /** The text that an answer's edits change, times the placeholders that it is searched for. */
+  placeholderSearchChars: 20_000_000,
   pageItems: 1_000,
   defaultPageItems: 100,
   /** A page stops at the first item that takes it past this. */

@@ -1,4 +1,5 @@
-import { actorEntries, type Actor, type RunAccess } from './reach.js';
+import { actorEntries, namesOf, type Actor, type RunAccess } from './reach.js';
+import { shareAnEntry } from './subjects.js';
 import type {
   CallAnswer,
   PauseEnding,
@@ -29,6 +30,8 @@ export interface StoredPause extends PauseTerms, PauseEnding {
   sequence_index: number;
   tool_calls: StoredCall[];
   owner_at_pause: string;
+  /** Under `exclude_owner`: every name of whoever opened the pause, and owners who have handed the run on since. */
+  excluded: string[];
   answer: PauseAnswer;
 }
 
@@ -49,8 +52,31 @@ export const SCOPE_TO_ANSWER: Record<PauseKind, Scope> = {
   paused: 'runs:respond',
 };
 
-export function isApprover(actor: Actor, pause: StoredPause, currentOwner: string): boolean {
-  if (pause.exclude_owner && (actor.subject === pause.owner_at_pause || actor.subject === currentOwner))
-    return false;
-  return pause.approvers === null || actorEntries(actor).some((entry) => pause.approvers?.includes(entry));
+export function isNamedIn({ approvers }: Pick<PauseTerms, 'approvers'>, actor: Actor): boolean {
+  return approvers !== null && shareAnEntry(actorEntries(actor), approvers);
+}
+
+interface RunHolders {
+  owner_id: string;
+  created_by: string;
+  creator_aliases: string[];
+}
+
+/** Whether the pause's own rules let the actor answer it. */
+export function mayAnswer(actor: Actor, pause: StoredPause, run: RunHolders): boolean {
+  if (pause.exclude_owner && isExcluded(actor, pause, run)) return false;
+  return pause.approvers === null ? !actor.isGuest : isNamedIn(pause, actor);
+}
+
+/** Four eyes fail closed: any name of the actor's that is also one of theirs, in any letter case, is the same person. */
+function isExcluded(actor: Actor, pause: StoredPause, run: RunHolders): boolean {
+  const names = new Set(namesOf(actor).map((name) => name.toLowerCase()));
+  const barred = [
+    run.owner_id,
+    run.created_by,
+    ...run.creator_aliases,
+    pause.owner_at_pause,
+    ...pause.excluded,
+  ];
+  return barred.some((name) => names.has(name.toLowerCase()));
 }

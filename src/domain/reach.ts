@@ -1,3 +1,5 @@
+import { ForbiddenError } from './errors.js';
+import { shareAnEntry } from './subjects.js';
 import type { TenantScope } from './tenant-scope.js';
 import type { Run, Scope } from './wire.js';
 
@@ -9,6 +11,8 @@ export interface Actor {
   aliases?: readonly string[];
   /** The API key in use, for the audit trail. */
   keyId?: string;
+  /** They reach the run in question only as an approver whom it named. `RunOwnershipGuard` sets it. */
+  isGuest?: boolean;
 }
 
 /** What a credential resolves to. */
@@ -26,11 +30,13 @@ export interface RunAccess extends Pick<
   'run_id' | 'tenant_id' | 'agent_name' | 'owner_id' | 'shared_with' | 'labels'
 > {
   created_by: string;
+  /** The approvers whom its pauses named, with e-mail addresses in lower case. */
+  guests: string[];
 }
 
 /** Which runs of a tenant scope a caller reaches. A run must meet every part that is present, so `{}` is all of them. */
 export interface Reach {
-  /** `user:` and `group:` entries, one of which must be the run's owner, its creator, or in its `shared_with`. Indexed. */
+  /** `user:` and `group:` entries, one of which must be the run's owner, its creator, in its `shared_with` or a guest. Indexed. */
   readers?: readonly string[];
   runId?: string;
   /** Any other rule. Lists apply it to the runs that the parts above select, so their pages can be short. */
@@ -41,12 +47,39 @@ export function actorEntries({ subject, groups = [] }: Actor): string[] {
   return [`user:${subject}`, ...groups.map((group) => `group:${group}`)];
 }
 
-export function readersOf(run: Pick<RunAccess, 'owner_id' | 'created_by' | 'shared_with'>): string[] {
+export function namesOf({ subject, aliases = [] }: Actor): string[] {
+  return [subject, ...aliases];
+}
+
+type Members = Pick<RunAccess, 'owner_id' | 'created_by' | 'shared_with'>;
+
+export function membersOf(run: Members): string[] {
   return [`user:${run.owner_id}`, `user:${run.created_by}`, ...run.shared_with];
 }
 
-export function reaches({ readers, runId, allows }: Reach, run: RunAccess): boolean | Promise<boolean> {
+export function reaches(reach: Reach, run: RunAccess): boolean | Promise<boolean> {
+  const { readers = [], runId, allows } = reach;
   if (runId !== undefined && runId !== run.run_id) return false;
-  if (readers && !readersOf(run).some((reader) => readers.includes(reader))) return false;
+  if (isGuest(reach, run) && !shareAnEntry(readers, run.guests)) return false;
   return allows ? allows(run) : true;
+}
+
+/** Whether someone who reaches the run does so only as an approver whom it named. */
+export function isGuest({ readers }: Reach, run: Members): boolean {
+  return readers !== undefined && !shareAnEntry(readers, membersOf(run));
+}
+
+/** All that a guest's scopes amount to on that run. */
+const GUEST_SCOPES: readonly Scope[] = ['runs:read', 'runs:approve'];
+
+export function asGuest<Given extends Actor & { scopes?: readonly Scope[] }>(actor: Given): Given {
+  return { ...actor, isGuest: true, scopes: actor.scopes?.filter((scope) => GUEST_SCOPES.includes(scope)) };
+}
+
+export function assertNotGuest({ isGuest }: Pick<Actor, 'isGuest'>): void {
+  if (isGuest) {
+    throw new ForbiddenError(
+      'You are a guest of this run: you may read it, and decide the approvals that name you. For more, ask its owner to share it.',
+    );
+  }
 }

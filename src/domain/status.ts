@@ -1,4 +1,4 @@
-import { RunFinishedError, RunNotRunningError } from './errors.js';
+import { ClaimLostError, RunFinishedError, RunNotRunningError } from './errors.js';
 import {
   PAUSED_STATUSES,
   TERMINAL_STATUSES,
@@ -30,6 +30,15 @@ export function isTerminal(status: RunStatus): status is TerminalStatus {
 }
 
 export function assertRunning(status: RunStatus): void {
-  if (isTerminal(status)) throw new RunFinishedError();
+  if (isTerminal(status)) throw new RunFinishedError(undefined, { runStatus: status });
   if (status !== 'running') throw new RunNotRunningError();
+}
+
+/** The fence on a worker's writes. A write that names no claim passes. */
+export function assertClaimHeld(
+  { status, claim_id }: { status: RunStatus; claim_id: string | null },
+  claimId: string | undefined,
+): void {
+  if (claimId !== undefined && claimId !== claim_id)
+    throw new ClaimLostError(undefined, { runStatus: status });
 }

@@ -52,6 +52,7 @@ export const ERROR_STATUS = {
   run_finished: 409,
   cancel_requested: 409,
   already_claimed: 409,
+  claim_lost: 409,
   idempotency_conflict: 409,
   cursor_ahead: 409,
   too_large: 413,
@@ -69,6 +70,8 @@ export interface Problem {
   status: number;
   code: ErrorCode;
   detail: string;
+  /** With `claim_lost` and `run_finished`: where the run stands. */
+  run_status?: RunStatus;
 }
 
 /** A page of a list. Only a null `next_cursor` means the end: a page can be short. */
@@ -100,6 +103,12 @@ export interface Run {
   last_sequence_index: number;
   created_at: string;
   updated_at: string;
+}
+
+/** The answer to starting a run. */
+export interface StartedRun extends Run {
+  /** For the worker that is to execute the run. A repeated `request_id` gets it only with the first `Idempotency-Key`. */
+  claim_id?: string;
 }
 
 export interface CreateRunRequest {
@@ -220,6 +229,8 @@ export type PendingToolCall = {
   params: JsonObject | null;
   args_hidden: boolean;
   editable: boolean;
+  /** The paths in `params` that stand for other values, and that an edit must leave as they are. */
+  locked_fields: string[];
 };
 
 /** What a pause asks, of whom, and until when. */
@@ -267,7 +278,7 @@ export interface InboxQuery extends PageQuery {
 export interface CallAnswer {
   approved?: boolean;
   reason?: string | null;
-  /** Where present, these arguments are what was approved. */
+  /** Where present, what was approved: as it was typed or, in a claim, with the real values in place. */
   edited_params?: JsonObject;
   success?: boolean;
   result?: Json;
@@ -347,6 +358,8 @@ export interface ClaimedPause {
 }
 
 export interface Claim {
+  /** Send it in `Runfeed-Claim` with every write. */
+  claim_id: string;
   run: Run;
   pause: ClaimedPause;
   /** The lease now in force, the claim's own or the inherited one. */

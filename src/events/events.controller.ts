@@ -14,6 +14,7 @@ export class EventsController {
     description: 'All are stored, or none. The answer comes once they are on disk.',
     needs: 'runs:write',
     idempotent: true,
+    fenced: true,
     body: AppendRequest,
     examples: {
       'text and a tool call': {

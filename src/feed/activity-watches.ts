@@ -21,6 +21,7 @@ import { Watch } from './watch.js';
 
 /** After this many entries that were not for it, a follower's cursor moves on, so that no reconnect reads them again. */
 const MAX_REREAD = 500;
+const NO_PAUSE = { level: 'guest', canAnswer: false } as const;
 
 export interface ActivityReader {
   readonly principal: Viewer;
@@ -29,7 +30,7 @@ export interface ActivityReader {
 }
 
 interface SharedEntry extends ActivityEntry {
-  /** Its encodings so far, by audience and by whether the reader can answer. */
+  /** Its encodings so far, by level and by whether the reader can answer. */
   encoded: Map<string, Entry>;
 }
 
@@ -152,17 +153,18 @@ export class ActivityWatches {
     const entries: Entry[] = [];
     for (const { position, event_type, sequence_index, run, activePause, encoded } of page.entries) {
       if (!(await reaches(reach, toRunAccess(run)))) continue;
-      const can_answer =
-        activePause !== undefined && (await this.answers.canAnswer(principal, run, activePause));
-      const variant = `${audience} ${can_answer}`;
+      const { level, canAnswer } = activePause
+        ? await this.answers.rightsTo({ viewer: principal, reach, audience }, run, activePause)
+        : NO_PAUSE;
+      const variant = `${level} ${canAnswer}`;
       let entry = encoded.get(variant);
       if (!entry) {
         const activity: Activity = {
           event_type,
           sequence_index,
           run: toRun(run),
-          pause: activePause ? pendingPause(activePause, audience) : null,
-          can_answer,
+          pause: activePause ? pendingPause(activePause, level) : null,
+          can_answer: canAnswer,
         };
         encoded.set(variant, (entry = { id: cursorAt(position), json: stringifyJson(activity) }));
       }

@@ -8,7 +8,7 @@ import type { RunState } from '../store/reads/pause-queries.js';
 import type { LogPage } from '../store/reads/event-queries.js';
 import type { Metrics } from '../telemetry/metrics.js';
 import type { Allowlist } from '../views/allowlist.js';
-import type { Audience } from '../views/audience.js';
+import { levelFor, type Audience, type ViewLevel } from '../views/audience.js';
 import { encodeView, type ViewContext } from '../views/event-views.js';
 import { Batch, type Entry } from './batch.js';
 import { Watch } from './watch.js';
@@ -34,11 +34,11 @@ export interface RunSource {
 /** A page of history, for as long as followers are waiting for it. */
 interface SharedPage {
   read: Promise<LogPage>;
-  batch?: Batch;
+  batches: Partial<Record<ViewLevel, Batch>>;
   waiting: number;
 }
 
-type Recent = { event: LoggedEvent } & Partial<Record<Audience, Entry>>;
+type Recent = { event: LoggedEvent } & Partial<Record<ViewLevel, Entry>>;
 
 /** One run, for all its followers in this process. */
 export class RunWatch extends Watch {
@@ -50,9 +50,9 @@ export class RunWatch extends Watch {
   private recentBytes = 0;
   /** The last index that the run is known to have, which can be past `head`. */
   private knownHead: number;
-  /** By audience and starting position: batches from memory until the next news, and pages of history. */
-  private readonly batches = new Map<Audience, Map<number, Batch>>();
-  private readonly pages = new Map<string, SharedPage>();
+  /** By starting position: each level's batches from memory until the next news, and pages of history. */
+  private readonly batches = new Map<ViewLevel, Map<number, Batch>>();
+  private readonly pages = new Map<number, SharedPage>();
 
   constructor(
     run: { head: number; finished: boolean },
@@ -72,10 +72,11 @@ export class RunWatch extends Watch {
     if (position >= this.head) return undefined;
     const start = this.recent.length - (this.head - position);
     if (start < 0) return this.readHistory(position, audience);
-    let shared = this.batches.get(audience);
-    if (!shared) this.batches.set(audience, (shared = new Map<number, Batch>()));
+    const level = levelFor(audience, this.context.activePause);
+    let shared = this.batches.get(level);
+    if (!shared) this.batches.set(level, (shared = new Map<number, Batch>()));
     let batch = shared.get(position);
-    if (!batch) shared.set(position, (batch = this.fromMemory(start, audience)));
+    if (!batch) shared.set(position, (batch = this.fromMemory(start, level)));
     return batch;
   }
 
@@ -153,42 +154,41 @@ export class RunWatch extends Watch {
     for (const { event } of this.recent.splice(0, count)) this.recentBytes -= sizeOf(event);
   }
 
-  private fromMemory(start: number, audience: Audience): Batch {
+  private fromMemory(start: number, level: ViewLevel): Batch {
     const entries: Entry[] = [];
     for (let at = start, bytes = 0; at < this.recent.length && bytes < PAGE.bytes; at++) {
       const held = this.recent[at] as Recent;
       // How a pause looks changes when it ends, so its view is never kept.
       const isPause = held.event.event_type === 'run.paused';
-      entries.push(
-        isPause ? this.entry(held.event, audience) : (held[audience] ??= this.entry(held.event, audience)),
-      );
+      entries.push(isPause ? this.entry(held.event, level) : (held[level] ??= this.entry(held.event, level)));
       bytes += sizeOf(held.event);
     }
     return new Batch(entries, this.head - this.recent.length + start + entries.length);
   }
 
   private async readHistory(position: number, audience: Audience): Promise<Batch> {
-    const key = `${audience} ${position}`;
-    const page = this.pages.get(key) ?? {
+    const page: SharedPage = this.pages.get(position) ?? {
       read: this.source.history(position, Math.min(PAGE.events, this.head - position)),
+      batches: {},
       waiting: 0,
     };
-    this.pages.set(key, page);
+    this.pages.set(position, page);
     page.waiting++;
     try {
       const { events } = await page.read;
       if (events.length === 0) throw new Error('The log has a gap');
       await this.source.turnToSend(events.reduce((sum, event) => sum + sizeOf(event), 0));
-      return (page.batch ??= new Batch(
-        events.map((event) => this.entry(event, audience)),
+      const level = levelFor(audience, this.context.activePause);
+      return (page.batches[level] ??= new Batch(
+        events.map((event) => this.entry(event, level)),
         position + events.length,
       ));
     } finally {
-      if (--page.waiting === 0) this.pages.delete(key);
+      if (--page.waiting === 0) this.pages.delete(position);
     }
   }
 
-  private entry(event: LoggedEvent, audience: Audience): Entry {
-    return { id: event.sequence_index, json: encodeView(event, audience, this.context) };
+  private entry(event: LoggedEvent, level: ViewLevel): Entry {
+    return { id: event.sequence_index, json: encodeView(event, level, this.context) };
   }
 }

@@ -13,6 +13,7 @@ export interface Arguments<Body = never, Query = never> {
   body: Body;
   query: Query;
   idempotencyKey: string | undefined;
+  claimId: string | undefined;
   lastEventId: unknown;
 }
 
@@ -41,6 +42,7 @@ export class ArgumentsGuard implements CanActivate {
       query: spec.query && checked(spec.query, query),
       idempotencyKey:
         spec.idempotent && (checkedHeader(request, 'Idempotency-Key', name) as string | undefined),
+      claimId: spec.fenced && (checkedHeader(request, 'Runfeed-Claim', uuid) as string | undefined),
       lastEventId: spec.lastEventId && checkedHeader(request, 'Last-Event-ID', spec.lastEventId),
       body: spec.body && checked(spec.body, await readBody(request, response)),
     };

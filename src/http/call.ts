@@ -20,7 +20,7 @@ export interface Call<Body = never, Query = never> extends Arguments<Body, Query
 export function callOf<Body, Query>(request: Request, response: Response): Call<Body, Query> {
   const caller = Caller.required(request);
   const { principal, reach } = caller;
-  const { body, query, idempotencyKey, lastEventId } = argumentsOf<Body, Query>(request);
+  const { body, query, idempotencyKey, claimId, lastEventId } = argumentsOf<Body, Query>(request);
   const runId = request.params.run_id as string;
   return {
     request,
@@ -34,6 +34,7 @@ export function callOf<Body, Query>(request: Request, response: Response): Call<
     body,
     query,
     idempotencyKey,
+    claimId,
     lastEventId,
   };
 }

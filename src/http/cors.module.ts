@@ -15,7 +15,14 @@ export class CorsModule implements NestModule {
     const options = {
       origin: corsOrigins,
       methods: ['GET', 'POST', 'PUT', 'DELETE'],
-      allowedHeaders: ['Authorization', 'Content-Type', 'Last-Event-ID', 'Idempotency-Key', 'X-Request-Id'],
+      allowedHeaders: [
+        'Authorization',
+        'Content-Type',
+        'Last-Event-ID',
+        'Idempotency-Key',
+        'Runfeed-Claim',
+        'X-Request-Id',
+      ],
       exposedHeaders: ['Retry-After', 'X-Request-Id'],
       maxAge: 600,
     };

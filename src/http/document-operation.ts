@@ -22,6 +22,7 @@ function errorsOf(spec: OperationSpec, path: string): ErrorCode[] {
     [path.includes(':run_id'), ['run_not_found']],
     [spec.body, ['too_large', 'unsupported_media_type']],
     [spec.idempotent, ['idempotency_conflict']],
+    [spec.fenced, ['claim_lost']],
     [true, spec.errors ?? []],
   ];
   return implied.flatMap(([applies, codes]) => (applies ? codes : []));
@@ -44,7 +45,7 @@ function responses(spec: OperationSpec, path: string): MethodDecorator[] {
 }
 
 function parameters(
-  { query, body, examples = { empty: {} }, idempotent, lastEventId }: OperationSpec,
+  { query, body, examples = { empty: {} }, idempotent, fenced, lastEventId }: OperationSpec,
   path: string,
 ): MethodDecorator[] {
   const inPath = [...path.matchAll(/:(\w+)/g)].map(([, key = '']) =>
@@ -60,6 +61,13 @@ function parameters(
         required: false,
         description: 'Makes a retry safe: it succeeds as the first request did.',
         schema: name.schema,
+      }),
+    fenced &&
+      ApiHeader({
+        name: 'Runfeed-Claim',
+        required: false,
+        description: 'The `claim_id` of your start or claim. The write is refused once that claim is over.',
+        schema: uuid.schema,
       }),
     lastEventId &&
       ApiHeader({

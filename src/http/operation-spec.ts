@@ -16,6 +16,8 @@ export interface OperationSpec {
   examples?: Record<string, object>;
   /** Takes an `Idempotency-Key`. */
   idempotent?: true;
+  /** Takes a `Runfeed-Claim`. */
+  fenced?: true;
   /** Takes a `Last-Event-ID` of this form. */
   lastEventId?: Rule;
   /** By status: the meaning, and the schema of any body. */

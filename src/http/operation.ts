@@ -12,7 +12,7 @@ import {
 import { PATH_METADATA } from '@nestjs/common/constants.js';
 import { ApiTags } from '@nestjs/swagger';
 import type { Request, Response } from 'express';
-import { RunOwnershipGuard } from '../access/run-ownership.guard.js';
+import { GuestAware, RunOwnershipGuard } from '../access/run-ownership.guard.js';
 import { Open, RequireScopes, TenantGuard } from '../access/tenant.guard.js';
 import { ArgumentsGuard } from './arguments.guard.js';
 import { callOf, type Call } from './call.js';
@@ -23,7 +23,13 @@ import { sendJson } from './respond.js';
 
 /** A controller whose routes are closed unless they declare otherwise. */
 export function RunfeedController(tag: string): ClassDecorator {
-  return applyDecorators(Controller(), ApiTags(tag), UseGuards(TenantGuard), UseFilters(ProblemFilter));
+  return applyDecorators(
+    Controller(),
+    ApiTags(tag),
+    UseGuards(TenantGuard),
+    GuestAware(),
+    UseFilters(ProblemFilter),
+  );
 }
 
 /** Enforces and documents a route's spec. It goes above `@Get`, `@Post` or `@Sse`, whose path it reads. */

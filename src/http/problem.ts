@@ -44,7 +44,7 @@ export function sendProblem(response: ServerResponse, thrown: unknown): void {
     response.destroy();
     return;
   }
-  const { status, code, message } = error;
+  const { status, code, message, runStatus } = error;
   if (status === 503) response.setHeader('Retry-After', RETRY_AFTER_S);
   if (status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
   const problem: Problem = {
@@ -53,6 +53,7 @@ export function sendProblem(response: ServerResponse, thrown: unknown): void {
     status,
     code,
     detail: message,
+    run_status: runStatus,
   };
   sendJson(response, status, problem, 'application/problem+json');
 }

@@ -42,15 +42,20 @@ export function pageOf(item: Schema, cursor = string): Schema {
   });
 }
 
-export const PROBLEM = object<wire.Problem>('Problem', {
-  type: string,
-  title: string,
-  status: integer,
-  code: oneOf(Object.keys(wire.ERROR_STATUS)),
-  detail: string,
-});
+export const PROBLEM = object<wire.Problem>(
+  'Problem',
+  {
+    type: string,
+    title: string,
+    status: integer,
+    code: oneOf(Object.keys(wire.ERROR_STATUS)),
+    detail: string,
+    run_status: oneOf(wire.RUN_STATUSES),
+  },
+  ['run_status'],
+);
 
-export const RUN = object<wire.Run>('Run', {
+const run = {
   run_id: uuid,
   tenant_id: orNull(string),
   agent_name: string,
@@ -65,7 +70,10 @@ export const RUN = object<wire.Run>('Run', {
   last_sequence_index: integer,
   created_at: time,
   updated_at: time,
-});
+};
+
+export const RUN = object<wire.Run>('Run', run);
+export const STARTED_RUN = object<wire.StartedRun>('StartedRun', { ...run, claim_id: uuid }, ['claim_id']);
 
 export const HEARTBEAT = object<wire.Heartbeat>('Heartbeat', { cancel_requested: boolean });
 
@@ -119,7 +127,11 @@ export const PENDING_PAUSE = object<wire.PendingPause>('PendingPause', {
   run_id: uuid,
   status: oneOf(wire.PAUSED_STATUSES),
   pending_tool_calls: list(
-    object<wire.PendingToolCall>('PendingToolCall', { ...call, args_hidden: boolean }),
+    object<wire.PendingToolCall>('PendingToolCall', {
+      ...call,
+      args_hidden: boolean,
+      locked_fields: list(string),
+    }),
   ),
   ...asked,
 });
@@ -136,7 +148,7 @@ export const AUDITED_PAUSE = object<wire.AuditedPause>('AuditedPause', {
   tool_calls: list(
     object<wire.AuditedCall>(
       'AuditedCall',
-      { ...call, args_hidden: boolean, ...callAnswer },
+      { ...call, args_hidden: boolean, locked_fields: list(string), ...callAnswer },
       Object.keys(callAnswer),
     ),
   ),
@@ -148,6 +160,7 @@ export const AUDITED_PAUSE = object<wire.AuditedPause>('AuditedPause', {
 });
 
 export const CLAIM = object<wire.Claim>('Claim', {
+  claim_id: uuid,
   run: RUN,
   pause: object<wire.ClaimedPause>('ClaimedPause', {
     pause_id: uuid,

@@ -25,7 +25,7 @@ export class ClaimsController {
     body: ClaimRequest,
     examples: { wait: { wait_s: 1 } },
     answers: { 200: [CLAIMED, CLAIM], 204: ['The run is still paused.'] },
-    errors: ['already_claimed', 'run_finished'],
+    errors: ['already_claimed', 'run_finished', 'claim_lost'],
   })
   @Post('runs/:run_id/claim')
   claimRun(call: Call<ClaimRequest>) {
@@ -42,7 +42,7 @@ export class ClaimsController {
     body: ClaimNextRequest,
     examples: { wait: { agent_name: 'billing', wait_s: 1 } },
     answers: { 200: [CLAIMED, CLAIM], 204: ['No run is queued.'] },
-    errors: ['run_not_found'],
+    errors: ['run_not_found', 'claim_lost'],
   })
   @Post('claims')
   claimNext(call: Call<ClaimNextRequest>) {

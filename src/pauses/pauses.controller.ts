@@ -14,6 +14,7 @@ export class PausesController {
     description: 'The worker may then exit. Whoever claims the run after the answer gets the checkpoint.',
     needs: 'runs:write',
     idempotent: true,
+    fenced: true,
     body: PauseRequest,
     examples: {
       approval: {
@@ -62,7 +63,7 @@ export class PausesController {
   @Operation({
     summary: 'Read the audit trail',
     description:
-      'With `runs:approve` it includes the arguments and decisions of past approvals. Other past arguments and answers need `include_payloads`.',
+      'With `runs:approve` it includes the arguments and decisions of past approvals that named you, or nobody. Other past arguments and answers need `include_payloads`.',
     needs: 'runs:read',
     query: PausesQuery,
     answers: { 200: ["The run's pauses, oldest first.", pageOf(AUDITED_PAUSE)] },
@@ -71,6 +72,7 @@ export class PausesController {
   listPauses({ tenant, runId, query, audience, actor }: Call<never, PausesQuery>) {
     return this.store.listPauses(tenant, runId, query, {
       audience,
+      actor,
       asApprover: actor.scopes.includes('runs:approve'),
     });
   }

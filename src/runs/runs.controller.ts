@@ -9,7 +9,7 @@ import {
 import { NoArguments } from '../domain/arguments/shape.js';
 import type { Call } from '../http/call.js';
 import { Operation, Reply, RunfeedController } from '../http/operation.js';
-import { HEARTBEAT, pageOf, RUN } from '../http/schemas.js';
+import { HEARTBEAT, pageOf, RUN, STARTED_RUN } from '../http/schemas.js';
 import { RunStore } from '../store/run-store.js';
 
 @RunfeedController('Runs')
@@ -19,6 +19,7 @@ export class RunsController {
   @Operation({
     summary: 'Start a run',
     needs: 'runs:write',
+    idempotent: true,
     body: CreateRunRequest,
     examples: {
       'in a tenant': {
@@ -35,15 +36,18 @@ export class RunsController {
       },
     },
     answers: {
-      200: ['The run that the same `request_id` and body started before.', RUN],
-      201: ['The new run.', RUN],
+      200: [
+        'The run that the same `request_id` and body started before. It has `claim_id` only for a retry with the first `Idempotency-Key`.',
+        STARTED_RUN,
+      ],
+      201: ['The new run, with the `claim_id` under which you write it.', STARTED_RUN],
     },
-    errors: ['run_not_found', 'idempotency_conflict'],
+    errors: ['run_not_found', 'cancel_requested'],
   })
   @Post('runs')
   async createRun(call: Call<CreateRunRequest>) {
-    const { run, created } = await this.store.createRun(call.tenant, call.body, call);
-    return new Reply(created ? 201 : 200, run);
+    const { run, created, claim_id } = await this.store.createRun(call.tenant, call.body, call);
+    return new Reply(created ? 201 : 200, { ...run, claim_id });
   }
 
   @Operation({
@@ -66,19 +70,21 @@ export class RunsController {
   @Operation({
     summary: 'Renew the lease',
     needs: 'runs:write',
+    fenced: true,
     body: NoArguments,
     answers: { 200: ['Whether someone has asked the run to cancel.', HEARTBEAT] },
     errors: ['run_not_running', 'run_finished'],
   })
   @Post('runs/:run_id/heartbeat')
-  heartbeat({ tenant, runId }: Call) {
-    return this.store.heartbeat(tenant, runId);
+  heartbeat(call: Call) {
+    return this.store.heartbeat(call.tenant, call.runId, call);
   }
 
   @Operation({
     summary: 'Finish a run',
     needs: 'runs:write',
     idempotent: true,
+    fenced: true,
     body: FinishRequest,
     examples: {
       success: { status: 'success', output: { refunded: true } },
@@ -95,7 +101,7 @@ export class RunsController {
   @Operation({
     summary: 'Cancel a run',
     description:
-      'A paused or queued run ends at once. A running one is asked to stop, unless you force it. A finished one stays as it is.',
+      'A paused or queued run ends at once. A running one is asked to stop, unless you force it. A finished one stays as it is. The same goes for its descendants.',
     needs: 'runs:respond',
     idempotent: true,
     body: CancelRequest,
@@ -109,7 +115,8 @@ export class RunsController {
 
   @Operation({
     summary: 'Change who reaches a run',
-    description: 'For its owner, its creator, or a holder of `runs:all`.',
+    description:
+      'For its owner, its creator, or a holder of `runs:all`. It also drops the guests of closed pauses.',
     needs: 'runs:write',
     body: AccessRequest,
     examples: { share: { owner_id: 'customer-17', shared_with: ['group:support'] } },

@@ -37,6 +37,12 @@ export class ChangeBus {
     );
   }
 
+  /** A lifecycle write, which may have logged nothing. */
+  changed(commit: Commit, accessChanged: boolean): void {
+    if (accessChanged) this.accessChanges$.next(commit.runId);
+    if (commit.events.length > 0) this.committed(commit);
+  }
+
   committed(commit: Commit): void {
     this.hints.send(commit.runId, commit.status !== undefined);
     this.commits$.next(commit);

@@ -24,15 +24,18 @@ import {
 } from '../domain/arguments/runs.js';
 import { checked, checkedValue } from '../domain/arguments/shape.js';
 import type { StoredEvent } from '../domain/events.js';
-import type { Actor, RunAccess } from '../domain/reach.js';
+import { assertNotGuest, type Actor, type RunAccess } from '../domain/reach.js';
 import { tenantFilter, type TenantScope } from '../domain/tenant-scope.js';
 import type * as wire from '../domain/wire.js';
 import { auditedPause, pendingPause } from '../views/pause-views.js';
 import {
   checkedActor,
   checkedAudience,
+  checkedClaimId,
+  checkedIdempotencyKey,
   checkedRunId,
   receiptKey,
+  type ClaimHolder,
   type ClaimOptions,
   type ListOptions,
   type ViewOptions,
@@ -60,6 +63,28 @@ function target(scope: TenantScope, runId: string, options?: WriteOptions, reque
     runId: checkedRunId(runId),
     receipt: request && receiptKey(options as WriteOptions, request),
   };
+}
+
+/** For a write that a guest may not make. */
+function memberTarget(
+  scope: TenantScope,
+  runId: string,
+  options: WriteOptions,
+  request: () => Buffer,
+): Target {
+  const checkedTarget = target(scope, runId, options, request);
+  assertNotGuest(options.actor);
+  return checkedTarget;
+}
+
+/** For a write that a worker makes under its claim. */
+function workerTarget(
+  scope: TenantScope,
+  runId: string,
+  options: WriteOptions & ClaimHolder,
+  request: () => Buffer,
+): Target {
+  return { ...memberTarget(scope, runId, options, request), claimId: checkedClaimId(options) };
 }
 
 /**
@@ -123,27 +148,31 @@ export class RunStore {
       checkedActor(options),
       checkedAudience(options),
     ];
-    return this.lists.inbox(tenant, options.reach ?? {}, filters, async (run, pause) => {
-      const can_answer = await this.answers.canAnswer(viewer, run, pause);
-      return can_answer === (filters.can_answer ?? can_answer)
-        ? { run: toRun(run), pause: pendingPause(pause, audience), can_answer }
+    const reach = options.reach ?? {};
+    return this.lists.inbox(tenant, reach, filters, async (run, pause) => {
+      const { level, canAnswer } = await this.answers.rightsTo({ viewer, reach, audience }, run, pause);
+      return canAnswer === (filters.can_answer ?? canAnswer)
+        ? { run: toRun(run), pause: pendingPause(pause, level), can_answer: canAnswer }
         : undefined;
     });
   }
 
-  /** The audit trail, oldest first. `asApprover` also shows the arguments and decisions of past approvals. */
+  /**
+   * The audit trail, oldest first. `asApprover` also shows the arguments and decisions of past approvals: those that
+   * named nobody, and those that named `actor`.
+   */
   async listPauses(
     scope: TenantScope,
     runId: string,
     query: wire.PausesQuery = {},
-    options?: ViewOptions & { asApprover?: boolean },
+    options: ViewOptions & { asApprover?: boolean; actor?: Actor } = {},
   ): Promise<wire.Page<wire.AuditedPause>> {
     const [tenant, page] = [tenantFilter(scope), checked(PausesQuery, query)];
     const audience = checkedAudience(options, page.include_payloads);
+    const actor = options.actor && checkedActor({ actor: options.actor });
+    const approver = options.asApprover === true ? { actor } : undefined;
     const { id } = await this.runs.get(tenant, checkedRunId(runId));
-    return this.pauses.trail(id, page, (pause) =>
-      auditedPause(pause, audience, options?.asApprover === true),
-    );
+    return this.pauses.trail(id, page, (pause) => auditedPause(pause, audience, approver));
   }
 
   /** Events as stored, with nothing redacted. */
@@ -185,14 +214,17 @@ export class RunStore {
   async createRun(
     scope: TenantScope,
     request: wire.CreateRunRequest,
-    options: ListOptions & { actor: Actor },
+    options: ListOptions & WriteOptions,
   ): Promise<CreatedRun> {
-    return this.creation.create(
-      tenantFilter(scope),
-      checked(CreateRunRequest, request),
-      checkedActor(options),
-      options.reach ?? {},
-    );
+    const start = {
+      tenant: tenantFilter(scope),
+      request: checked(CreateRunRequest, request),
+      actor: checkedActor(options),
+      reach: options.reach ?? {},
+      idempotencyKey: checkedIdempotencyKey(options),
+    };
+    if (start.request.parent_run_id) assertNotGuest(start.actor);
+    return this.creation.create(start);
   }
 
   /** All or nothing. Appends to one run are stored in the order of the calls. */
@@ -200,11 +232,11 @@ export class RunStore {
     scope: TenantScope,
     runId: string,
     request: wire.AppendRequest,
-    options: WriteOptions,
+    options: WriteOptions & ClaimHolder,
   ): Promise<wire.Appended> {
     const { events } = checked(AppendRequest, request);
     return this.appends.append(
-      target(scope, runId, options, () => hashText(events.map(encodeLine).join('\n'))),
+      workerTarget(scope, runId, options, () => hashText(events.map(encodeLine).join('\n'))),
       events,
     );
   }
@@ -213,33 +245,35 @@ export class RunStore {
     scope: TenantScope,
     runId: string,
     request: wire.PauseRequest,
-    options: WriteOptions & ViewOptions,
+    options: WriteOptions & ClaimHolder & ViewOptions,
   ): Promise<wire.PendingPause> {
     const [pause, audience] = [checked(PauseRequest, request), checkedAudience(options)];
     return pendingPause(
       await this.writes.pause(
-        target(scope, runId, options, () => hashValue({ pause })),
+        workerTarget(scope, runId, options, () => hashValue({ pause })),
         pause,
+        options.actor,
       ),
       audience,
     );
   }
 
   /** Renews the run's lease. */
-  async heartbeat(scope: TenantScope, runId: string): Promise<wire.Heartbeat> {
-    return this.writes.heartbeat(target(scope, runId));
+  async heartbeat(scope: TenantScope, runId: string, options?: ClaimHolder): Promise<wire.Heartbeat> {
+    return this.writes.heartbeat({ ...target(scope, runId), claimId: checkedClaimId(options) });
   }
 
   async finish(
     scope: TenantScope,
     runId: string,
     request: wire.FinishRequest,
-    options: WriteOptions,
+    options: WriteOptions & ClaimHolder,
   ): Promise<wire.Run> {
     const finish = checked(FinishRequest, request);
     return this.writes.finish(
-      target(scope, runId, options, () => hashValue({ finish })),
+      workerTarget(scope, runId, options, () => hashValue({ finish })),
       finish,
+      options.actor,
     );
   }
 
@@ -251,7 +285,7 @@ export class RunStore {
     options: ClaimOptions,
   ): Promise<wire.Claim | null> {
     const { wait_s = 0, lease_s } = checked(ClaimRequest, request);
-    const run = target(scope, runId, options, () => hashValue({ claim: { lease_s } }));
+    const run = memberTarget(scope, runId, options, () => hashValue({ claim: { lease_s } }));
     const wait = {
       tenant: run.tenant,
       lineKey: run.runId,
@@ -326,6 +360,7 @@ export class RunStore {
     return this.answer(scope, runId, { kind: 'paused', request: checked(ResumeRequest, request) }, options);
   }
 
+  /** Reaches the run's unfinished descendants too. */
   async cancel(
     scope: TenantScope,
     runId: string,
@@ -334,7 +369,7 @@ export class RunStore {
   ): Promise<wire.Run> {
     const { force = false } = checked(CancelRequest, request);
     return this.writes.cancel(
-      target(scope, runId, options, () => hashValue({ cancel: { force } })),
+      memberTarget(scope, runId, options, () => hashValue({ cancel: { force } })),
       force,
       options.actor,
     );
@@ -376,7 +411,7 @@ export class RunStore {
     options: WriteOptions,
   ): Promise<wire.Run> {
     return this.answers.answer(
-      target(scope, runId, options, () => hashValue(answer)),
+      (answer.kind === 'approval' ? target : memberTarget)(scope, runId, options, () => hashValue(answer)),
       answer,
       options.actor,
     );

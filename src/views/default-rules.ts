@@ -29,7 +29,7 @@ export const DEFAULT_RULES: ViewRules = {
   'run.cancel_requested': { requested_by: 'text' },
   'run.completed': ended,
   'run.error': ended,
-  'run.cancelled': ended,
+  'run.cancelled': { status, requested_by: 'text' },
   'message.delta': message,
   'message.completed': message,
   'llm.completed': {

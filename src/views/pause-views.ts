@@ -1,64 +1,97 @@
 /** Every way in which a pause is shown. Only `claimedPause` gives out an approval's execution values. */
+import { lockedFields, withRealValues } from '../domain/edits.js';
 import type { Json, JsonObject } from '../domain/json.js';
-import type { StoredCall, StoredPause } from '../domain/pauses.js';
+import { LIMITS } from '../domain/limits.js';
+import { isNamedIn, type StoredCall, type StoredPause } from '../domain/pauses.js';
+import type { Actor } from '../domain/reach.js';
 import { STATUS_OF_KIND } from '../domain/status.js';
-import type { AuditedPause, ClaimedPause, PendingPause, PendingToolCall } from '../domain/wire.js';
-import type { Audience } from './audience.js';
+import type {
+  AuditedPause,
+  ClaimedPause,
+  PauseTerms,
+  PendingPause,
+  PendingToolCall,
+} from '../domain/wire.js';
+import { levelFor, type Audience, type ViewLevel } from './audience.js';
 
-function showCall({ id, name, target, editable }: StoredCall, params: JsonObject | null): PendingToolCall {
-  return { id, name, target, params, args_hidden: params === null, editable };
+function showCall(pause: StoredPause, call: StoredCall, params: JsonObject | null): PendingToolCall {
+  const { id, name, target, editable } = call;
+  const locked_fields =
+    params === call.params ? lockedFields(call, LIMITS.lockedFields / pause.tool_calls.length) : [];
+  return { id, name, target, params, args_hidden: params === null, editable, locked_fields };
 }
 
-function pendingParams(pause: StoredPause, call: StoredCall, audience: Audience): JsonObject | null {
+function pendingParams(pause: StoredPause, call: StoredCall, level: ViewLevel): JsonObject | null {
+  if (level === 'guest') return null;
   if (pause.kind !== 'client_tool') return call.params;
-  return audience === 'reader' ? null : (call.execution_params ?? call.params);
+  return level === 'reader' ? null : (call.execution_params ?? call.params);
 }
 
-export function pendingPause(pause: StoredPause, audience: Audience): PendingPause {
+function showTerms(pause: StoredPause, withWords: boolean): PauseTerms {
   return {
-    run_id: pause.run_id,
-    status: STATUS_OF_KIND[pause.kind],
-    kind: pause.kind,
     pause_id: pause.pause_id,
-    pending_tool_calls: pause.tool_calls.map((call) => showCall(call, pendingParams(pause, call, audience))),
-    question: pause.question,
-    options: pause.options,
-    reason: pause.reason,
-    message: pause.message,
+    kind: pause.kind,
+    question: withWords ? pause.question : null,
+    options: withWords ? pause.options : null,
+    reason: withWords ? pause.reason : null,
+    message: withWords ? pause.message : null,
     approvers: pause.approvers,
     exclude_owner: pause.exclude_owner,
     created_at: pause.created_at,
     expires_at: pause.expires_at,
+  };
+}
+
+export function pendingPause(pause: StoredPause, audience: Audience): PendingPause {
+  const level = levelFor(audience, pause);
+  return {
+    run_id: pause.run_id,
+    status: STATUS_OF_KIND[pause.kind],
+    ...showTerms(pause, level !== 'guest'),
+    pending_tool_calls: pause.tool_calls.map((call) =>
+      showCall(pause, call, pendingParams(pause, call, level)),
+    ),
   };
 }
 
 /** The stored data of `run.paused`: model-sent arguments only. */
 export function pausedEventData(pause: StoredPause): JsonObject {
   return {
-    ...pendingPause(pause, 'reader'),
-    pending_tool_calls: pause.tool_calls.map((call) => showCall(call, call.params)),
+    ...pendingPause(pause, 'guest'),
+    ...showTerms(pause, true),
+    pending_tool_calls: pause.tool_calls.map((call) => showCall(pause, call, call.params)),
   };
 }
 
-export function auditedPause(pause: StoredPause, audience: Audience, isApprover: boolean): AuditedPause {
+/** Someone who may approve. Where it is not known who, they count as named by no pause. */
+export interface Approver {
+  actor?: Actor;
+}
+
+function showsPast(pause: StoredPause, level: ViewLevel, approver: Approver | undefined): boolean {
+  if (level === 'payloads') return true;
+  if (!approver || level === 'guest' || pause.kind !== 'approval') return false;
+  const { actor } = approver;
+  return pause.approvers === null ? !actor?.isGuest : actor !== undefined && isNamedIn(pause, actor);
+}
+
+export function auditedPause(
+  pause: StoredPause,
+  audience: Audience,
+  approver: Approver | undefined,
+): AuditedPause {
+  const level = levelFor(audience, pause);
   const active = pause.outcome === null;
-  const open = active || audience === 'payloads' || (isApprover && pause.kind === 'approval');
+  const open = active ? level !== 'guest' : showsPast(pause, level, approver);
   return {
-    pause_id: pause.pause_id,
-    kind: pause.kind,
+    ...showTerms(pause, open),
     sequence_index: pause.sequence_index,
     tool_calls: pause.tool_calls.map((call, at) => {
-      if (active) return showCall(call, pendingParams(pause, call, audience));
-      return open ? { ...showCall(call, call.params), ...pause.answer.calls?.[at] } : showCall(call, null);
+      if (active) return showCall(pause, call, pendingParams(pause, call, level));
+      return open
+        ? { ...showCall(pause, call, call.params), ...pause.answer.calls?.[at] }
+        : showCall(pause, call, null);
     }),
-    question: open ? pause.question : null,
-    options: open ? pause.options : null,
-    reason: open ? pause.reason : null,
-    message: open ? pause.message : null,
-    approvers: pause.approvers,
-    exclude_owner: pause.exclude_owner,
-    created_at: pause.created_at,
-    expires_at: pause.expires_at,
     outcome: pause.outcome,
     answered_by: pause.answered_by,
     answered_with_key_id: pause.answered_with_key_id,
@@ -73,7 +106,11 @@ export function claimedPause(pause: StoredPause, checkpoint: Json): ClaimedPause
     throw new Error('A claimed pause has no answer');
   // An expired approval says so on each call too, so that no worker takes a missing decision for consent.
   const unanswered = kind === 'approval' ? { approved: false, reason: null } : {};
-  const tool_calls = pause.tool_calls.map((call, at) => ({ ...call, ...(answer.calls?.[at] ?? unanswered) }));
+  const tool_calls = pause.tool_calls.map((call, at) => {
+    const reply = answer.calls?.[at];
+    const edit = reply?.edited_params && { edited_params: withRealValues(call, reply.edited_params) };
+    return { ...call, ...(reply ?? unanswered), ...edit };
+  });
   return {
     pause_id,
     kind,

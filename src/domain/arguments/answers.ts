@@ -31,7 +31,9 @@ class Decision implements wire.Decision {
   @OptionalField(reason)
   reason?: string;
 
-  @OptionalField(jsonObject, { description: 'Replaces the arguments of an `editable` call.' })
+  @OptionalField(jsonObject, {
+    description: 'Replaces the arguments of an `editable` call. Leave its `locked_fields` as they are.',
+  })
   params?: JsonObject;
 
   verify(): void {

@@ -71,11 +71,13 @@ export class PauseRequest implements wire.PauseRequest {
   expires_in_s?: number;
 
   @OptionalField(listOf(reader, 1), {
-    description: 'Only these may decide the approval. The run is shared with them.',
+    description: 'Only these may decide the approval. They become guests of the run.',
   })
   approvers?: string[];
 
-  @OptionalField(flag, { description: "Bar the run's owner from deciding the approval." })
+  @OptionalField(flag, {
+    description: "Bar the run's owner, its creator and yourself from deciding the approval.",
+  })
   exclude_owner?: boolean;
 
   @OptionalField(json, { description: "The worker's own state. Only a claim returns it." })

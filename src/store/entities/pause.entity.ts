@@ -18,6 +18,7 @@ export class PauseEntity {
   @Column('text', { array: true, nullable: true }) approvers!: string[] | null;
   @Column('boolean') exclude_owner!: boolean;
   @Column('text') owner_at_pause!: string;
+  @Column('text', { array: true, default: '{}' }) excluded!: string[];
   @TimeColumn() created_at!: Date;
   @TimeColumn({ nullable: true }) expires_at!: Date | null;
   @Column('text', { nullable: true }) outcome!: PauseOutcome | null;

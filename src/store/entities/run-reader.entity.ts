@@ -8,7 +8,9 @@ import { BelongsToRun } from './run.entity.js';
 @Index('run_readers_paused', ['reader', 'tenant', 'paused_at', 'run_id'], { where: 'paused_at IS NOT NULL' })
 export class RunReaderEntity {
   @PrimaryColumn('uuid') @BelongsToRun('run_readers_run') run_id!: string;
+  /** As `entryKey` spells it. */
   @PrimaryColumn('text') reader!: string;
+  @Column('boolean', { default: false }) is_guest!: boolean;
   @Column('text') tenant!: string;
   @TimeColumn() created_at!: Date;
   @TimeColumn({ nullable: true }) paused_at!: Date | null;

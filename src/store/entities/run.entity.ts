@@ -13,7 +13,7 @@ export const IS_FINISHED = statusIn(TERMINAL_STATUSES);
 @Index('runs_by_tenant', ['tenant', 'created_at', 'id'])
 @Index('runs_by_status', ['status', 'tenant', 'created_at', 'id'])
 @Index('runs_by_agent', ['agent_name', 'tenant', 'created_at', 'id'])
-@Index('runs_by_owner', ['owner_id', 'tenant', 'created_at', 'id'])
+@Index('runs_by_owner', { synchronize: false })
 @Index('runs_by_parent', ['parent_run_id', 'created_at', 'id'], { where: 'parent_run_id IS NOT NULL' })
 @Index('runs_by_request', ['request_id', 'tenant'], { where: 'request_id IS NOT NULL' })
 @Index('runs_request_key', ['request_key'], { unique: true, where: 'request_key IS NOT NULL' })
@@ -31,17 +31,27 @@ export class RunEntity {
   @Column('text') status!: RunStatus;
   @Column('text') owner_id!: string;
   @Column('text') created_by!: string;
+  /** The creator's other names, which `exclude_owner` bars. */
+  @Column('text', { array: true, default: '{}' }) creator_aliases!: string[];
   @Column('text', { array: true }) shared_with!: string[];
+  /** The approvers whom its pauses named, as `entryKey` spells them. */
+  @Column('text', { array: true, default: '{}' }) guests!: string[];
   @Column('jsonb') labels!: Record<string, string>;
   @Column('text', { array: true }) tools!: string[];
   @Column('text', { nullable: true }) request_id!: string | null;
   /** A hash of tenant, creator and request id, which together can be too long for an index. */
   @Column('bytea', { nullable: true }) request_key!: Uint8Array | null;
   @Column('bytea', { nullable: true }) request_hash!: Uint8Array | null;
+  /** A hash of the idempotency key that started the run, for as long as the first claim lasts. */
+  @Column('bytea', { nullable: true }) start_key!: Uint8Array | null;
+  /** The claim of the worker that is running it. No read and no event shows it. */
+  @Column('uuid', { nullable: true }) claim_id!: string | null;
   @Column('uuid', { nullable: true }) parent_run_id!: string | null;
   /** Stays after the answer, for the claim. */
   @Column('uuid', { nullable: true }) last_pause_id!: string | null;
   @Column('boolean') cancel_requested!: boolean;
+  /** Who asked for the first cancel that reached the run, even after it had finished. */
+  @Column('text', { nullable: true }) cancelled_by!: string | null;
   @Column('integer') last_sequence_index!: number;
   @Column('integer', { nullable: true }) lease_s!: number | null;
   /** About how many bytes the run takes in a response, for cutting pages. */

@@ -1,9 +1,10 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
 import type { Reach } from '../../domain/reach.js';
+import { entryKey } from '../../domain/subjects.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 
-/** An agent's answered runs, as far as one caller reaches them. */
+/** An agent's answered runs, as far as one caller reaches them other than as a guest. */
 export interface Queue {
   tenant: TenantFilter;
   reach: Reach;
@@ -16,13 +17,13 @@ export async function newestQueued(queries: Queries, queues: Queue[]): Promise<M
     place,
     tenant,
     agent_name: agentName,
-    readers: reach.readers,
+    readers: reach.readers?.map(entryKey),
     run_id: reach.runId,
   }));
   const newest = (inTenant: Sql) => sql`(
     SELECT r.id FROM runfeed.runs r
     WHERE r.status = 'queued' AND r.agent_name = q.agent_name AND ${inTenant} AND (q.run_id IS NULL OR r.id = q.run_id)
-      AND (q.readers IS NULL OR EXISTS (SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(q.readers) OFFSET 0))
+      AND (q.readers IS NULL OR EXISTS (SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(q.readers) AND NOT x.is_guest OFFSET 0))
     ORDER BY r.status_at DESC LIMIT 1
   )`;
   const rows = await queries.rows<{ place: number; newest: string | null }>(sql`

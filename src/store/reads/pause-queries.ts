@@ -26,12 +26,18 @@ export interface RunState {
   activePause: StoredPause | undefined;
 }
 
-export async function readPause(queries: Queries, pauseId: string | null): Promise<StoredPause> {
-  const [row] = await queries.rows<PauseRow>(
-    sql`SELECT ${PAUSE_COLUMNS} FROM runfeed.pauses p WHERE p.id = ${pauseId}`,
+export async function readPauses(queries: Queries, pauseIds: (string | null)[]): Promise<StoredPause[]> {
+  if (pauseIds.length === 0) return [];
+  const rows = await queries.rows<PauseRow>(
+    sql`SELECT ${PAUSE_COLUMNS} FROM runfeed.pauses p WHERE p.id = ANY(${pauseIds}::uuid[])`,
   );
-  if (!row) throw new RunNotFoundError();
-  return toPause(row);
+  return rows.map(toPause);
+}
+
+export async function readPause(queries: Queries, pauseId: string | null): Promise<StoredPause> {
+  const [pause] = await readPauses(queries, [pauseId]);
+  if (!pause) throw new RunNotFoundError();
+  return pause;
 }
 
 export async function readPauseWithCheckpoint(

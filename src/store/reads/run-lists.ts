@@ -17,7 +17,7 @@ import {
   toOptionalPause,
   type MaybePauseRow,
 } from '../rows/pause-row.js';
-import { toRun, toRunAccess, type RunRow } from '../rows/run-row.js';
+import { ownedBy, toRun, toRunAccess, type RunRow } from '../rows/run-row.js';
 import { cutByBytes, readPage, type Listing } from './paging.js';
 import { LONGEST_PAUSED, LONGEST_QUEUED, NEWEST, selectRuns, type Selection } from './select-runs.js';
 
@@ -43,7 +43,7 @@ export class RunLists {
       status.length > 1 ? sql`r.status = ANY(${status}::text[])` : equals('status', status[0]),
       tenant_id === tenant ? undefined : equals('tenant', tenant_id),
       equals('agent_name', query.agent_name),
-      equals('owner_id', query.owner_id),
+      query.owner_id === undefined ? undefined : ownedBy(query.owner_id),
       equals('request_id', query.request_id),
       equals('parent_run_id', query.parent_run_id),
       ...label.map(hasLabel),

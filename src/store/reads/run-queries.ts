@@ -4,7 +4,7 @@ import { batchByKey } from '../../concurrency/batch-by-key.js';
 import { BriefCache } from '../../concurrency/brief-cache.js';
 import { Database } from '../../database/database.js';
 import { RunNotFoundError } from '../../domain/errors.js';
-import { reaches, type Reach, type RunAccess } from '../../domain/reach.js';
+import { isGuest, reaches, type Reach, type RunAccess } from '../../domain/reach.js';
 import { isInTenant, type TenantFilter } from '../../domain/tenant-scope.js';
 import { ChangeBus } from '../change-bus.js';
 import { RUN_COLUMNS, toRunAccess, type RunRow } from '../rows/run-row.js';
@@ -38,11 +38,11 @@ export class RunQueries {
     return row;
   }
 
-  /** The run's access fields, if the caller reaches it. A yes may be a moment old; a no never is. */
+  /** The run's access fields, if the caller reaches it. A yes may be a moment old; a no, or "only as a guest", never is. */
   async getReached(tenant: TenantFilter, runId: string, reach: Reach): Promise<RunAccess> {
     const cached = await this.access.get(runId);
     if (!cached || !isInTenant(tenant, cached.tenant_id)) throw new RunNotFoundError();
-    if (await reaches(reach, cached)) return cached;
+    if (!isGuest(reach, cached) && (await reaches(reach, cached))) return cached;
     const fresh = await this.access.reload(runId);
     if (fresh && (await reaches(reach, fresh))) return fresh;
     throw new RunNotFoundError();

@@ -2,6 +2,7 @@
 import sql, { join, raw, type Sql } from 'sql-template-tag';
 import type { Keyset } from '../../domain/arguments/paging.js';
 import type { Reach } from '../../domain/reach.js';
+import { entryKey } from '../../domain/subjects.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import { IS_PAUSED } from '../entities/run.entity.js';
 import { inTenant, RUN_COLUMNS } from '../rows/run-row.js';
@@ -13,6 +14,8 @@ export interface List {
   direction: 'ASC' | 'DESC';
   /** The copy of that time in `run_readers`, which is null for a run outside the list. */
   readerTime?: 'created_at' | 'paused_at';
+  /** Leaves out the runs that the caller reaches only as a guest. */
+  barsGuests?: true;
 }
 
 export const NEWEST: List = {
@@ -27,7 +30,12 @@ export const LONGEST_PAUSED: List = {
   direction: 'ASC',
   readerTime: 'paused_at',
 };
-export const LONGEST_QUEUED: List = { members: "r.status = 'queued'", time: 'status_at', direction: 'ASC' };
+export const LONGEST_QUEUED: List = {
+  members: "r.status = 'queued'",
+  time: 'status_at',
+  direction: 'ASC',
+  barsGuests: true,
+};
 
 export interface Selection {
   list: List;
@@ -58,6 +66,7 @@ function range(
 
 export function selectRuns(selection: Selection, after: Keyset | undefined, limit: number): Sql {
   const { list, tenant, reach } = selection;
+  const readers = reach.readers?.map(entryKey);
   const filters = [...selection.filters, reach.runId === undefined ? undefined : sql`r.id = ${reach.runId}`];
   const inOrder = (time: Sql, id: Sql) =>
     sql`ORDER BY ${time} ${raw(list.direction)}, ${id} ${raw(list.direction)}`;
@@ -68,11 +77,12 @@ export function selectRuns(selection: Selection, after: Keyset | undefined, limi
   const isFiltered = filters.some(Boolean);
 
   // A filter on all runs may be far narrower than the caller's reach, or far wider, so there the planner chooses.
-  if (!reach.readers || !list.readerTime || (list === NEWEST && isFiltered)) {
+  if (!readers || !list.readerTime || (list === NEWEST && isFiltered)) {
     const reached =
-      reach.readers &&
+      readers &&
       sql`EXISTS (
-      SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(${reach.readers}::text[]) AND ${inTenant(tenant, 'x.tenant')})`;
+      SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(${readers}::text[]) AND ${inTenant(tenant, 'x.tenant')}
+        AND ${list.barsGuests ? sql`NOT x.is_guest` : sql`true`})`;
     return sql`
       SELECT ${RUN_COLUMNS} FROM runfeed.runs r
       WHERE ${allOf([raw(list.members), inTenant(tenant), ...filters, reached, range(selection, after, time, id)])}
@@ -82,7 +92,7 @@ export function selectRuns(selection: Selection, after: Keyset | undefined, limi
   // One ordered scan for each of the caller's entries, merged. OFFSET keeps the join a look-up.
   const [readerTime, readerId] = [raw(`x.${list.readerTime}`), sql`x.run_id`];
   return sql`
-    SELECT DISTINCT ON (${time}, ${id}) r.* FROM unnest(${reach.readers}::text[]) me (reader), LATERAL (
+    SELECT DISTINCT ON (${time}, ${id}) r.* FROM unnest(${readers}::text[]) me (reader), LATERAL (
       SELECT r.* FROM runfeed.run_readers x, LATERAL (
         SELECT ${RUN_COLUMNS} FROM runfeed.runs r WHERE r.id = x.run_id AND ${allOf(filters)} OFFSET 0
       ) r

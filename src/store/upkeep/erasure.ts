@@ -5,7 +5,7 @@ import { RunNotFoundError } from '../../domain/errors.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import { ChangeBus } from '../change-bus.js';
 import { IS_FINISHED } from '../entities/run.entity.js';
-import { inTenant } from '../rows/run-row.js';
+import { inTenant, ownedBy } from '../rows/run-row.js';
 
 /** A row can hold a megabyte, and a batch of those must still fit in the statement timeout. */
 const BATCH = { runs: 200, rows: 500 };
@@ -31,7 +31,7 @@ export class Erasure {
     ownerId: string | undefined,
     onProgress?: (erased: number) => void,
   ): Promise<number> {
-    const condition = sql`${inTenant(tenant)} AND ${ownerId === undefined ? sql`true` : sql`r.owner_id = ${ownerId}`}`;
+    const condition = sql`${inTenant(tenant)} AND ${ownerId === undefined ? sql`true` : ownedBy(ownerId)}`;
     let total = 0;
     for (let erased; (erased = await this.eraseBatch(condition)) > 0;) {
       total += erased;

@@ -1,24 +1,28 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { resolve, type Answer } from '../../domain/answers.js';
 import { NotAnApproverError, PauseMismatchError } from '../../domain/errors.js';
-import {
-  isApprover,
-  SCOPE_TO_ANSWER,
-  type ApprovalAuthority,
-  type StoredPause,
-} from '../../domain/pauses.js';
-import type { Actor, Principal } from '../../domain/reach.js';
+import { mayAnswer, SCOPE_TO_ANSWER, type ApprovalAuthority, type StoredPause } from '../../domain/pauses.js';
+import { asGuest, isGuest, type Actor, type Principal, type Reach } from '../../domain/reach.js';
 import type { ApprovalRequest, Run } from '../../domain/wire.js';
+import { levelFor, type Audience, type ViewLevel } from '../../views/audience.js';
 import { pendingPause } from '../../views/pause-views.js';
 import { PauseQueries } from '../reads/pause-queries.js';
 import { toRunAccess, type RunRow } from '../rows/run-row.js';
 import { RunTransactions, type Target } from './run-transactions.js';
-import { activePause, resolvePause } from './transitions.js';
+import { activePause } from './snapshot.js';
+import { answerPause, expireIfDue } from './transitions.js';
 
 export const APPROVAL_AUTHORITY = Symbol('APPROVAL_AUTHORITY');
 
 /** Who is looking at a pause. Without `scopes`, the application has checked those itself. */
 export type Viewer = Actor & Partial<Pick<Principal, 'scopes'>>;
+
+/** Someone who looks at the pauses of many runs. */
+export interface InboxReader {
+  viewer: Viewer;
+  reach: Reach;
+  audience: Audience;
+}
 
 /** An answer lands once, on the pause that it names, from someone who may give it. */
 @Injectable()
@@ -32,19 +36,28 @@ export class Answers {
   async answer(target: Target, answer: Answer, actor: Actor): Promise<Run> {
     // The application's code runs before the lock is taken: it may be slow, or use the store.
     const authorised = answer.kind !== 'approval' || (await this.isAuthorised(target, answer.request, actor));
-    const { run } = await this.transactions.change(target, async (locked) => {
-      const pause = await activePause(locked);
+    const { written } = await this.transactions.change(target, (snapshot) => {
+      const pause = activePause(expireIfDue(snapshot));
       if (pause?.pause_id !== answer.request.expected_pause_id || pause.kind !== answer.kind)
         throw new PauseMismatchError();
-      if (!authorised || !isApprover(actor, pause, locked.row.owner_id)) throw new NotAnApproverError();
-      await resolvePause(locked, pause, resolve(pause, answer), actor);
+      if (!authorised || !mayAnswer(actor, pause, snapshot.run)) throw new NotAnApproverError();
+      return answerPause(snapshot, pause, resolve(pause, answer), actor);
     });
-    return run;
+    return written.run;
   }
 
-  async canAnswer(viewer: Viewer, run: RunRow, pause: StoredPause): Promise<boolean> {
-    if (viewer.scopes && !viewer.scopes.includes(SCOPE_TO_ANSWER[pause.kind])) return false;
-    return isApprover(viewer, pause, run.owner_id) && this.askAuthority(viewer, run, pause);
+  /** How much the reader sees of the active pause of a run that they reach, and whether they can answer it. */
+  async rightsTo(
+    reader: InboxReader,
+    run: RunRow,
+    pause: StoredPause,
+  ): Promise<{ level: ViewLevel; canAnswer: boolean }> {
+    const viewer = isGuest(reader.reach, run) ? asGuest(reader.viewer) : reader.viewer;
+    const hasScope = viewer.scopes?.includes(SCOPE_TO_ANSWER[pause.kind]) ?? true;
+    return {
+      level: levelFor(viewer.isGuest ? { guest: viewer } : reader.audience, pause),
+      canAnswer: hasScope && mayAnswer(viewer, pause, run) && (await this.askAuthority(viewer, run, pause)),
+    };
   }
 
   private async isAuthorised(

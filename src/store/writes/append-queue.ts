@@ -35,7 +35,7 @@ export class AppendQueue {
     return !this.ready.isEmpty;
   }
 
-  add({ tenant, runId, receipt }: Target, events: EncodedEvent[]): Promise<Appended> {
+  add({ tenant, runId, receipt, claimId }: Target, events: EncodedEvent[]): Promise<Appended> {
     const bytes = events.reduce(
       (sum, event) => sum + event.json.length + OVERHEAD_BYTES.event,
       OVERHEAD_BYTES.request,
@@ -46,7 +46,17 @@ export class AppendQueue {
       );
     }
     return new Promise((resolve, reject) => {
-      const request = { tenant, runId, receipt, events, bytes, queuedAt: performance.now(), resolve, reject };
+      const request = {
+        tenant,
+        runId,
+        receipt,
+        claimId,
+        events,
+        bytes,
+        queuedAt: performance.now(),
+        resolve,
+        reject,
+      };
       const line = this.waiting.get(runId);
       if (line) {
         line.push(request);
@@ -64,18 +74,19 @@ export class AppendQueue {
       const runId = this.ready.take();
       if (runId === undefined) break;
       const line = this.waiting.get(runId) as [QueuedAppend, ...QueuedAppend[]];
-      const { tenant } = line[0];
+      const { tenant, claimId } = line[0];
       const keys = new Set<string>();
       let count = 0;
       for (const request of line) {
         // A retry waits for the commit of the request that it repeats, and then finds its receipt.
         const key = request.receipt?.keyHash.toString('latin1');
-        if (room <= 0 || request.tenant !== tenant || (key !== undefined && keys.has(key))) break;
+        const isAlike = request.tenant === tenant && request.claimId === claimId;
+        if (room <= 0 || !isAlike || (key !== undefined && keys.has(key))) break;
         if (key !== undefined) keys.add(key);
         room -= request.bytes;
         count++;
       }
-      groups.push({ runId, tenant, requests: line.splice(0, count) });
+      groups.push({ runId, tenant, claimId, requests: line.splice(0, count) });
     }
     return groups;
   }

@@ -17,6 +17,7 @@ export interface AppendGroup<
 > {
   runId: string;
   tenant: TenantFilter;
+  claimId: string | undefined;
   requests: Request[];
 }
 
@@ -29,20 +30,31 @@ export interface AppendedRow {
 
 /**
  * Appends to many runs in one statement, and so one commit. The function leaves out, untouched, any run that is locked, not
- * running, outside its tenant, or holds a receipt for one of the keys: one run never stalls or fails another.
+ * running, outside its tenant, under another claim, or holds a receipt for one of the keys: one run never stalls or fails another.
  */
 export function appendGroups(queries: Queries, groups: AppendGroup[]): Promise<AppendedRow[]> {
-  const runs = { ids: [] as string[], tenants: [] as TenantFilter[], counts: [] as number[] };
+  const runs = {
+    ids: [] as string[],
+    tenants: [] as TenantFilter[],
+    counts: [] as number[],
+    claims: [] as (string | null)[],
+  };
   const chunks = { ...spans(), types: [] as string[], lines: [] as string[] };
-  const receipts = { ...spans(), keys: [] as string[], requests: [] as string[] };
+  const receipts = {
+    ...spans(),
+    keys: [] as string[],
+    requests: [] as string[],
+    spelledKeys: [] as (string | null)[],
+  };
 
-  for (const { runId, tenant, requests } of groups) {
+  for (const { runId, tenant, claimId, requests } of groups) {
     const events: EncodedEvent[] = [];
     for (const request of requests) {
       if (request.receipt) {
         addSpan(receipts, runId, events.length, request.events.length);
         receipts.keys.push(request.receipt.keyHash.toString('hex'));
         receipts.requests.push(request.receipt.requestHash.toString('hex'));
+        receipts.spelledKeys.push(request.receipt.spelledKeyHash?.toString('hex') ?? null);
       }
       events.push(...request.events);
     }
@@ -53,13 +65,15 @@ export function appendGroups(queries: Queries, groups: AppendGroup[]): Promise<A
     }
     runs.ids.push(runId);
     runs.tenants.push(tenant);
+    runs.claims.push(claimId ?? null);
     runs.counts.push(events.length);
   }
 
   return queries.rows(sql`
     SELECT * FROM runfeed.append_events(${runs.ids}, ${runs.tenants}, ${runs.counts},
       ${chunks.runs}, ${chunks.firsts}, ${chunks.lasts}, ${chunks.types}, ${chunks.lines.join(CHUNK_SEPARATOR)},
-      ${receipts.runs}, ${receipts.firsts}, ${receipts.lasts}, ${receipts.keys}, ${receipts.requests})`);
+      ${receipts.runs}, ${receipts.firsts}, ${receipts.lasts}, ${receipts.keys}, ${receipts.requests},
+      ${receipts.spelledKeys}, ${runs.claims})`);
 }
 
 /** Stretches of runs' new events, as columns. */

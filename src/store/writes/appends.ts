@@ -5,13 +5,13 @@ import { Database, type Session } from '../../database/database.js';
 import { sqlState, UNIQUE_VIOLATION } from '../../database/failures.js';
 import { RunfeedError, UnavailableError } from '../../domain/errors.js';
 import { toLogged, type EncodedEvent, type LoggedEvent } from '../../domain/events.js';
-import { assertRunning } from '../../domain/status.js';
+import { assertClaimHeld, assertRunning } from '../../domain/status.js';
 import type { Appended } from '../../domain/wire.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { ChangeBus } from '../change-bus.js';
 import { AppendQueue, type Group, type QueuedAppend } from './append-queue.js';
 import { appendGroups, type AppendedRow } from './append-statement.js';
-import { LockedRun } from './locked-run.js';
+import { lockRun } from './lock-runs.js';
 import { findReceipt } from './receipts.js';
 import type { Target } from './run-transactions.js';
 
@@ -97,17 +97,19 @@ export class Appends {
     });
   }
 
-  /** Returns what to do once the transaction has committed. */
-  private async judge(session: Session, { tenant, runId, requests }: Group): Promise<() => void> {
-    const run = await LockedRun.lock(session, tenant, runId);
+  /** Returns what to do once the transaction has committed. A retry waits for that too: see `RunTransactions`. */
+  private async judge(session: Session, group: Group): Promise<() => void> {
+    const { run } = await lockRun(session, group.tenant, group.runId);
     const fresh: QueuedAppend[] = [];
-    for (const request of requests) {
+    const replays = new Map<QueuedAppend, Appended>();
+    for (const request of group.requests) {
       try {
-        const replay = await findReceipt<Appended>(session, runId, request.receipt);
+        const replay = await findReceipt<Appended>(session, run.id, request.receipt);
         if (replay) {
-          request.resolve(replay);
+          replays.set(request, replay);
         } else {
-          assertRunning(run.row.status);
+          assertClaimHeld(run, request.claimId);
+          assertRunning(run.status);
           fresh.push(request);
         }
       } catch (error) {
@@ -115,9 +117,11 @@ export class Appends {
         request.reject(error);
       }
     }
-    if (fresh.length === 0) return () => undefined;
-    const [row] = (await appendGroups(session, [{ tenant, runId, requests: fresh }])) as [AppendedRow];
-    return () => this.acknowledge(fresh, row);
+    const [row] = fresh.length > 0 ? await appendGroups(session, [{ ...group, requests: fresh }]) : [];
+    return () => {
+      for (const [request, replay] of replays) request.resolve(replay);
+      if (row) this.acknowledge(fresh, row);
+    };
   }
 
   private acknowledge(

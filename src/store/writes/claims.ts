@@ -1,9 +1,16 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { Database } from '../../database/database.js';
 import { sqlState, UNIQUE_VIOLATION } from '../../database/failures.js';
-import { AlreadyClaimedError, RunFinishedError, RunNotFoundError } from '../../domain/errors.js';
-import type { Reach } from '../../domain/reach.js';
-import type { TenantFilter } from '../../domain/tenant-scope.js';
+import {
+  AlreadyClaimedError,
+  ClaimLostError,
+  RunFinishedError,
+  RunNotFoundError,
+  RunNotRunningError,
+} from '../../domain/errors.js';
+import { assertNotGuest, isGuest } from '../../domain/reach.js';
 import type { Claim } from '../../domain/wire.js';
 import { claimedPause } from '../../views/pause-views.js';
 import type { Queue } from '../reads/claimable.js';
@@ -11,11 +18,11 @@ import { readPauseWithCheckpoint } from '../reads/pause-queries.js';
 import { RunLists } from '../reads/run-lists.js';
 import { RunQueries } from '../reads/run-queries.js';
 import { findReceipt, type ReceiptKey } from './receipts.js';
-import { RunTransactions, type Target, type Written } from './run-transactions.js';
+import { RunTransactions, type Outcome, type Target, type Written } from './run-transactions.js';
 import { claim } from './transitions.js';
 
-/** Rolls the transaction back, so that an attempt that claimed nothing leaves no receipt. */
-class StillPaused extends Error {}
+/** Most locks last a moment, so a claim that won nothing but met one looks again after each of these. */
+const LOOK_AGAIN_MS = [10, 40, 150];
 
 /** One attempt at a claim. The run's lock makes exactly one claimer win. */
 @Injectable()
@@ -30,14 +37,14 @@ export class Claims {
     private readonly runs: RunQueries,
   ) {}
 
+  /** Null while the run is still paused. */
   async claimRun(target: Target, leaseS: number | undefined): Promise<Claim | null> {
     try {
-      const written = await this.transactions.change(target, async (run) => {
-        if (!(await claim(run, leaseS))) throw new StillPaused();
-      });
-      return await this.present(written);
+      return await this.toClaim(
+        await this.transactions.change(target, (run) => claim(run, randomUUID(), leaseS)),
+      );
     } catch (error) {
-      if (error instanceof StillPaused) return null;
+      if (error instanceof RunNotRunningError) return null;
       throw error;
     }
   }
@@ -47,31 +54,47 @@ export class Claims {
     leaseS: number | undefined,
     receipt: ReceiptKey | undefined,
   ): Promise<Claim | null> {
-    const attempt = () => this.claimFirstFree(queue, leaseS, receipt);
+    const attempt = async () => {
+      for (let looks = 0; ; looks++) {
+        const missed: string[] = [];
+        const won =
+          (await this.replay(queue, receipt)) ?? (await this.claimFirstFree(queue, leaseS, receipt, missed));
+        if (won || missed.length === 0 || looks === LOOK_AGAIN_MS.length) return won;
+        await sleep(LOOK_AGAIN_MS[looks]);
+      }
+    };
     // A retry waits for its twin, which may be about to leave the receipt.
     return receipt ? this.database.inTurn(receipt.keyHash.toString('hex'), attempt) : attempt();
   }
 
+  private async replay({ tenant, reach }: Queue, receipt: ReceiptKey | undefined): Promise<Claim | null> {
+    const runId = (await findReceipt<Written>(this.database, undefined, receipt))?.run.run_id;
+    if (runId === undefined) return null;
+    assertNotGuest({ isGuest: isGuest(reach, await this.runs.getReached(tenant, runId, reach)) });
+    return this.claimRun({ tenant, runId, receipt }, undefined);
+  }
+
+  /** Passes over a run that is locked or has just been taken, and adds it to `missed`. */
   private async claimFirstFree(
     queue: Queue,
     leaseS: number | undefined,
     receipt: ReceiptKey | undefined,
+    missed: string[],
   ): Promise<Claim | null> {
-    const { tenant, reach } = queue;
-    const lost: string[] = [];
-    for (let runId; (runId = await this.pick(queue, lost)); lost.push(runId)) {
-      const won = await this.claimPicked({ tenant, runId, receipt }, leaseS);
-      if (won) return won.run.run_id === runId ? won : this.ifStillReached(tenant, reach, won);
+    for (let runId; (runId = await this.pick(queue, missed)); missed.push(runId)) {
+      const outcome = await this.claimPicked({ tenant: queue.tenant, runId, receipt }, leaseS);
+      if (outcome?.written.run.run_id === runId) return this.toClaim(outcome);
+      // A twin of this request, on another instance, has won another run.
+      if (outcome) return this.replay(queue, receipt);
     }
-    const replay = await findReceipt<Written>(this.database, undefined, receipt);
-    return replay ? this.ifStillReached(tenant, reach, await this.present(replay)) : null;
+    return null;
   }
 
   /** Claims of one queue pick in turn, or they would all race for the same run. */
-  private pick({ tenant, reach, agentName }: Queue, lost: string[]): Promise<string | undefined> {
+  private pick({ tenant, reach, agentName }: Queue, missed: string[]): Promise<string | undefined> {
     return this.database.inTurn(JSON.stringify([tenant, agentName]), async () => {
       for (let cursor: string | null | undefined; cursor !== null;) {
-        const page = await this.lists.queued(tenant, reach, agentName, [...this.picked, ...lost], {
+        const page = await this.lists.queued(tenant, reach, agentName, [...this.picked, ...missed], {
           cursor,
           limit: 1,
         });
@@ -86,29 +109,27 @@ export class Claims {
     });
   }
 
-  private claimPicked(target: Target, leaseS: number | undefined): Promise<Claim | null> {
-    return this.claimRun(target, leaseS)
+  private claimPicked(target: Target, leaseS: number | undefined): Promise<Outcome | null> {
+    return this.transactions
+      .changeIfFree(target, (run) => claim(run, randomUUID(), leaseS))
       .catch(ignoreLostRace)
       .finally(() => this.picked.delete(target.runId));
   }
 
-  private async ifStillReached(tenant: TenantFilter, reach: Reach, replayed: Claim): Promise<Claim> {
-    await this.runs.getReached(tenant, replayed.run.run_id, reach);
-    return replayed;
-  }
-
-  private async present({ run, lastPauseId, leaseS }: Written): Promise<Claim> {
-    return {
-      run,
-      pause: claimedPause(...(await readPauseWithCheckpoint(this.database, lastPauseId))),
-      lease_s: leaseS,
-    };
+  /** A retry gets the answer only while its claim holds: the approved action may have run since. */
+  private async toClaim({ written, current: { run: now } }: Outcome): Promise<Claim> {
+    const { run, lastPauseId, leaseS } = written;
+    const claimId = written.claimId ?? (lastPauseId === now.last_pause_id ? now.claim_id : null);
+    if (claimId === null || claimId !== now.claim_id)
+      throw new ClaimLostError(undefined, { runStatus: now.status });
+    const pause = claimedPause(...(await readPauseWithCheckpoint(this.database, lastPauseId)));
+    return { claim_id: claimId, run, pause, lease_s: leaseS };
   }
 }
 
-/** Someone else took the run, or a twin of this request took another and left the receipt. */
+/** Someone else holds the run or took it, or a twin of this request took another and left the receipt. */
 function ignoreLostRace(error: unknown): null {
-  const lost = [AlreadyClaimedError, RunFinishedError, RunNotFoundError].some(
+  const lost = [AlreadyClaimedError, RunFinishedError, RunNotFoundError, RunNotRunningError].some(
     (kind) => error instanceof kind,
   );
   if (lost || sqlState(error) === UNIQUE_VIOLATION) return null;

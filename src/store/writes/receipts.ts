@@ -7,6 +7,8 @@ import { isJsonObject, stringifyJson } from '../../domain/json.js';
 
 export interface ReceiptKey {
   keyHash: Buffer;
+  /** Storage format 1 hashed an e-mail address as it was spelled. This is that hash, where it is another. */
+  spelledKeyHash?: Buffer;
   requestHash: Buffer;
   tenantWide: boolean;
 }
@@ -39,7 +41,8 @@ export async function findReceipt<Result>(
   if (!key) return undefined;
   const [receipt] = await queries.rows<{ request_hash: Uint8Array; result: string }>(sql`
     SELECT request_hash, result FROM runfeed.receipts
-    WHERE key_hash = ${key.keyHash} AND ${key.tenantWide ? sql`tenant_wide` : sql`run_id = ${runId}`}`);
+    WHERE key_hash IN (${key.keyHash}, ${key.spelledKeyHash ?? key.keyHash}) AND ${key.tenantWide ? sql`tenant_wide` : sql`run_id = ${runId}`}
+    ORDER BY key_hash = ${key.keyHash}`);
   if (receipt && !key.requestHash.equals(receipt.request_hash)) throw new IdempotencyConflictError();
   return receipt && (JSON.parse(receipt.result) as Result);
 }

@@ -1,33 +1,80 @@
+import { randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { v7 as uuidv7 } from 'uuid';
-import type { Session } from '../../database/database.js';
+import type { Queries } from '../../database/database.js';
 import type { CreateRunRequest } from '../../domain/arguments/runs.js';
 import {
+  CancelRequestedError,
   ForbiddenError,
   IdempotencyConflictError,
   InvalidArgumentError,
   RunNotFoundError,
   UnavailableError,
 } from '../../domain/errors.js';
-import type { Actor, Reach } from '../../domain/reach.js';
+import { assertNotGuest, isGuest, type Actor, type Reach } from '../../domain/reach.js';
+import { subjectKey } from '../../domain/subjects.js';
 import { isInTenant, tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
 import type { Run } from '../../domain/wire.js';
 import { RunQueries } from '../reads/run-queries.js';
 import { RUN_COLUMNS, toRun, type RunRow } from '../rows/run-row.js';
-import { LockedRun } from './locked-run.js';
-import { hashValue } from './receipts.js';
+import { hashText, hashValue } from './receipts.js';
 import { RunTransactions } from './run-transactions.js';
+import { withEvent } from './snapshot.js';
 
 export interface CreatedRun {
   run: Run;
   /** False where `request_id` found the run of an earlier, identical request. */
   created: boolean;
+  /** For the caller that is to execute the run. A repeat gets it only with the first request's idempotency key. */
+  claim_id?: string;
 }
 
-interface RequestIdentity {
-  key: Buffer;
-  hash: Buffer;
+export interface Start {
+  tenant: TenantFilter;
+  request: CreateRunRequest;
+  actor: Actor;
+  /** Applies to the parent. */
+  reach: Reach;
+  idempotencyKey: string | undefined;
+}
+
+@Injectable()
+export class RunCreation {
+  constructor(
+    private readonly transactions: RunTransactions,
+    private readonly runs: RunQueries,
+  ) {}
+
+  async create(given: Start): Promise<CreatedRun> {
+    const { request, reach } = given;
+    if (reach.runId !== undefined)
+      throw new ForbiddenError('A credential that is confined to one run cannot start another.');
+    const start = { ...given, tenant: tenantOfNewRun(given.tenant, request.tenant_id) };
+    const { agent_name, input, parent_run_id } = request;
+    const parentRefusal = parent_run_id && (await this.refusalOfParent(start, parent_run_id));
+
+    return this.transactions.commit(async (session, save) => {
+      const run = await insertRun(session, start);
+      if (!run) return findEarlier(session, start);
+      // Only now, so that a retry still finds its run after the parent has gone.
+      if (parentRefusal) throw parentRefusal;
+      const after = withEvent({ run, events: [], now: run.created_at }, 'run.started', { agent_name, input });
+      await save([{ before: undefined, after }]);
+      if (parent_run_id) await assertNotCancelled(session, parent_run_id);
+      return { run: toRun(after.run), created: true, claim_id: run.claim_id ?? undefined };
+    });
+  }
+
+  private async refusalOfParent({ tenant, reach }: Start, parentId: string): Promise<Error | undefined> {
+    try {
+      assertNotGuest({ isGuest: isGuest(reach, await this.runs.getReached(tenant, parentId, reach)) });
+      return undefined;
+    } catch (error) {
+      if (error instanceof RunNotFoundError || error instanceof ForbiddenError) return error;
+      throw error;
+    }
+  }
 }
 
 function tenantOfNewRun(scope: TenantFilter, requested: string | null | undefined): TenantFilter {
@@ -43,74 +90,58 @@ function tenantOfNewRun(scope: TenantFilter, requested: string | null | undefine
   return tenantFilter(requested);
 }
 
-@Injectable()
-export class RunCreation {
-  constructor(
-    private readonly transactions: RunTransactions,
-    private readonly runs: RunQueries,
-  ) {}
-
-  async create(
-    scope: TenantFilter,
-    request: CreateRunRequest,
-    actor: Actor,
-    reach: Reach,
-  ): Promise<CreatedRun> {
-    if (reach.runId !== undefined)
-      throw new ForbiddenError('A credential that is confined to one run cannot start another.');
-    const tenant = tenantOfNewRun(scope, request.tenant_id);
-    const { agent_name, owner_id = actor.subject, shared_with, request_id, parent_run_id, input } = request;
-    const identity =
-      request_id === undefined
-        ? undefined
-        : {
-            key: hashValue([tenant, actor.subject, request_id]),
-            hash: hashValue(Object.assign({}, request, { tenant_id: tenant, owner_id })),
-          };
-    const parentIsReached =
-      parent_run_id === undefined || (await this.isReached(tenant, parent_run_id, reach));
-
-    return this.transactions.commit<CreatedRun>(async (session) => {
-      const [row] = await session.rows<RunRow>(sql`
-        INSERT INTO runfeed.runs AS r (id, tenant, agent_name, status, owner_id, created_by, shared_with, labels, tools,
-          request_id, request_key, request_hash, parent_run_id, cancel_requested, last_sequence_index, lease_s, size,
-          created_at, updated_at, status_at, seen_at)
-        VALUES (${uuidv7()}, ${tenant}, ${agent_name}, 'running', ${owner_id}, ${actor.subject}, '{}',
-          ${JSON.stringify(request.labels)}::text::jsonb, ${request.tools}, ${request_id ?? null}, ${identity?.key ?? null},
-          ${identity?.hash ?? null}, ${parent_run_id ?? null}, false, -1, ${request.lease_s ?? null}, 0, now(), now(), now(), now())
-        ON CONFLICT (request_key) WHERE request_key IS NOT NULL DO NOTHING
-        RETURNING ${RUN_COLUMNS}`);
-      if (!row) return [undefined, { run: await findEarlier(session, identity), created: false }];
-      // Only now, so that a retry still finds its run after the parent has gone.
-      if (!parentIsReached) throw new RunNotFoundError();
-
-      const run = new LockedRun(session, row, row.created_at);
-      run.setAccess(owner_id, shared_with);
-      run.record('run.started', { agent_name, input });
-      await run.save();
-      return [run, { run: toRun(row), created: true }];
-    });
-  }
-
-  private async isReached(tenant: TenantFilter, runId: string, reach: Reach): Promise<boolean> {
-    try {
-      await this.runs.getReached(tenant, runId, reach);
-      return true;
-    } catch (error) {
-      if (error instanceof RunNotFoundError) return false;
-      throw error;
-    }
-  }
+/** The key that a new run gets, and the one that a run of storage format 1 may have instead. */
+function requestKeys({ tenant, actor, request: { request_id } }: Start): [Buffer, Buffer] | [null, null] {
+  const keyOf = (subject: string) => hashValue([tenant, subject, request_id]);
+  return request_id === undefined ? [null, null] : [keyOf(subjectKey(actor.subject)), keyOf(actor.subject)];
 }
 
-async function findEarlier(session: Session, identity: RequestIdentity | undefined): Promise<Run> {
-  const [row] = await session.rows<RunRow & { same: boolean }>(sql`
-    SELECT ${RUN_COLUMNS}, r.request_hash = ${identity?.hash} AS same FROM runfeed.runs r WHERE r.request_key = ${identity?.key}`);
+function requestHash({ tenant, request }: Start, creator: string): Buffer {
+  return hashValue(Object.assign({}, request, { tenant_id: tenant, owner_id: request.owner_id ?? creator }));
+}
+
+const startKey = ({ idempotencyKey }: Start) => (idempotencyKey ? hashText(idempotencyKey) : null);
+
+/** Undefined if the request's id has a run already. */
+async function insertRun(session: Queries, start: Start): Promise<RunRow | undefined> {
+  const { tenant, request, actor } = start;
+  const [key, spelledKey] = requestKeys(start);
+  const [row] = await session.rows<RunRow>(sql`
+    INSERT INTO runfeed.runs AS r (id, tenant, agent_name, status, owner_id, created_by, creator_aliases, shared_with,
+      labels, tools, request_id, request_key, request_hash, start_key, claim_id, parent_run_id, cancel_requested,
+      last_sequence_index, lease_s, size, created_at, updated_at, status_at, seen_at)
+    SELECT ${uuidv7()}, ${tenant}, ${request.agent_name}, 'running', ${request.owner_id ?? actor.subject}, ${actor.subject},
+      ${actor.aliases ?? []}, ${[...new Set(request.shared_with)]}, ${JSON.stringify(request.labels)}::text::jsonb,
+      ${request.tools}, ${request.request_id ?? null}, ${key}, ${key && requestHash(start, actor.subject)},
+      ${key && startKey(start)}, ${randomUUID()}, ${request.parent_run_id ?? null}, false,
+      -1, ${request.lease_s ?? null}, 0, now(), now(), now(), now()
+    WHERE NOT EXISTS (SELECT FROM runfeed.runs WHERE request_key = ${spelledKey})
+    ON CONFLICT (request_key) WHERE request_key IS NOT NULL DO NOTHING
+    RETURNING ${RUN_COLUMNS}`);
+  return row;
+}
+
+/** It takes a lock for the sake of the commit that follows: see `RunTransactions`. */
+async function findEarlier(session: Queries, start: Start): Promise<CreatedRun> {
+  const [row] = await session.rows<RunRow & { request_hash: Uint8Array; is_retry: boolean | null }>(sql`
+    SELECT ${RUN_COLUMNS}, r.request_hash, r.start_key = ${startKey(start)} AS is_retry FROM runfeed.runs r
+    WHERE r.request_key IN (${requestKeys(start)[0]}, ${requestKeys(start)[1]})
+    ORDER BY r.created_by = ${start.actor.subject} DESC LIMIT 1 FOR NO KEY UPDATE`);
   // It was erased between the two statements, so a retry will create it.
   if (!row) throw new UnavailableError();
-  if (!row.same)
+  if (!requestHash(start, row.created_by).equals(row.request_hash))
     throw new IdempotencyConflictError(
       'This request_id already started a run from a different request. Use a new request_id.',
     );
-  return toRun(row);
+  return { run: toRun(row), created: false, claim_id: (row.is_retry && row.claim_id) || undefined };
+}
+
+/** The lock stands in the way of a cancel and of nothing else, and is taken last so as to be held briefly. */
+async function assertNotCancelled(session: Queries, parentId: string): Promise<void> {
+  const [parent] = await session.rows<{ is_cancelled: boolean }>(sql`
+    SELECT cancelled_by IS NOT NULL OR cancel_requested OR status = 'cancelled' AS is_cancelled
+    FROM runfeed.runs WHERE id = ${parentId} FOR KEY SHARE`);
+  if (!parent) throw new RunNotFoundError();
+  if (parent.is_cancelled)
+    throw new CancelRequestedError('A cancel has reached the parent run, so no child of it can start.');
 }
