@@ -97,8 +97,8 @@ export async function startProvider({ accounts = {}, tokenS = 600 } = {}) {
     issuer,
     away: false,
     requests: [],
-    settings: { oidcIssuer: issuer, oidcAudience: AUDIENCE },
-    env: { RUNFEED_OIDC_ISSUER: issuer, RUNFEED_OIDC_AUDIENCE: AUDIENCE },
+    settings: { oidcIssuer: issuer, oidcAudience: AUDIENCE, oidcScopesClaim: 'scope' },
+    env: { RUNFEED_OIDC_ISSUER: issuer, RUNFEED_OIDC_AUDIENCE: AUDIENCE, RUNFEED_OIDC_SCOPES_CLAIM: 'scope' },
 
     async token(claims = {}) {
       const entries = Object.entries({ sub: 'owner', ...claims });
