@@ -1,6 +1,12 @@
+import 'reflect-metadata';
 import { createHash } from 'node:crypto';
-import { decodeJwt, SignJWT, UnsecuredJWT } from 'jose';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { decodeJwt, exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
+import { Settings } from '../src/config/settings.js';
+import { checked } from '../src/domain/arguments/shape.js';
 import { Api, outcome, USER_SCOPES } from './support/api.js';
+import { useCleanup } from './support/cleanup.js';
 import { AUDIENCE, CONSOLE_CLIENT_ID, startProvider } from './support/oidc-provider.js';
 import { serve } from './support/service.js';
 import { range, until } from './support/until.js';
@@ -22,7 +28,31 @@ const signIn = async (claims) => bearer(await provider.token(claims));
 const me = async (claims) => (await signIn(claims)).get('/me');
 const inSeconds = (seconds) => Math.ceil(Date.now() / 1000) + seconds;
 
-describe('with the default claims', () => {
+test('an issuer with no source of rights stops the start, which names both sources', () => {
+  const issuer = { oidcIssuer: 'http://127.0.0.1:1', oidcAudience: AUDIENCE };
+  for (const settings of [issuer, { ...issuer, oidcGroupScopes: {} }])
+    expect(() => checked(Settings, settings)).toThrow(/RUNFEED_OIDC_GROUP_SCOPES.*RUNFEED_OIDC_SCOPES_CLAIM/);
+});
+
+describe('with rights from groups alone', () => {
+  useSignIn({
+    oidcScopesClaim: undefined,
+    oidcGroupScopes: { staff: ['runs:read'], admins: ['runs:read', 'keys:issue'] },
+  });
+
+  test('the scopes that a client asked for count for nothing', async () => {
+    const scope = 'runs:read runs:approve runs:all';
+    expect((await me({ scope })).body.scopes).toEqual([]);
+    expect((await me({ scope, groups: ['staff'] })).body.scopes).toEqual(['runs:read']);
+  });
+
+  test('a group can be given keys:issue', async () => {
+    const admin = await signIn({ groups: ['admins'] });
+    expect(outcome(await admin.post('/keys', { subject: 'owner', scopes: ['runs:read'] }))).toBe('201');
+  });
+});
+
+describe('with rights from the scope claim', () => {
   useSignIn();
 
   test('a token stands for its subject, tenant, groups and known scopes', async () => {
@@ -111,6 +141,43 @@ describe('with the default claims', () => {
     expect(outcome(await outsider.post('/keys', key))).toBe('403 forbidden');
   });
 
+  test('the claim never gives keys:issue', async () => {
+    for (const scope of ['runs:read runs:all keys:issue', ['runs:read', 'runs:all', 'keys:issue']]) {
+      const user = await signIn({ scope });
+      expect((await user.ok('GET', '/me')).scopes).toEqual(['runs:read', 'runs:all']);
+      expect(outcome(await user.post('/keys', { subject: 'cfo', scopes: ['runs:read'] }))).toBe(
+        '403 forbidden',
+      );
+    }
+  });
+
+  test.each([
+    ['typ', 'ID'],
+    ['typ', 'Refresh'],
+    ['typ', 'Logout'],
+    ['token_use', 'id'],
+    ['token_type', 'id_token'],
+    ['token_usage', 'identity_token'],
+    ['tokenName', 'id_token'],
+    ['at_hash', 'aGFzaA'],
+    ['c_hash', 'aGFzaA'],
+    ['s_hash', 'aGFzaA'],
+  ])('a token whose %s is %s is not an access token, and is told so', async (claim, value) => {
+    const response = await me({ [claim]: value });
+    expect(outcome(response)).toBe('401 unauthenticated');
+    expect(response.body.detail).toContain(`${claim} claim marks it as an ID token`);
+  });
+
+  test.each([
+    ['Keycloak', { typ: 'Bearer', nonce: 'n', azp: 'console', sid: 's', auth_time: 1 }],
+    ['Cognito', { token_use: 'access', client_id: 'console' }],
+    ['ForgeRock', { tokenName: 'access_token', token_type: 'Bearer' }],
+    ['Dex', { sub: 'CgRtYXlhEgRsZGFw', at_hash: 'aGFzaA', nonce: 'n' }],
+    ['Entra', { idtyp: 'user', amr: ['pwd'], ver: '2.0' }],
+  ])('an access token with the claims of %s is accepted', async (_, claims) => {
+    expect(outcome(await me(claims))).toBe('200');
+  });
+
   test("a feed ends within 5 s of its token's expiry", async () => {
     const runId = await (await signIn()).startRun();
     const exp = inSeconds(2);
@@ -192,5 +259,31 @@ describe('with configured claims', () => {
     const runId = await user.startRun();
     expect((await user.ok('GET', '/runs')).items).toMatchObject([{ run_id: runId, tenant_id: null }]);
     expect(outcome(await me({ 'https://example.com/org': '' }))).toBe('401 unauthenticated');
+  });
+});
+
+describe('with a provider that types its tokens in their header', () => {
+  const keep = useCleanup(afterAll);
+
+  test('only access tokens and untyped ones are accepted', async () => {
+    const { publicKey, privateKey } = await generateKeyPair('ES256');
+    const keys = [await exportJWK(publicKey)];
+    const server = createServer((_, response) =>
+      response.end(JSON.stringify({ issuer: iss, jwks_uri: `${iss}/keys`, keys })),
+    );
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    await keep({ stop: () => server.close().closeAllConnections() });
+    const iss = `http://127.0.0.1:${server.address().port}`;
+    service = await keep(serve({ oidcIssuer: iss, oidcAudience: AUDIENCE, oidcScopesClaim: 'scope' }));
+
+    async function statusOf(typ) {
+      const claims = { iss, aud: AUDIENCE, sub: 'maya', tenant_id: 'acme', exp: inSeconds(60) };
+      const token = await new SignJWT(claims).setProtectedHeader({ alg: 'ES256', typ }).sign(privateKey);
+      return (await bearer(token).get('/me')).status;
+    }
+    for (const typ of [undefined, 'JWT', 'at+jwt', 'application/at+jwt'])
+      expect([typ, await statusOf(typ)]).toEqual([typ, 200]);
+    for (const typ of ['id_token+jwt', 'application/id+JWT', 'logout+jwt'])
+      expect([typ, await statusOf(typ)]).toEqual([typ, 401]);
   });
 });

@@ -16,7 +16,7 @@ export async function startTokenIssuer() {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const issuer = `http://127.0.0.1:${server.address().port}`;
   return {
-    env: { RUNFEED_OIDC_ISSUER: issuer, RUNFEED_OIDC_AUDIENCE: AUDIENCE },
+    env: { RUNFEED_OIDC_ISSUER: issuer, RUNFEED_OIDC_AUDIENCE: AUDIENCE, RUNFEED_OIDC_SCOPES_CLAIM: 'scope' },
     sign: ({ subject, tenant_id, groups, scopes }) =>
       new SignJWT({ sub: subject, tenant_id, groups, scope: scopes.join(' '), iss: issuer, aud: AUDIENCE })
         .setProtectedHeader(header)

@@ -5,6 +5,9 @@ import { UnauthenticatedError } from '../domain/errors.js';
 import type { Principal } from '../domain/reach.js';
 import { SCOPES } from '../domain/wire.js';
 
+/** The claims by which providers name a person. */
+const ALIAS_CLAIMS = ['sub', 'oid', 'email', 'upn', 'preferred_username'];
+
 function own(holder: unknown, key: string): unknown {
   return typeof holder === 'object' && holder !== null && Object.hasOwn(holder, key)
     ? (holder as Record<string, unknown>)[key]
@@ -20,6 +23,15 @@ function names(value: unknown): string[] {
   return [value].flat().filter((item): item is string => name.accepts(item));
 }
 
+/** Never `keys:issue`: a client may have had its scopes for the asking, and a key outlasts a sign-out. */
+function claimedScopes(payload: JWTPayload, { oidcScopesClaim }: Settings): unknown[] {
+  if (oidcScopesClaim === undefined) return [];
+  const scopes = claim(payload, oidcScopesClaim);
+  return (typeof scopes === 'string' ? scopes.split(' ') : [scopes].flat()).filter(
+    (scope) => scope !== 'keys:issue',
+  );
+}
+
 /** The principal of a verified token. It is never all-tenant. */
 export function principalOfClaims(payload: JWTPayload, settings: Settings): Principal {
   const subject = payload.sub;
@@ -32,13 +44,14 @@ export function principalOfClaims(payload: JWTPayload, settings: Settings): Prin
     );
   }
   const groups = names(claim(payload, settings.oidcGroupsClaim));
-  const scopeClaim = claim(payload, settings.oidcScopesClaim);
   const granted = [
-    typeof scopeClaim === 'string' ? scopeClaim.split(' ') : scopeClaim,
-    ...groups.map((group) => own(settings.oidcGroupScopes, group)),
-  ].flat();
+    ...claimedScopes(payload, settings),
+    ...groups.flatMap((group) => own(settings.oidcGroupScopes, group)),
+  ];
+  const aliases = ALIAS_CLAIMS.map((key) => payload[key]).filter((alias) => typeof alias === 'string');
   return {
     subject,
+    aliases: [...new Set(aliases)],
     groups,
     tenant: tenant as string | null,
     scopes: SCOPES.filter((scope) => granted.includes(scope)),

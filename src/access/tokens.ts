@@ -6,6 +6,7 @@ import { Settings } from '../config/settings.js';
 import { RunfeedError, UnauthenticatedError, UnavailableError } from '../domain/errors.js';
 import type { Principal } from '../domain/reach.js';
 import { principalOfClaims } from './token-claims.js';
+import { assertAccessToken } from './token-kind.js';
 
 const PROVIDER_TIMEOUT_MS = 4_000;
 /** A token with an unknown key id fetches the keys again, at most this often. */
@@ -32,13 +33,14 @@ export class Tokens {
     const known = this.verified.get(tokenHash);
     if (known || issuer === undefined) return known;
     try {
-      const { payload } = await jwtVerify(token, (header, input) => this.keyFor(issuer, header, input), {
+      const verified = await jwtVerify(token, (header, input) => this.keyFor(issuer, header, input), {
         issuer,
         audience,
         requiredClaims: ['exp', 'sub'],
         clockTolerance: CLOCK_TOLERANCE_S,
       });
-      const principal = principalOfClaims(payload, this.settings);
+      assertAccessToken(verified);
+      const principal = principalOfClaims(verified.payload, this.settings);
       this.verified.set(tokenHash, principal);
       return principal;
     } catch (error) {
