@@ -5,7 +5,7 @@ import { Access } from './access/access.js';
 import { AUTHENTICATOR, BearerAuthenticator } from './access/authenticator.js';
 import { Keys } from './access/keys.js';
 import { Tokens } from './access/tokens.js';
-import { Settings } from './config/settings.js';
+import { assertDatabaseChosen, Settings } from './config/settings.js';
 import { ChangeHints } from './database/change-hints.js';
 import { Database } from './database/database.js';
 import { checked, refuse } from './domain/arguments/shape.js';
@@ -22,6 +22,7 @@ function settingsOf(options: RunfeedOptions): Settings {
   for (const [name, hook] of Object.entries({ authenticator, runAccess, approvalAuthority })) {
     if (hook !== undefined && typeof hook !== 'function') throw refuse(name, { expects: 'a function' });
   }
+  assertDatabaseChosen(settings, process.env.NODE_ENV);
   return checked(Settings, settings);
 }
 

@@ -6,7 +6,7 @@ import type { ApprovalAuthority } from './domain/pauses.js';
 
 export const OPTIONS = Symbol('OPTIONS');
 
-/** Any setting, and the decisions that an application can take over. The module reads no environment variable. */
+/** Any setting, and the decisions that an application can take over. The module reads no environment variable but `NODE_ENV`. */
 export interface RunfeedOptions extends Partial<Omit<Settings, 'verify'>> {
   /** Replaces API keys and OIDC tokens. */
   authenticator?: Authenticator;

@@ -1,5 +1,5 @@
 import { execSync } from 'node:child_process';
-import { readFileSync, renameSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { freePort } from '../tools/free-port.js';
 import { Api } from './support/api.js';
@@ -33,6 +33,8 @@ test('a mistake gets one line that says what to change, and never a password', a
   const mistakes = [
     ['serve', { PORT: 'eighty' }, 'PORT must be a whole number'],
     ['serve', { DATABASE_URL }, 'Cannot open the database at DATABASE_URL'],
+    ['serve', { DATABASE_URL, RUNFEED_RETENTION_DAY: '30' }, 'Rename it to RUNFEED_RETENTION_DAYS'],
+    ['keys list', { NODE_ENV: 'production', DATABASE_URL: '' }, 'NODE_ENV is production'],
     ['erase --tenant acme', { DATABASE_URL }, 'Add --yes'],
     ['erase --all-tenants --yes', { DATABASE_URL }, 'needs --owner'],
   ];
@@ -48,6 +50,19 @@ test('a mistake gets one line that says what to change, and never a password', a
       expect(stderr).not.toContain('hunter2');
     }),
   );
+});
+
+test('a command pointed at no database makes none, except keys create', async () => {
+  const env = { RUNFEED_DATA_DIR: join(process.env.TEST_FOLDER, 'first-use') };
+  const create = 'keys create --subject ci --tenant acme --scopes runs:read';
+  const refused = [await run('keys list', env), await run(create, { ...env, RUNFEED_MIGRATE: 'false' })];
+  for (const result of refused)
+    expect(result).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('no Runfeed tables at RUNFEED_DATA_DIR'),
+    });
+  expect(existsSync(env.RUNFEED_DATA_DIR)).toBe(false);
+  expect(jsonLines(await run(create, env))).toMatchObject([{ subject: 'ci' }]);
 });
 
 // A start on the embedded database takes seconds, so these go through one database in order.
@@ -76,13 +91,19 @@ describe.each(KINDS)('on one database: %s', (kind) => {
     [issued] = jsonLines(
       await cli('keys create --subject ci --tenant acme --scopes runs:write,runs:read --expires-in-s 600'),
     );
-    service = await keep(spawnService(database, { RUNFEED_ROOT_KEY: '', RUNFEED_LOG_LEVEL: 'debug' }));
+    service = await keep(
+      spawnService(database, { RUNFEED_ROOT_KEY: '', RUNFEED_LOG_LEVEL: 'debug', RUNFEED_COLOUR: 'blue' }),
+    );
     expect(await new Api(service.url, issued.key).ok('GET', '/me')).toMatchObject({
       subject: 'ci',
       tenant_id: 'acme',
       scopes: ['runs:write', 'runs:read'],
       expires_at: expect.any(String),
     });
+  });
+
+  test('serve warns of a variable that it does not know', () => {
+    expect(service.stdout).toMatch(/"level":"warn".*ignored: RUNFEED_COLOUR/);
   });
 
   if (kind === 'embedded') {

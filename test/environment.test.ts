@@ -1,8 +1,9 @@
 import 'reflect-metadata';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { settingsFromEnvironment, variableOf } from '../src/config/environment.js';
+import { settingsFromEnvironment } from '../src/config/environment.js';
 import { ServiceSettings } from '../src/config/settings.js';
+import { unknownVariablesWarning, variableOf } from '../src/config/variables.js';
 import { fieldsOf } from '../src/domain/arguments/shape.js';
 
 const SETTINGS = [...fieldsOf(ServiceSettings).keys()];
@@ -57,6 +58,61 @@ test.each([
   ['RUNFEED_OIDC_GROUP_SCOPES', '{"finance": ["approve"]}'],
 ])('%s=%s is refused', (variable, value) => {
   expect(() => settingsFromEnvironment({ [variable]: value })).toThrow(variable);
+});
+
+test('production needs its database chosen', () => {
+  const read = (more) => settingsFromEnvironment({ NODE_ENV: 'production', ...more });
+  for (const unset of [{}, { DATABASE_URL: '' }, { DATABASE_URL: ' ', RUNFEED_DATA_DIR: '' }])
+    expect(() => read(unset)).toThrow(/DATABASE_URL.*RUNFEED_DATA_DIR/);
+  expect(read({ RUNFEED_DATA_DIR: '.runfeed' }).databaseUrl).toBeUndefined();
+  expect(read({ DATABASE_URL: 'postgres://db/runfeed' }).databaseUrl).toBe('postgres://db/runfeed');
+});
+
+test.each([
+  ['RUNFEED_RETENTION_DAY', 'RUNFEED_RETENTION_DAYS'],
+  ['RUNFEED_RETENTION', 'RUNFEED_RETENTION_DAYS'],
+  ['RUNFEED_HEARTBEAT_SECONDS', 'RUNFEED_HEARTBEAT_S'],
+  ['RUNFEED_STATEMENT_TIMEOUT_MS', 'RUNFEED_STATEMENT_TIMEOUT_S'],
+  ['RUNFEED_OIDC_SCOPE_CLAIM', 'RUNFEED_OIDC_SCOPES_CLAIM'],
+  ['RUNFEED_ODIC_ISSUER', 'RUNFEED_OIDC_ISSUER'],
+  ['RUNFED_POOL_SIZE', 'RUNFEED_POOL_SIZE'],
+  ['runfeed_poolsize', 'RUNFEED_POOL_SIZE'],
+  ['RUNFEED_DATABASE_URL', 'DATABASE_URL'],
+  ['RUNFEED_PORT', 'PORT'],
+  ['RUNFEED_HOST', 'HOST'],
+])('%s is refused as a near miss of %s', (given, intended) => {
+  expect(() => settingsFromEnvironment({ [given]: '30' })).toThrow(
+    `${given} is not a setting. Rename it to ${intended}, or unset it.`,
+  );
+});
+
+test("the variables of clients and of Kubernetes' services pass without a word", () => {
+  const environment = {
+    RUNFEED_URL: 'http://127.0.0.1:3000',
+    RUNFEED_KEY: 'rf_secret',
+    RUNFEED_PORT: 'tcp://10.0.0.11:80',
+    RUNFEED_PORT_80_TCP: 'tcp://10.0.0.11:80',
+    RUNFEED_PORT_80_TCP_ADDR: '10.0.0.11',
+    RUNFEED_PORT_80_TCP_PORT: '80',
+    RUNFEED_PORT_80_TCP_PROTO: 'tcp',
+    RUNFEED_SERVICE_HOST: '10.0.0.11',
+    RUNFEED_SERVICE_PORT: '80',
+    RUNFEED_SERVICE_PORT_HTTP: '80',
+    RUNFEED_DB_PORT: 'tcp://10.0.0.12:5432',
+    RUNFEED_DB_SERVICE_HOST: '10.0.0.12',
+    RUNFEED_RETENTION_DAY: '',
+    LOG_LEVEL: 'trace',
+  };
+  expect(settingsFromEnvironment(environment)).toEqual(new ServiceSettings());
+  expect(unknownVariablesWarning(environment)).toBeUndefined();
+});
+
+test('any other unknown variable, and a near miss that changes nothing, is warned of by name only', () => {
+  const environment = { RUNFEED_TEST: 'secret', RUNFEED_PORT: '80', PORT: '80' };
+  expect(settingsFromEnvironment(environment).port).toBe(80);
+  expect(unknownVariablesWarning(environment)).toBe(
+    'These are not settings, and are ignored: RUNFEED_TEST, RUNFEED_PORT.',
+  );
 });
 
 test('a rules file may have a byte order mark and Windows line ends', () => {

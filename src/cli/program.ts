@@ -4,9 +4,10 @@ import { Command, Option } from 'commander';
 import { Keys } from '../access/keys.js';
 import { ROOT } from '../access/principals.js';
 import { settingsFromEnvironment } from '../config/environment.js';
-import type { Settings } from '../config/settings.js';
+import { unknownVariablesWarning } from '../config/variables.js';
 import { CoreModule } from '../core.module.js';
 import { Database } from '../database/database.js';
+import { NoSchemaError } from '../database/start-error.js';
 import { durationS } from '../domain/arguments/rules.js';
 import { InvalidArgumentError } from '../domain/errors.js';
 import { UNSCOPED, type TenantScope } from '../domain/tenant-scope.js';
@@ -19,6 +20,8 @@ interface TenantFlags {
   untenanted?: true;
   allTenants?: true;
 }
+
+type Migrating = 'always' | 'if empty' | 'never';
 
 const commaList = (text: string) => text.split(',').map((item) => item.trim());
 const print = (value: object) => console.log(JSON.stringify(value));
@@ -36,15 +39,33 @@ function tenantScope({ tenant, untenanted, allTenants }: TenantFlags): TenantSco
   return allTenants ? UNSCOPED : (tenant ?? null);
 }
 
+/**
+ * Migrating stops an older version from starting, so a command that was run to look at a database must not do it.
+ * An empty database has no instances to stop.
+ */
+async function openCore(migrating: Migrating): Promise<INestApplicationContext> {
+  const settings = settingsFromEnvironment(process.env);
+  const warning = unknownVariablesWarning(process.env);
+  if (warning) console.error(`runfeed: ${warning}`);
+  const mayInstall = migrating === 'if empty' && settings.migrate;
+  const open = (migrate: boolean) =>
+    NestFactory.createApplicationContext(
+      CoreModule.register({ useFactory: () => Object.assign(settings, { migrate }) }),
+      { logger: false, abortOnError: false },
+    );
+  try {
+    return await open(migrating === 'always');
+  } catch (error) {
+    if (mayInstall && error instanceof NoSchemaError) return open(true);
+    throw error;
+  }
+}
+
 async function withDatabase(
   work: (core: INestApplicationContext) => Promise<void> | void,
-  overrides?: Partial<Settings>,
+  migrating: Migrating = 'never',
 ): Promise<void> {
-  const settings = Object.assign(settingsFromEnvironment(process.env), overrides);
-  const core = await NestFactory.createApplicationContext(
-    CoreModule.register({ useFactory: () => settings }),
-    { logger: false, abortOnError: false },
-  );
+  const core = await openCore(migrating);
   try {
     await work(core);
   } finally {
@@ -80,7 +101,7 @@ function addKeyCommands(keys: Command): void {
           run_id,
           ...(tenant === UNSCOPED ? { all_tenants: true as const } : { tenant_id: tenant }),
         };
-        return withDatabase(async (core) => print(await core.get(Keys).issue(ROOT, request)));
+        return withDatabase(async (core) => print(await core.get(Keys).issue(ROOT, request)), 'if empty');
       },
     );
 
@@ -147,7 +168,7 @@ export function createProgram(): Command {
           console.log(
             `The schema is up to date (migrations applied: ${core.get(Database).migrated.length}).`,
           ),
-        { migrate: true },
+        'always',
       ),
     );
   addKeyCommands(program.command('keys').description('create, list and revoke API keys'));

@@ -1,5 +1,6 @@
 import { collectDefaultMetrics } from 'prom-client';
 import type { ServiceSettings } from '../config/settings.js';
+import { unknownVariablesWarning } from '../config/variables.js';
 import { createLogger } from '../service/logger.js';
 import { generatedRootKey, rootKeyPath } from '../service/root-key.js';
 import { startService } from '../service/service.js';
@@ -29,6 +30,8 @@ export async function serve(settings: ServiceSettings): Promise<void> {
   if (isEmbedded) settings.rootKey ??= generatedRootKey(settings.dataDir);
 
   const logger = createLogger(settings.logLevel);
+  const warning = unknownVariablesWarning(process.env);
+  if (warning) logger.warn(warning);
   const service = await startService(settings, logger);
   collectDefaultMetrics({ register: service.app.get(Metrics).registry });
 

@@ -3,22 +3,18 @@ import type { Rule } from '../domain/arguments/rules.js';
 import { checked, fieldsOf } from '../domain/arguments/shape.js';
 import { InvalidArgumentError } from '../domain/errors.js';
 import { parseJson } from '../domain/json.js';
-import { ServiceSettings } from './settings.js';
-
-const UNPREFIXED = ['databaseUrl', 'host', 'port'];
-
-/** `maxDurationS` is `RUNFEED_MAX_DURATION_S`. */
-export function variableOf(setting: string): string {
-  return (UNPREFIXED.includes(setting) ? '' : 'RUNFEED_') + setting.replace(/[A-Z]/g, '_$&').toUpperCase();
-}
+import { assertDatabaseChosen, ServiceSettings } from './settings.js';
+import { refuseNearMisses, variableOf } from './variables.js';
 
 /** Reads the settings from environment variables. An empty variable counts as unset. */
 export function settingsFromEnvironment(environment: NodeJS.ProcessEnv): ServiceSettings {
+  refuseNearMisses(environment);
   const values: Record<string, unknown> = {};
   for (const [setting, { rule }] of fieldsOf(ServiceSettings)) {
     const text = environment[variableOf(setting)]?.trim();
     if (text) values[setting] = read(setting, rule, text);
   }
+  assertDatabaseChosen(values, environment.NODE_ENV);
   return checked(ServiceSettings, values, variableOf);
 }
 

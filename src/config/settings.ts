@@ -117,10 +117,11 @@ export class Settings {
   @OptionalField(name)
   oidcGroupsClaim: string = 'groups';
 
+  /** It has no default, because many providers put in `scope` whatever the client asked for. */
   @OptionalField(name)
-  oidcScopesClaim: string = 'scope';
+  oidcScopesClaim?: string;
 
-  /** Scopes that the members of a group get, besides those in their token. */
+  /** Scopes that the members of a group get. It is a token's only way to `keys:issue`. */
   @OptionalField(groupScopes)
   oidcGroupScopes: Record<string, Scope[]> = {};
 
@@ -142,7 +143,28 @@ export class Settings {
         'RUNFEED_OIDC_ISSUER (oidcIssuer) and RUNFEED_OIDC_AUDIENCE (oidcAudience) must be set together.',
       );
     }
+    const hasRights = this.oidcScopesClaim !== undefined || Object.keys(this.oidcGroupScopes).length > 0;
+    if (this.oidcIssuer !== undefined && !hasRights) {
+      throw new InvalidArgumentError(
+        "Choose where a token's rights come from. Set RUNFEED_OIDC_GROUP_SCOPES (oidcGroupScopes) to grant them by group, or " +
+          'RUNFEED_OIDC_SCOPES_CLAIM (oidcScopesClaim) to a claim that your provider fills for each person. ' +
+          'Many providers put in "scope" whatever the client asked for.',
+      );
+    }
   }
+}
+
+/** A container loses its own files, so production never falls back to the embedded database unasked. */
+export function assertDatabaseChosen(
+  given: { databaseUrl?: unknown; dataDir?: unknown },
+  nodeEnv: string | undefined,
+): void {
+  if (nodeEnv?.trim() !== 'production' || given.databaseUrl !== undefined || given.dataDir !== undefined)
+    return;
+  throw new InvalidArgumentError(
+    'NODE_ENV is production, and DATABASE_URL (databaseUrl) is not set. Set it, or choose the embedded database by ' +
+      'setting RUNFEED_DATA_DIR (dataDir) to a folder that is kept across restarts.',
+  );
 }
 
 /** The settings of the standalone service. */

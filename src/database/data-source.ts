@@ -16,6 +16,11 @@ export function waitLimitMs({ statementTimeoutS }: Settings): number {
   return Math.round(statementTimeoutS * 400);
 }
 
+/** The variable that says where the database is. */
+export function databaseSetting({ databaseUrl }: Settings): 'DATABASE_URL' | 'RUNFEED_DATA_DIR' {
+  return databaseUrl === undefined ? 'RUNFEED_DATA_DIR' : 'DATABASE_URL';
+}
+
 export function baseOptions(tables: Tables) {
   return {
     type: 'postgres',
@@ -36,7 +41,7 @@ export async function createDataSource(
     const { embeddedDriver } = await import('./embedded.js');
     return new DataSource({
       ...baseOptions(tables),
-      driver: await embeddedDriver(settings.dataDir),
+      driver: await embeddedDriver(settings),
     }).initialize();
   }
   return new DataSource({

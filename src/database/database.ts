@@ -3,7 +3,7 @@ import sql, { type Sql } from 'sql-template-tag';
 import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
 import type { Settings } from '../config/settings.js';
 import { UnavailableError } from '../domain/errors.js';
-import { createDataSource, waitLimitMs, type Tables } from './data-source.js';
+import { createDataSource, databaseSetting, waitLimitMs, type Tables } from './data-source.js';
 import { isOutage } from './failures.js';
 import { borrowClient, borrowRunner, rowsOf, type Loan } from './loans.js';
 import { migrate } from './migrate.js';
@@ -57,16 +57,18 @@ export class Database implements Queries, OnApplicationShutdown {
     } catch (error) {
       if (error instanceof StartError) throw error;
       const { message, code } = error as NodeJS.ErrnoException;
-      const setting = settings.databaseUrl ? 'DATABASE_URL' : 'RUNFEED_DATA_DIR';
-      throw new StartError(`Cannot open the database at ${setting}: ${message || String(code)}`, {
-        cause: error,
-      });
+      throw new StartError(
+        `Cannot open the database at ${databaseSetting(settings)}: ${message || String(code)}`,
+        {
+          cause: error,
+        },
+      );
     }
   }
 
   private static async migrateAndConnect(settings: Settings, tables: Tables): Promise<Database> {
     const migrating = await createDataSource(settings, tables, true);
-    const migrated = await migrate(migrating, settings.migrate).catch(async (error: unknown) => {
+    const migrated = await migrate(migrating, settings).catch(async (error: unknown) => {
       await migrating.destroy();
       throw error;
     });

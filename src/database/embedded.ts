@@ -6,7 +6,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { PGlite } from '@electric-sql/pglite';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
 import { FairLimiter } from '../concurrency/fair-limiter.js';
+import type { Settings } from '../config/settings.js';
 import { lockFolder, type FolderLock } from './folder-lock.js';
+import { NoSchemaError } from './start-error.js';
 
 interface EmscriptenFiles {
   NODEFS: { stream_ops: { fsync?: (stream: { nfd?: number }) => number } };
@@ -37,8 +39,10 @@ function openFolder(folder: string): Promise<PGlite> {
   return PGlite.create({ fs: new SyncingFs(folder), startParams });
 }
 
+const databaseFolder = (dataDir: string) => join(dataDir, 'database');
+
 async function openOrCreate(dataDir: string): Promise<PGlite> {
-  const folder = join(dataDir, 'database');
+  const folder = databaseFolder(dataDir);
   if (!existsSync(folder)) {
     // Made aside and then moved, so that an interrupted first start leaves no half-made database.
     const draft = `${folder}.new`;
@@ -69,7 +73,8 @@ class Connection extends EventEmitter {
 }
 
 /** Opens the embedded database, as a pool of one connection that is held from connect to release. */
-export async function embeddedDriver(dataDir: string): Promise<object> {
+export async function embeddedDriver({ dataDir, migrate }: Settings): Promise<object> {
+  if (!migrate && !existsSync(databaseFolder(dataDir))) throw new NoSchemaError('RUNFEED_DATA_DIR');
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
   const lock = await lockFolder(dataDir);
   const pglite = await openOrCreate(dataDir).catch(async (error: unknown) => {

@@ -1,9 +1,10 @@
 import { MigrationExecutor, type DataSource, type QueryRunner } from 'typeorm';
-import { SCHEMA } from './data-source.js';
-import { StartError } from './start-error.js';
+import type { Settings } from '../config/settings.js';
+import { databaseSetting, SCHEMA } from './data-source.js';
+import { NoSchemaError, StartError } from './start-error.js';
 
-/** Brings the schema up to date, or with `apply` off only checks it. Safe to race. Returns the migrations that it ran. */
-export function migrate(dataSource: DataSource, apply: boolean): Promise<string[]> {
+/** Brings the schema up to date, or with `migrate` off only checks it. Safe to race. Returns the migrations that it ran. */
+export function migrate(dataSource: DataSource, settings: Settings): Promise<string[]> {
   return dataSource.transaction('READ COMMITTED', async ({ queryRunner }) => {
     const runner = queryRunner as QueryRunner;
     // Held by the transaction, not the session, so that it works through a transaction pooler.
@@ -18,7 +19,13 @@ export function migrate(dataSource: DataSource, apply: boolean): Promise<string[
       throw new StartError('The database was migrated by a newer Runfeed. Upgrade this one.');
     }
     if (done.length === known.length) return [];
-    if (!apply) throw new StartError('The database schema is out of date. Run "runfeed migrate".');
+    if (!settings.migrate) {
+      if (done.length === 0) throw new NoSchemaError(databaseSetting(settings));
+      throw new StartError(
+        'The database schema is older than this Runfeed. Run "runfeed migrate" to upgrade it, after which older versions ' +
+          'cannot start on it; or use the version that your instances run.',
+      );
+    }
 
     const [{ encoding, has_schema }] = (await runner.query(
       `SELECT current_setting('server_encoding') AS encoding, to_regnamespace('${SCHEMA}') IS NOT NULL AS has_schema`,
