@@ -6,6 +6,7 @@ import onHeaders from 'on-headers';
 import { EMPTY, type Observable } from 'rxjs';
 import { Caller } from '../access/caller.js';
 import { sequenceIndex } from '../domain/arguments/rules.js';
+import { InternalError } from '../domain/errors.js';
 import { parseJson, stringifyJson } from '../domain/json.js';
 import type { EndReason, FeedEnd } from '../domain/wire.js';
 import { checkedHeader } from '../http/arguments.guard.js';
@@ -117,6 +118,7 @@ class LiveResponse implements Sink {
  * `@Sse` handler is too late to refuse with a status. It answers 204 for a drained run, enforces the deadline on the
  * socket, frees the slot however the response ends, and behind `TenantGuard` keeps checking the caller's access.
  *
+ * @param following exactly as `follow` or `followAll` gave it. It throws for a copy or a wrapper.
  * @param present turns each view into the application's own shape.
  */
 export function openLiveResponse<Data>(
@@ -125,14 +127,22 @@ export function openLiveResponse<Data>(
   present?: (data: Data) => unknown,
 ): true {
   const [request, response] = context.getArgs<[LiveRequest, Response]>();
-  if (following instanceof Follower) {
-    const caller = Caller.of(request);
-    request[LIVE] = new LiveResponse(request, response, following as Follower, present);
-    if (caller) following.requireAccess(() => caller.confirm());
-  } else {
+  if (following.drainedTerminal) {
     request[LIVE] = 'drained';
     response.writeHead(204).end();
+    return true;
   }
+  // The response takes its frames from the follower itself, so it would send what a changed `items$` leaves out.
+  if (!Follower.isUnchanged(following)) {
+    following.close();
+    throw new InternalError(
+      'openLiveResponse takes a Following as follow or followAll gave it, not a copy or one with another items$. ' +
+        'Reshape events with its third argument, or return your own items$ from the @Sse handler instead.',
+    );
+  }
+  const caller = Caller.of(request);
+  request[LIVE] = new LiveResponse(request, response, following, present);
+  if (caller) following.requireAccess(() => caller.confirm());
   return true;
 }
 

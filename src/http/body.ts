@@ -13,6 +13,7 @@ import {
 } from '../domain/errors.js';
 import { parseJson, type Json } from '../domain/json.js';
 import { LIMITS, MIB } from '../domain/limits.js';
+import { isForBuiltInRoute } from './built-in-route.js';
 import { sendProblem } from './problem.js';
 
 const JSON_TYPE = /^application\/(?:[\w.-]+\+)?json\s*(?:;\s*charset="?utf-?8"?\s*)?;?$/i;
@@ -27,7 +28,8 @@ const REQUEST_COST_BYTES = 4 * 1024;
 const parsing = new TurnBudget(64 * 1024);
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
-const readByMiddleware = new WeakSet<IncomingMessage>();
+/** The requests that `runfeedBody` has read, each with its refusal if it has one. */
+const readByMiddleware = new WeakMap<IncomingMessage, Error | undefined>();
 
 /** Undefined for all requests that middleware reads before any guard. */
 const tenantOf = (request: Request) => Caller.of(request)?.principal.tenant;
@@ -42,6 +44,8 @@ export async function readBody(request: Request, response: ServerResponse): Prom
   } = request.headers;
   if (length === '0' && !chunked) return {};
   if (request.readableEnded) {
+    const refusal = readByMiddleware.get(request);
+    if (refusal) throw refusal;
     if (readByMiddleware.has(request)) return request.body as Json;
     throw new InternalError(
       "The application's body parser has read this request, and may have rounded its numbers. Mount runfeedBody() on Runfeed's paths.",
@@ -111,25 +115,21 @@ function overBudget(request: Request, response: ServerResponse): Promise<never> 
 /**
  * Express middleware that reads JSON bodies as Runfeed needs them: numbers exact, and up to 8 MiB. Mount it with
  * `app.use(path, runfeedBody())` on every path that passes a body to Runfeed; Nest's own parser then leaves those alone.
- * For a malformed body, reading `request.body` throws, so that the error comes after the route's guards.
+ * It answers a malformed body itself, so that none reaches a handler. Built-in routes do that after their guards.
  */
 export function runfeedBody(): RequestHandler {
   return async (request, response, next) => {
     try {
       request.body = await readBody(request, response);
+      readByMiddleware.set(request, undefined);
     } catch (error) {
       // Nest's parser would take up a body that is still arriving.
-      if (!request.readableEnded) {
+      if (!request.readableEnded || !isForBuiltInRoute(request)) {
         sendProblem(response, error);
         return;
       }
-      Object.defineProperty(request, 'body', {
-        get() {
-          throw error;
-        },
-      });
+      readByMiddleware.set(request, error as Error);
     }
-    readByMiddleware.add(request);
     next();
   };
 }

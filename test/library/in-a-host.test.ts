@@ -1,8 +1,11 @@
+import { jest } from '@jest/globals';
 import { Body, Controller, Get, Inject, Post, Req, Sse, UseFilters, UseGuards } from '@nestjs/common';
+import { filter } from 'rxjs';
 import {
   Caller,
   CurrentCaller,
   EventFeed,
+  lastEventId,
   liveStream,
   openLiveResponse,
   defaultReach,
@@ -17,7 +20,7 @@ import {
 } from 'runfeed';
 import { Api, approval, delta, outcome, USER_SCOPES } from '../support/api.js';
 import { until } from '../support/until.js';
-import { installGlobals, MISSING_ID, moduleOf, useHost, WORKER } from './host.js';
+import { installGlobals, MISSING_ID, moduleOf, startHost, useHost, WORKER } from './host.js';
 
 class DashboardGuard {
   constructor(@Inject(EventFeed) private readonly feed) {}
@@ -29,6 +32,34 @@ class DashboardGuard {
     return openLiveResponse(context, await this.feed.followAll(caller.principal.tenant, {}, options));
   }
 }
+
+const hidingDeltas = ({ items$ }) => items$.pipe(filter((item) => item.data?.event_type !== 'message.delta'));
+const WRAPPERS = {
+  spread: (following) => ({ ...following, items$: hidingDeltas(following) }),
+  rebuilt: (following) => ({
+    drainedTerminal: following.drainedTerminal,
+    items$: hidingDeltas(following),
+    close: () => following.close(),
+  }),
+  inherited: (following) => Object.create(following, { items$: { value: hidingDeltas(following) } }),
+  redefined: (following) => Object.defineProperty(following, 'items$', { value: hidingDeltas(following) }),
+  proxied: (following) =>
+    new Proxy(following, { get: (target, key) => (key === 'items$' ? hidingDeltas(target) : target[key]) }),
+};
+
+class WrappingGuard {
+  constructor(@Inject(EventFeed) private readonly feed) {}
+
+  async canActivate(context) {
+    const request = context.switchToHttp().getRequest();
+    const query = { after_sequence_index: lastEventId(request) };
+    const following = await this.feed.follow('acme', request.params.run_id, query);
+    return openLiveResponse(context, WRAPPERS[request.params.wrapper](following));
+  }
+}
+
+/** What the host's request log and its handler saw of each body. */
+const seen = { logged: [], handled: [] };
 
 @Controller('own')
 @UseGuards(TenantGuard)
@@ -80,6 +111,20 @@ class OwnController {
     return liveStream(request);
   }
 
+  @Open()
+  @UseGuards(WrappingGuard)
+  @Sse('wrapped/:wrapper/:run_id')
+  wrapped(@Req() request) {
+    return liveStream(request);
+  }
+
+  @Open()
+  @Post('runs/notes')
+  note(@Req() request) {
+    seen.handled.push('reached');
+    return request.path;
+  }
+
   @RequireScopes('runs:write')
   @Post('runs')
   async start(@CurrentCaller() { principal }, @Body() input) {
@@ -128,6 +173,18 @@ const host = useHost(
   (app, host) => {
     installGlobals(app, host);
     app.useGlobalGuards({ canActivate: (context) => !context.switchToHttp().getRequest().get('X-Banned') });
+    app.use((request, response, next) => {
+      // A host would not catch this: thrown from a listener, it would end the process.
+      response.on('finish', () =>
+        Promise.resolve()
+          .then(() => request.body)
+          .then(
+            (body) => seen.logged.push(body),
+            () => seen.logged.push('threw'),
+          ),
+      );
+      next();
+    });
     app.use(['/api/runs', '/api/claims', '/api/own/runs'], runfeedBody());
   },
 );
@@ -199,6 +256,23 @@ describe('runfeedBody', () => {
     expect(outcome(await as('plain').post('/own/runs', '{"broken'))).toBe('400 invalid_argument');
   });
 
+  test.each(['/runs', '/own/runs', '/own/runs/notes'])(
+    'leaves a malformed body to %s readable as undefined, and lets it reach no handler',
+    async (path) => {
+      Object.assign(seen, { logged: [], handled: [] });
+      const broken = await as('plain').post(path, '{"broken');
+      expect([outcome(broken), broken.body.detail]).toEqual([
+        '400 invalid_argument',
+        expect.stringContaining('not valid JSON'),
+      ]);
+      expect(outcome(await as('plain').post(path, '{}', { 'content-type': 'text/plain' }))).toBe(
+        '415 unsupported_media_type',
+      );
+      await until(() => seen.logged.length === 2);
+      expect(seen).toEqual({ logged: [undefined, undefined], handled: [] });
+    },
+  );
+
   test("leaves the host's parser on other paths", async () => {
     const form = await as('plain').post('/own/echo', 'a=1', {
       'content-type': 'application/x-www-form-urlencoded',
@@ -217,6 +291,34 @@ describe('runfeedBody', () => {
     expect(host.errors.at(-1)).toContain('runfeedBody()');
     expect((await as('issuer').ok('GET', '/keys')).items).toEqual([]);
   });
+});
+
+describe('a Following whose items$ was piped', () => {
+  test.each(Object.keys(WRAPPERS))(
+    'is refused by name and frees its slot, when it is %s',
+    async (wrapper) => {
+      const feed = await as('plain').feed(`/own/wrapped/${wrapper}/${await startIn('north')}`);
+      expect(feed.status).toBe(500);
+      await feed.done;
+      expect(feed.text).toContain('openLiveResponse takes a Following as follow');
+      expect(host.errors.at(-1)).toContain('openLiveResponse');
+      expect(await host.gauge('followers')).toBe(0);
+    },
+  );
+
+  test('still answers 204 for a drained run', async () => {
+    const id = await startIn('north');
+    await host.store.finish('acme', id, { status: 'success' }, WORKER);
+    expect(outcome(await as('plain').get(`/own/wrapped/spread/${id}`, { 'last-event-id': '1' }))).toBe('204');
+  });
+});
+
+test('in production the module needs its database chosen', async () => {
+  const environment = jest.replaceProperty(process, 'env', { ...process.env, NODE_ENV: 'production' });
+  const module = moduleOf({ imports: [RunfeedModule.forRoot({ databaseUrl: undefined })] });
+  await expect(startHost({}, module).finally(() => environment.restore())).rejects.toThrow(
+    /databaseUrl.*dataDir/,
+  );
 });
 
 describe("the host's authenticator", () => {
