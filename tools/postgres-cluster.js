@@ -49,8 +49,11 @@ async function accepts(url) {
  *   `immediate`, which is a crash as far as the data is concerned.
  * - `start()` brings it back on the same port, and `restart({mode})` does both.
  * - `stop()` removes it. So does the exit of this process.
+ *
+ * With `standbyOf`, the URL of another such cluster or of a relay to it, it is a copy that streams from there under the
+ * name `standby`, until `promote()`.
  */
-export async function startCluster({ settings = {} } = {}) {
+export async function startCluster({ settings = {}, standbyOf } = {}) {
   const binaries = findBinaries();
   const user = unprivilegedUser();
   const port = await freePort();
@@ -63,6 +66,8 @@ export async function startCluster({ settings = {} } = {}) {
   let server;
 
   const isRunning = () => server?.exitCode === null && server.signalCode === null;
+
+  const run = (program, flags) => promisify(execFile)(join(binaries, program), flags, options);
 
   function remove() {
     server?.kill(SHUTDOWN_SIGNALS.immediate);
@@ -101,6 +106,10 @@ export async function startCluster({ settings = {} } = {}) {
     await start();
   }
 
+  async function promote() {
+    await run('pg_ctl', ['promote', '--wait', '-D', data]);
+  }
+
   async function stop() {
     await halt({ mode: 'immediate' });
     process.off('exit', remove);
@@ -110,13 +119,24 @@ export async function startCluster({ settings = {} } = {}) {
   process.on('exit', remove);
   try {
     if (user.uid !== undefined) fs.chownSync(directory, user.uid, user.gid);
-    // --no-sync skips only initdb's own flush; the server still flushes every commit.
-    const flags = ['--username=postgres', '--auth=trust', '--encoding=UTF8', '--locale=C', '--no-sync'];
-    await promisify(execFile)(join(binaries, 'initdb'), ['-D', data, ...flags], options);
+    // --no-sync skips only the tool's own flush; the server still flushes every commit.
+    const target = ['-D', data, '--no-sync'];
+    if (standbyOf) {
+      const source = `--dbname=${standbyOf}?application_name=standby`;
+      await run('pg_basebackup', [...target, source, '--write-recovery-conf', '--checkpoint=fast']);
+    } else {
+      await run('initdb', [
+        ...target,
+        '--username=postgres',
+        '--auth=trust',
+        '--encoding=UTF8',
+        '--locale=C',
+      ]);
+    }
     await start();
   } catch (error) {
     await stop();
     throw error;
   }
-  return { url, port, start, halt, restart, stop };
+  return { url, port, start, halt, restart, promote, stop };
 }

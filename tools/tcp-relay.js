@@ -7,11 +7,13 @@ import { connect, createServer } from 'node:net';
  * - `cut()` resets every connection, and returns how many there were.
  * - `silence()` is a black hole: nothing more passes on any connection, old or new, and none is closed.
  *   After `restore()` new connections work again.
+ * - `redirect(target)` sends new connections elsewhere, as a changed DNS record does, and leaves the open ones.
  * - `onSend(bytes)` sees what clients send, and drops it by returning false.
  */
 export async function startRelay(target) {
   const links = new Set();
   let silent = false;
+  let destination = target;
 
   function hush({ near, far }) {
     near.removeAllListeners('data').resume();
@@ -19,7 +21,7 @@ export async function startRelay(target) {
   }
 
   const server = createServer({ noDelay: true }, (near) => {
-    const far = connect({ port: Number(new URL(target).port), host: '127.0.0.1', noDelay: true });
+    const far = connect({ port: Number(new URL(destination).port), host: '127.0.0.1', noDelay: true });
     const link = { near, far };
     links.add(link);
     near.on('data', (bytes) => relay.onSend?.(bytes) === false || far.write(bytes));
@@ -43,6 +45,7 @@ export async function startRelay(target) {
       links.forEach(hush);
     },
     restore: () => void (silent = false),
+    redirect: (to) => void (destination = to),
     async stop() {
       relay.cut();
       await once(server.close(), 'close');

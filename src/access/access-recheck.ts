@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { UnavailableError } from '../domain/errors.js';
+import { FailureLog } from '../telemetry/failure-log.js';
 
 const CHECK_EVERY_MS = 1_000;
 /**
@@ -30,6 +31,7 @@ function isRefusal(error: unknown): error is Error {
 @Injectable()
 export class AccessRecheck {
   private readonly open = new Map<Rechecked, State>();
+  private readonly failures = new FailureLog('Checking the access of open feeds and claims');
   private tick = 0;
   private timer: NodeJS.Timeout | undefined;
 
@@ -48,7 +50,7 @@ export class AccessRecheck {
   private checkAll(): void {
     this.tick++;
     for (const [entry, state] of this.open) {
-      if (this.tick - state.confirmedTick > MAX_UNCONFIRMED_TICKS) this.drop(entry, new UnavailableError());
+      if (this.tick - state.confirmedTick > MAX_UNCONFIRMED_TICKS) this.giveUp(entry);
       else if (!state.checking) void this.check(entry, state);
     }
   }
@@ -61,9 +63,16 @@ export class AccessRecheck {
       state.confirmedTick = tick;
     } catch (error) {
       if (isRefusal(error)) this.drop(entry, error);
+      else this.failures.report(error);
     } finally {
       state.checking = false;
     }
+  }
+
+  private giveUp(entry: Rechecked): void {
+    const unconfirmed = new UnavailableError();
+    this.failures.report(unconfirmed, 'it could not be confirmed in time.');
+    this.drop(entry, unconfirmed);
   }
 
   private drop(entry: Rechecked, reason: Error): void {

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Injectable, Logger } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { createRemoteJWKSet, customFetch, errors, jwtVerify, type JWTVerifyGetKey } from 'jose';
 import { LRUCache } from 'lru-cache';
 import { Settings } from '../config/settings.js';
 import { RunfeedError, UnauthenticatedError, UnavailableError } from '../domain/errors.js';
 import type { Principal } from '../domain/reach.js';
+import { FailureLog } from '../telemetry/failure-log.js';
 import { principalOfClaims } from './token-claims.js';
 import { assertAccessToken } from './token-kind.js';
 
@@ -20,11 +21,10 @@ const TOKENS_FAULTS = [errors.JWKSNoMatchingKey, errors.JWKSMultipleMatchingKeys
 /** Verifies OIDC access tokens against the issuer's published keys. */
 @Injectable()
 export class Tokens {
-  private readonly logger = new Logger('Runfeed');
+  private readonly failures = new FailureLog('Checking a token with the keys of RUNFEED_OIDC_ISSUER');
   private readonly verified = new LRUCache<string, Principal>({ max: 20_000, ttl: TRUST_MS.token });
   private signingKeys: Promise<JWTVerifyGetKey> | undefined;
   private nextFetchAt = 0;
-  private lastFailure: unknown;
 
   constructor(private readonly settings: Settings) {}
 
@@ -49,6 +49,8 @@ export class Tokens {
         throw new UnauthenticatedError(
           `The token's ${error.claim} claim is missing or is not what this service expects.`,
         );
+      // Anything else is no fault of the token, such as a key of the provider's that is too short.
+      if (!(error instanceof errors.JOSEError)) this.failures.report(error);
       return undefined;
     }
   }
@@ -59,13 +61,12 @@ export class Tokens {
       return await keys(...token);
     } catch (error) {
       if (TOKENS_FAULTS.some((kind) => error instanceof kind)) throw error;
-      // Requests that shared a fetch share its error, and one line reports it.
-      if (error !== this.lastFailure) this.logger.warn(`Cannot use RUNFEED_OIDC_ISSUER: ${reasonOf(error)}`);
-      this.lastFailure = error;
-      throw new UnavailableError(
+      const outage = new UnavailableError(
         'The sign-in provider cannot be reached to check the token. Try again in a few seconds.',
         { cause: error },
       );
+      this.failures.report(outage, reasonOf(error));
+      throw outage;
     }
   }
 

@@ -3,6 +3,14 @@ import pg from 'pg';
 /** How long a cancelled statement may take to answer before its connection is taken for dead. */
 const CANCEL_GRACE_MS = 1_000;
 
+/** The function of PostgreSQL's that warns when it stops waiting for a standby. Unlike the text, it is not translated. */
+const STANDBY_WAIT = 'SyncRepWaitForLSN';
+
+/** The write has committed on the primary, and a failover could undo it. */
+class UnconfirmedCommitError extends Error {
+  readonly code = 'STANDBY_UNCONFIRMED';
+}
+
 interface Cancellable {
   processID: number;
   secretKey: number;
@@ -16,11 +24,23 @@ interface CancelConnection extends pg.Connection {
 /**
  * A `pg` client whose statements are cancelled after a time. `statement_timeout` would be session state, which a
  * transaction pooler refuses, and would not notice a connection that has gone silent.
+ *
+ * A commit whose wait for a synchronous standby is cancelled, by anyone, reports success with a warning. Here it fails.
  */
 export function boundedClient(timeoutMs: number): typeof pg.Client {
   class BoundedClient extends pg.Client {
+    private unconfirmedCommits = 0;
+
+    constructor(config?: pg.ClientConfig) {
+      super(config);
+      this.on('notice', ({ routine }) => {
+        if (routine === STANDBY_WAIT) this.unconfirmedCommits++;
+      });
+    }
+
     // @ts-expect-error TypeORM uses only the promise form of the many overloads.
     override async query(text: string, values?: unknown[]): Promise<pg.QueryResult> {
+      const { unconfirmedCommits } = this;
       let cancelled = false;
       let timer = setTimeout(() => {
         cancelled = true;
@@ -28,7 +48,11 @@ export function boundedClient(timeoutMs: number): typeof pg.Client {
         timer = setTimeout(() => this.drop(), CANCEL_GRACE_MS);
       }, timeoutMs);
       try {
-        return await super.query(text, values);
+        const result = await super.query(text, values);
+        if (this.unconfirmedCommits > unconfirmedCommits) throw new UnconfirmedCommitError();
+        // The warning can be turned off, or dropped by a proxy, so success after our own cancel is not believed either.
+        if (cancelled as boolean) throw new Error('The statement timed out');
+        return result;
       } finally {
         clearTimeout(timer);
         // A cancel still on its way could hit the next statement on this connection.

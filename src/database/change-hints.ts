@@ -15,6 +15,8 @@ import {
 import sql from 'sql-template-tag';
 import { coalesce } from '../concurrency/coalesce.js';
 import { Settings } from '../config/settings.js';
+import { UnavailableError } from '../domain/errors.js';
+import { FailureLog } from '../telemetry/failure-log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { Database } from './database.js';
 import { HINT_CHANNEL, listenForHints } from './hint-listener.js';
@@ -39,6 +41,8 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
   readonly polls$: Observable<unknown>;
 
   private readonly logger = new Logger('Runfeed');
+  private readonly failures = new FailureLog('Sending a change hint');
+  private readonly listenFailures = new FailureLog('Listening for change hints');
   private readonly instance = randomBytes(6).toString('hex');
   private readonly hearing$ = new BehaviorSubject(false);
   private readonly overflows$ = new Subject<void>();
@@ -65,7 +69,9 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
       return;
     }
     const events = {
-      probe: (payload: string) => this.notify(payload),
+      probe: (payload: string) => void this.notify(payload),
+      failed: (error: unknown) =>
+        this.listenFailures.report(new UnavailableError(undefined, { cause: error })),
       heard: (payload: string) => this.receive(payload),
       healthChanged: (healthy: boolean) => this.setHealth(healthy),
     };
@@ -93,11 +99,15 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
     this.unsent = new Set();
     this.unsentLifecycle = false;
     this.metrics.hintsSent.inc();
-    await Promise.allSettled([this.notify(payload), sleep(SEND_EVERY_MS)]);
+    await Promise.all([this.notify(payload), sleep(SEND_EVERY_MS)]);
   });
 
-  private notify(payload: string): Promise<unknown> {
-    return this.database.rows(sql`SELECT pg_notify(${HINT_CHANNEL}, ${payload})`);
+  private async notify(payload: string): Promise<void> {
+    try {
+      await this.database.rows(sql`SELECT pg_notify(${HINT_CHANNEL}, ${payload})`);
+    } catch (error) {
+      if (!this.stopping.signal.aborted) this.failures.report(error);
+    }
   }
 
   private receive(payload: string): void {

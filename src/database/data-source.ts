@@ -2,6 +2,7 @@ import pg from 'pg';
 import { DataSource, type DataSourceOptions, type MigrationInterface } from 'typeorm';
 import type { Settings } from '../config/settings.js';
 import { boundedClient } from './bounded-client.js';
+import { PrimaryPool } from './primary-pool.js';
 
 export const SCHEMA = 'runfeed';
 
@@ -46,7 +47,7 @@ export async function createDataSource(
   }
   return new DataSource({
     ...baseOptions(tables),
-    driver: pg,
+    driver: unbounded ? pg : { ...pg, Pool: PrimaryPool },
     url: settings.databaseUrl,
     poolSize: settings.poolSize,
     connectTimeoutMS: unbounded ? 10_000 : waitLimitMs(settings),

@@ -4,7 +4,8 @@ import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
 import type { Settings } from '../config/settings.js';
 import { UnavailableError } from '../domain/errors.js';
 import { createDataSource, databaseSetting, waitLimitMs, type Tables } from './data-source.js';
-import { isOutage } from './failures.js';
+import { DURABLE_COMMIT } from './durable-commit.js';
+import { isOutage, READ_ONLY, sqlState } from './failures.js';
 import { borrowClient, borrowRunner, rowsOf, type Loan } from './loans.js';
 import { migrate } from './migrate.js';
 import { StartError } from './start-error.js';
@@ -12,6 +13,9 @@ import { Turns } from './turns.js';
 
 /** Past this many callers using or waiting for a connection, more are refused at once. */
 const MAX_CALLERS = 2_000;
+
+/** The query also fails in a transaction that an error has aborted, where COMMIT alone would roll back and succeed. */
+const COMMIT = `SELECT ${DURABLE_COMMIT.text}; COMMIT`;
 
 /** Runs statements: the database itself, or one transaction on it. */
 export interface Queries {
@@ -76,12 +80,10 @@ export class Database implements Queries, OnApplicationShutdown {
 
     await migrating.destroy();
     const database = new Database(await createDataSource(settings, tables), settings, migrated);
-    const unflushed = await database.rows(
-      sql`SELECT WHERE 'off' IN (current_setting('fsync'), current_setting('synchronous_commit'))`,
-    );
+    const unflushed = await database.rows(sql`SELECT WHERE current_setting('fsync') = 'off'`);
     if (unflushed.length > 0)
       new Logger('Runfeed').warn(
-        'PostgreSQL has fsync or synchronous_commit off, so a crash can lose acknowledged writes.',
+        'PostgreSQL has fsync off, so a crash of its machine can lose acknowledged writes.',
       );
     return database;
   }
@@ -99,8 +101,11 @@ export class Database implements Queries, OnApplicationShutdown {
     return this.connected(borrowRunner, async (runner) => {
       try {
         await runner.query(this.begin);
+        // As `startTransaction` would, without its extra round trips. Unless TypeORM knows of the transaction, `save`
+        // and `transaction` begin one of their own, and their COMMIT ends ours.
+        Object.assign(runner, { isTransactionActive: true, transactionDepth: 1 });
         const result = await work(new Session(runner));
-        await runner.query('COMMIT');
+        await runner.query(COMMIT);
         return result;
       } catch (error) {
         // A connection that cannot roll back is broken, and has left the pool.
@@ -108,6 +113,22 @@ export class Database implements Queries, OnApplicationShutdown {
         throw error;
       }
     });
+  }
+
+  /**
+   * Resolves once any synchronous standby has all that is committed here. Call it before answering a write from what
+   * was only read: that may be the work of an earlier attempt, which the standby never confirmed.
+   */
+  async awaitStandby(): Promise<void> {
+    // Only a commit that wrote something waits. A row lock counts, and this one holds up nobody.
+    await this.rows(sql`
+      SELECT ${DURABLE_COMMIT} FROM runfeed.migrations
+      WHERE current_setting('synchronous_standby_names') <> '' LIMIT 1 FOR KEY SHARE`);
+  }
+
+  /** Throws `UnavailableError` unless the database answers and would take a write. It writes nothing. */
+  async assertWritable(): Promise<void> {
+    await this.rows(sql`SELECT FROM runfeed.migrations WHERE false FOR KEY SHARE`);
   }
 
   /** For work that locks one row. It waits here, so that a row that stays locked ties up one connection and not the pool. */
@@ -130,7 +151,12 @@ export class Database implements Queries, OnApplicationShutdown {
       loan = await take(this.dataSource);
       return await work(loan.connection);
     } catch (error) {
-      throw !loan || isOutage(error) ? new UnavailableError(undefined, { cause: error }) : error;
+      if (loan && !isOutage(error)) throw error;
+      const message =
+        sqlState(error) === READ_ONLY
+          ? 'The database is read-only just now. Try again in a few seconds.'
+          : undefined;
+      throw new UnavailableError(message, { cause: error });
     } finally {
       this.callers--;
       loan?.release();

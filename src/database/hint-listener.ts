@@ -10,7 +10,8 @@ const RETRY_MS = { first: 100, longest: 15_000 };
 
 export interface ListenerEvents {
   /** Sends a notification by the pool, as every other instance does. */
-  probe(payload: string): Promise<unknown>;
+  probe(payload: string): void;
+  failed(error: unknown): void;
   heard(payload: string): void;
   healthChanged(healthy: boolean): void;
 }
@@ -43,7 +44,7 @@ function listenUntilDeaf(url: string, events: ListenerEvents, signal: AbortSigna
 
     function probe(): void {
       deadline ??= setTimeout(stop, PROBE_TIMEOUT_MS);
-      events.probe(ownProbe).catch(() => undefined);
+      events.probe(ownProbe);
     }
 
     function stop(): void {
@@ -57,8 +58,13 @@ function listenUntilDeaf(url: string, events: ListenerEvents, signal: AbortSigna
       resolve(everHeard);
     }
 
+    function fail(error: unknown): void {
+      if (!stopped) events.failed(error);
+      stop();
+    }
+
     signal.addEventListener('abort', stop);
-    client.on('error', stop).on('notification', ({ payload = '' }) => {
+    client.on('error', fail).on('notification', ({ payload = '' }) => {
       // A pooler passes on what happens to arrive during LISTEN itself, so the first proof must have been sent later.
       if (!everHeard && payload !== ownProbe) return;
       clearTimeout(deadline);
@@ -74,6 +80,6 @@ function listenUntilDeaf(url: string, events: ListenerEvents, signal: AbortSigna
         if (stopped) return;
         probes = setInterval(probe, PROBE_EVERY_MS);
         probe();
-      }, stop);
+      }, fail);
   });
 }

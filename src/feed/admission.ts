@@ -5,6 +5,7 @@ import { Settings } from '../config/settings.js';
 import { FollowCapacityError, InvalidArgumentError, UnavailableError } from '../domain/errors.js';
 import type { TenantFilter } from '../domain/tenant-scope.js';
 import type { EndReason } from '../domain/wire.js';
+import { FailureLog } from '../telemetry/failure-log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { Follower, type Course } from './follower.js';
 
@@ -16,6 +17,7 @@ const SHUTDOWN_GRACE_MS = 500;
 export class Admission implements BeforeApplicationShutdown {
   private readonly slots = new Map<Follower<unknown, unknown>, TenantFilter>();
   private readonly quota: Quota;
+  private readonly failures = new FailureLog('Sending a feed');
   private closed = false;
 
   constructor(
@@ -45,6 +47,7 @@ export class Admission implements BeforeApplicationShutdown {
       durationMs,
       heartbeatMs: this.settings.heartbeatS * 1000,
       recheck: this.recheck,
+      failures: this.failures,
       release: this.release,
     });
     this.slots.set(follower, tenant);

@@ -1,15 +1,14 @@
-import { Logger } from '@nestjs/common';
 import { Observable } from 'rxjs';
 import type { AccessRecheck, Rechecked } from '../access/access-recheck.js';
-import { RunfeedError, RunNotFoundError, UnavailableError } from '../domain/errors.js';
+import { RunNotFoundError, UnavailableError } from '../domain/errors.js';
 import { parseJson } from '../domain/json.js';
 import { MIB } from '../domain/limits.js';
 import type { EndReason } from '../domain/wire.js';
-import { describeError } from '../telemetry/describe-error.js';
+import type { FailureLog } from '../telemetry/failure-log.js';
 import type { Batch, Cursor } from './batch.js';
 import type { Watch, Watcher } from './watch.js';
 
-const logger = new Logger('Runfeed');
+const followers = new WeakSet<object>();
 const LAG = { events: 1_000, bytes: 4 * MIB };
 /** A socket that accepts nothing for this long has a reader that stopped, not one that is busy with a large batch. */
 const STALL_MS = 5_000;
@@ -54,6 +53,7 @@ export interface Terms {
   durationMs: number;
   heartbeatMs: number;
   recheck: AccessRecheck;
+  failures: FailureLog;
   release(follower: Follower<unknown, unknown>, reason: EndReason | undefined): void;
 }
 
@@ -85,6 +85,12 @@ export class Follower<Data = unknown, Id = Cursor> implements Following<Data, Id
     this.deadlineAt = performance.now() + terms.durationMs;
     this.deadline = setTimeout(() => this.end('max_duration'), terms.durationMs);
     course.watch.followers.add(this);
+    followers.add(this);
+  }
+
+  /** False for a copy, a proxy, an heir, and a follower whose `items$` was replaced. */
+  static isUnchanged(following: object): following is Follower {
+    return followers.has(following) && !Object.hasOwn(following, 'items$');
   }
 
   get items$(): Observable<FeedItem<Data, Id>> {
@@ -163,13 +169,14 @@ export class Follower<Data = unknown, Id = Cursor> implements Following<Data, Id
     else this.close();
   }
 
-  close(): void {
+  /** A property, so that a spread copy can still free the slot. */
+  readonly close = (): void => {
     if (this.state === 'closed') return;
     if (this.state !== 'ended') this.stop();
     this.state = 'closed';
     this.terms.release(this, this.endReason);
     this.sink?.closed();
-  }
+  };
 
   private get isOver(): boolean {
     return this.state === 'ended' || this.state === 'closed';
@@ -215,7 +222,7 @@ export class Follower<Data = unknown, Id = Cursor> implements Following<Data, Id
 
   /** A failed read, or an application's own code that threw, ends this follower and no other. */
   private fail(error: unknown): void {
-    if (!(error instanceof RunfeedError)) logger.error(`A feed failed: ${describeError(error)}`);
+    if (!(error instanceof RunNotFoundError)) this.terms.failures.report(error);
     this.end(error instanceof RunNotFoundError ? 'access_ended' : 'error');
   }
 

@@ -1,4 +1,5 @@
 import { coalesce } from '../concurrency/coalesce.js';
+import { FailureStreak } from '../concurrency/failure-streak.js';
 import { RunNotFoundError } from '../domain/errors.js';
 import type { LoggedEvent } from '../domain/events.js';
 import { MIB } from '../domain/limits.js';
@@ -22,6 +23,11 @@ const LAST_EVENTS: string[] = Object.values(TERMINAL_EVENT);
 
 const sizeOf = (event: LoggedEvent) => event.json.length + FRAME_OVERHEAD_BYTES;
 
+/** Events that the run says it has are not in the table. */
+class LogGapError extends Error {
+  override readonly name = 'LogGapError';
+}
+
 /** The database, as one run's watch needs it. */
 export interface RunSource {
   state(): Promise<RunState>;
@@ -29,6 +35,8 @@ export interface RunSource {
   history(after: number, limit: number): Promise<LogPage>;
   /** Resolves when this much history may be sent without holding up live work. */
   turnToSend(bytes: number): Promise<void>;
+  /** Hears of each read of news that failed. */
+  failed(error: unknown): void;
 }
 
 /** A page of history, for as long as followers are waiting for it. */
@@ -53,6 +61,7 @@ export class RunWatch extends Watch {
   /** By audience and starting position: batches from memory until the next news, and pages of history. */
   private readonly batches = new Map<Audience, Map<number, Batch>>();
   private readonly pages = new Map<string, SharedPage>();
+  private readonly failingNews = new FailureStreak();
 
   constructor(
     run: { head: number; finished: boolean },
@@ -104,26 +113,31 @@ export class RunWatch extends Watch {
   expect(lastIndex: number): void {
     if (lastIndex > this.knownHead) this.learn(lastIndex, undefined);
     if (lastIndex > this.head) void this.catchUp();
+    else this.failingNews.reset();
   }
 
   readonly catchUp = coalesce(async () => {
     try {
       for (let more = true; more && this.followers.size > 0;) {
-        const { events, lastIndex } = await this.source.news(this.head);
+        const after = this.head;
+        const { events, lastIndex } = await this.source.news(after);
+        if (events.length === 0 && lastIndex > after) throw new LogGapError();
         const endsPaused = events.at(-1)?.event_type === 'run.paused';
         if (lastIndex > this.knownHead) this.learn(lastIndex, undefined);
         this.publish(events, endsPaused ? (await this.source.state()).activePause : undefined);
+        this.failingNews.reset();
         more = events.length > 0 && lastIndex > this.head;
       }
     } catch (error) {
-      // After any other failure the followers hold, and the next poll tries again.
-      if (error instanceof RunNotFoundError) this.erased();
+      if (error instanceof RunNotFoundError) {
+        this.endAll('access_ended');
+        return;
+      }
+      this.source.failed(error);
+      // Until then the followers hold, and each poll tries again.
+      if (this.failingNews.failed()) this.endAll('error');
     }
   });
-
-  erased(): void {
-    for (const follower of this.followers) follower.end('access_ended');
-  }
 
   protected override afterRound(): void {
     const beforeRecent = this.head - this.recent.length;
@@ -177,7 +191,7 @@ export class RunWatch extends Watch {
     page.waiting++;
     try {
       const { events } = await page.read;
-      if (events.length === 0) throw new Error('The log has a gap');
+      if (events.length === 0) throw new LogGapError();
       await this.source.turnToSend(events.reduce((sum, event) => sum + sizeOf(event), 0));
       return (page.batch ??= new Batch(
         events.map((event) => this.entry(event, audience)),

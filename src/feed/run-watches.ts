@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Subscription } from 'rxjs';
 import { coalesce } from '../concurrency/coalesce.js';
+import { FailureStreak } from '../concurrency/failure-streak.js';
 import { FairLimiter } from '../concurrency/fair-limiter.js';
 import { TurnBudget } from '../concurrency/turn-budget.js';
 import { Settings } from '../config/settings.js';
@@ -10,9 +11,11 @@ import { EventQueries } from '../store/reads/event-queries.js';
 import { PauseQueries } from '../store/reads/pause-queries.js';
 import { RunQueries } from '../store/reads/run-queries.js';
 import type { RunRow } from '../store/rows/run-row.js';
+import { FailureLog } from '../telemetry/failure-log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { Allowlist } from '../views/allowlist.js';
 import { PAGE, RunWatch, type RunSource } from './run-watch.js';
+import { LostCommitsError } from './watch.js';
 
 /** The runs that have followers here. Each has one watch, fed by local commits, by hints, and by one poll for them all. */
 @Injectable()
@@ -22,6 +25,8 @@ export class RunWatches {
   private readonly replays: FairLimiter;
   private readonly news: FairLimiter;
   private readonly sending = new TurnBudget(PAGE.bytes);
+  private readonly failures = new FailureLog('Reading the news of followed runs');
+  private readonly failingPolls = new FailureStreak();
   private listening: Subscription | undefined;
 
   constructor(
@@ -57,6 +62,7 @@ export class RunWatches {
     if (this.watches.size > 0) return;
     this.listening?.unsubscribe();
     this.listening = undefined;
+    this.failingPolls.reset();
   }
 
   /** The reads have no tenant filter, because each follower's scope was checked against the run at admission. */
@@ -68,6 +74,7 @@ export class RunWatches {
       news: (after) => this.news.run(tenant, () => read(after, PAGE.events)),
       history: (after, limit) => this.replays.run(tenant, () => read(after, limit)),
       turnToSend: (bytes) => this.sending.spend(tenant, bytes),
+      failed: (error) => this.failures.report(error),
     };
   }
 
@@ -88,13 +95,26 @@ export class RunWatches {
   }
 
   private readonly poll = coalesce(async () => {
-    const watched = [...this.watches];
-    const heads = await this.runs.heads(watched.map(([runId]) => runId)).catch(() => undefined);
-    if (!heads) return;
-    for (const [runId, watch] of watched) {
-      const run = heads.get(runId);
-      if (run) watch.expect(run.last_sequence_index);
-      else watch.erased();
+    const watched = [...this.watches].map(([runId, watch]) => ({ runId, watch, seen: watch.head }));
+    try {
+      const heads = await this.runs.heads(watched.map(({ runId }) => runId));
+      this.failingPolls.reset();
+      for (const { runId, watch, seen } of watched) {
+        const run = heads.get(runId);
+        if (!run) {
+          watch.endAll('access_ended');
+        } else if (run.last_sequence_index < seen) {
+          // The watch would pass over the events that take those indexes next.
+          this.failures.report(new LostCommitsError());
+          watch.endAll('error');
+        } else {
+          watch.expect(run.last_sequence_index);
+        }
+      }
+    } catch (error) {
+      this.failures.report(error);
+      if (!this.failingPolls.failed()) return;
+      for (const { watch } of watched) if (!watch.finished) watch.endAll('error');
     }
   });
 }

@@ -36,6 +36,10 @@ export class Watch {
     if (this.followers.size === 0) this.onIdle();
   }
 
+  endAll(reason: EndReason): void {
+    for (const follower of this.followers) follower.end(reason);
+  }
+
   advance(head: number, events: number, bytes: number): void {
     this.head = head;
     this.published.events += events;
@@ -79,4 +83,9 @@ export class Watch {
     else if (this.owed.commits > 0) this.beginRound();
     else this.serving = false;
   }
+}
+
+/** The database has less than a watch has already seen, as after a failover to a replica that was behind. */
+export class LostCommitsError extends Error {
+  override readonly name = 'LostCommitsError';
 }

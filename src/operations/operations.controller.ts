@@ -1,6 +1,5 @@
 import { Get, Req, Res } from '@nestjs/common';
 import type { Request, Response } from 'express';
-import sql from 'sql-template-tag';
 import { Caller } from '../access/caller.js';
 import { Database } from '../database/database.js';
 import { ForbiddenError } from '../domain/errors.js';
@@ -25,12 +24,12 @@ export class OperationsController {
   @Guarded({
     summary: 'Check the database',
     needs: 'open',
-    answers: { 200: ['It answers.', STATUS] },
+    answers: { 200: ['It answers, and takes writes.', STATUS] },
     errors: ['unavailable'],
   })
   @Get('ready')
   async getReady() {
-    await this.database.rows(sql`SELECT 1`);
+    await this.database.assertWritable();
     return { status: 'ok' };
   }
 

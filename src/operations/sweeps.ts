@@ -1,19 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  Injectable,
-  Logger,
-  type BeforeApplicationShutdown,
-  type OnApplicationBootstrap,
-} from '@nestjs/common';
+import { Injectable, type BeforeApplicationShutdown, type OnApplicationBootstrap } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { Keys } from '../access/keys.js';
 import { Settings } from '../config/settings.js';
 import { Database } from '../database/database.js';
-import { UnavailableError } from '../domain/errors.js';
 import { ActivityLog } from '../store/reads/activity-log.js';
 import { Deadlines } from '../store/upkeep/deadlines.js';
 import { Erasure } from '../store/upkeep/erasure.js';
-import { describeError } from '../telemetry/describe-error.js';
+import { FailureLog } from '../telemetry/failure-log.js';
 
 /** Does one bounded piece of work, and says whether there may be more. */
 type Sweep = () => Promise<boolean>;
@@ -21,7 +15,7 @@ type Sweep = () => Promise<boolean>;
 /** The work that time, not a request, calls for. Every instance does it, and each piece is safe to race. */
 @Injectable()
 export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown {
-  private readonly logger = new Logger('Runfeed');
+  private readonly failures = new FailureLog('A sweep');
   private readonly stopping = new AbortController();
   private readonly loops: Promise<void>[] = [];
 
@@ -58,8 +52,7 @@ export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown
     const { signal } = this.stopping;
     while (!signal.aborted) {
       const more = await sweep().catch((error: unknown) => {
-        if (!(error instanceof UnavailableError))
-          this.logger.error(`A sweep failed: ${describeError(error)}`);
+        this.failures.report(error);
         return false;
       });
       if (!more) await sleep(intervalS * 1000, undefined, { signal }).catch(() => undefined);

@@ -58,6 +58,7 @@ test.each([
     expect(new Date(ended.created_at) - mendedAt).toBeGreaterThanOrEqual(LEASE_S * 1000);
     await until(() => service.root.metric('runfeed_listener_healthy'));
     expect(service.stdout).not.toContain('"level":"error"');
+    expect(service.stdout.match(/"level":"warn".*A sweep failed/g)).toHaveLength(1);
   },
 );
 
