@@ -2,6 +2,7 @@ import pg from 'pg';
 import { DataSource, type DataSourceOptions, type MigrationInterface } from 'typeorm';
 import type { Settings } from '../config/settings.js';
 import { boundedClient } from './bounded-client.js';
+import { PrimaryPool } from './primary-pool.js';
 
 export const SCHEMA = 'runfeed';
 
@@ -14,6 +15,11 @@ export interface Tables {
 /** How long a statement may wait for a connection or a lock. */
 export function waitLimitMs({ statementTimeoutS }: Settings): number {
   return Math.round(statementTimeoutS * 400);
+}
+
+/** The variable that says where the database is. */
+export function databaseSetting({ databaseUrl }: Settings): 'DATABASE_URL' | 'RUNFEED_DATA_DIR' {
+  return databaseUrl === undefined ? 'RUNFEED_DATA_DIR' : 'DATABASE_URL';
 }
 
 export function baseOptions(tables: Tables) {
@@ -36,12 +42,12 @@ export async function createDataSource(
     const { embeddedDriver } = await import('./embedded.js');
     return new DataSource({
       ...baseOptions(tables),
-      driver: await embeddedDriver(settings.dataDir),
+      driver: await embeddedDriver(settings),
     }).initialize();
   }
   return new DataSource({
     ...baseOptions(tables),
-    driver: pg,
+    driver: unbounded ? pg : { ...pg, Pool: PrimaryPool },
     url: settings.databaseUrl,
     poolSize: settings.poolSize,
     connectTimeoutMS: unbounded ? 10_000 : waitLimitMs(settings),
