@@ -1,5 +1,6 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Request } from 'express';
+import { Database } from '../database/database.js';
 import { ForbiddenError, UnauthenticatedError } from '../domain/errors.js';
 import { isNamedIn } from '../domain/pauses.js';
 import { asGuest, assertNotGuest, isGuest } from '../domain/reach.js';
@@ -17,6 +18,7 @@ export class Access implements AccessChecks {
     @Inject(AUTHENTICATOR) private readonly authenticate: Authenticator,
     private readonly policy: AccessPolicy,
     private readonly store: RunStore,
+    private readonly database: Database,
   ) {}
 
   async identify(request: Request, scopes: readonly Scope[]): Promise<Identity> {
@@ -31,7 +33,13 @@ export class Access implements AccessChecks {
 
   /** A guest comes out with only the scopes that a guest can use, and is refused where the route needs another. */
   async reachRun({ principal, reach }: Identity, runId: string, scopes: readonly Scope[]): Promise<Identity> {
-    const run = await this.store.getRunAccess(principal.tenant, runId, { reach });
+    const run = await this.store
+      .getRunAccess(principal.tenant, runId, { reach })
+      .catch(async (error: unknown) => {
+        // To a retried erasure, "not found" says that it is done.
+        if (scopes.includes('runs:erase')) await this.database.awaitStandby();
+        throw error;
+      });
     if (!isGuest(reach, run)) return { principal, reach, run };
     const guest = asGuest(principal);
     if (!scopes.every((scope) => guest.scopes.includes(scope))) assertNotGuest(guest);

@@ -5,6 +5,7 @@ import { v7 as uuidv7 } from 'uuid';
 import { batchByKey } from '../concurrency/batch-by-key.js';
 import { BriefCache } from '../concurrency/brief-cache.js';
 import { Database } from '../database/database.js';
+import { DURABLE_COMMIT } from '../database/durable-commit.js';
 import { FOREIGN_KEY_VIOLATION, sqlState } from '../database/failures.js';
 import { KeyRequest } from '../domain/arguments/keys.js';
 import { PageQuery, type Keyset } from '../domain/arguments/paging.js';
@@ -111,7 +112,7 @@ export class Keys {
       expires_at: expiresAt ?? null,
     };
     await this.database
-      .orm((manager) => manager.insert(KeyEntity, entity))
+      .transaction(({ manager }) => manager.insert(KeyEntity, entity))
       .catch((error: unknown) => {
         // The issuer was revoked a moment ago.
         throw sqlState(error) === FOREIGN_KEY_VIOLATION ? new UnauthenticatedError() : error;
@@ -135,11 +136,12 @@ export class Keys {
   async revoke(caller: Principal, keyId: string): Promise<void> {
     const id = checkedValue(uuid, keyId, 'key_id');
     const revoked = await this.database.rows(
-      sql`DELETE FROM runfeed.keys k WHERE id = ${id} AND ${managedBy(caller)} RETURNING id`,
+      sql`DELETE FROM runfeed.keys k WHERE id = ${id} AND ${managedBy(caller)} RETURNING ${DURABLE_COMMIT}`,
     );
-    if (revoked.length === 0)
-      throw new NotFoundError('No such key is yours to revoke. Check the key_id against the list of keys.');
     this.principals.clear();
+    if (revoked.length > 0) return;
+    await this.database.awaitStandby();
+    throw new NotFoundError('No such key is yours to revoke. Check the key_id against the list of keys.');
   }
 
   /** Deletes one batch of keys that have expired, or whose run is gone. Returns whether there may be more. */

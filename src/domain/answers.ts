@@ -50,12 +50,10 @@ function decide(calls: StoredCall[], { approved = false, reason, decisions }: Ap
   }
   if (decided.some(([call, decision]) => decision.approved && call.params === null))
     throw new ArgsHiddenError();
-  const edits = decided.flatMap(([call, decision]) => {
-    const { params } = decision;
-    return params
-      ? { call, params, argument: `decisions[${String(decisions?.indexOf(decision))}].params` }
-      : [];
-  });
+  const callOf = new Map(calls.map((call) => [call.id, call]));
+  const edits = (decisions ?? []).flatMap(({ call_id, params }, at) =>
+    params ? { call: callOf.get(call_id) as StoredCall, params, argument: `decisions[${at}].params` } : [],
+  );
   assertLocksKept(calls, edits);
 
   const answers = decided.map(([, decision]): CallAnswer => ({

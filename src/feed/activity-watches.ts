@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { Subscription } from 'rxjs';
 import { coalesce } from '../concurrency/coalesce.js';
+import { FailureStreak } from '../concurrency/failure-streak.js';
 import { FairLimiter } from '../concurrency/fair-limiter.js';
 import { Settings } from '../config/settings.js';
 import { stringifyJson } from '../domain/json.js';
@@ -11,13 +12,14 @@ import { ChangeBus } from '../store/change-bus.js';
 import { ActivityLog, type ActivityEntry, type ActivityHead } from '../store/reads/activity-log.js';
 import { toRun, toRunAccess } from '../store/rows/run-row.js';
 import { Answers, type Viewer } from '../store/writes/answers.js';
+import { FailureLog } from '../telemetry/failure-log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import type { Audience } from '../views/audience.js';
 import { pendingPause } from '../views/pause-views.js';
 import { cursorEncoder } from './activity-cursor.js';
 import { Batch, type Entry } from './batch.js';
 import type { Course } from './follower.js';
-import { Watch } from './watch.js';
+import { LostCommitsError, Watch } from './watch.js';
 
 /** After this many entries that were not for it, a follower's cursor moves on, so that no reconnect reads them again. */
 const MAX_REREAD = 500;
@@ -48,6 +50,8 @@ export class ActivityWatches {
   private readonly watches = new Map<TenantFilter, Watch>();
   private readonly pages = new Map<string, Promise<SharedPage>>();
   private readonly reads: FairLimiter;
+  private readonly failures = new FailureLog('Reading the activity of all runs');
+  private readonly failing = new FailureStreak();
   /** Every watch knows of its entries up to here. */
   private announced = 0;
   private listening: Subscription | undefined;
@@ -84,7 +88,7 @@ export class ActivityWatches {
       );
     };
     const read = (position: number) => (position >= watch.head ? undefined : readPage(position));
-    return { watch, read, position: start, cursor: cursorAt(start), announces: true };
+    return { watch, read, audience, position: start, cursor: cursorAt(start), announces: true };
   }
 
   private watch(tenant: TenantFilter, head: number): Watch {
@@ -104,25 +108,34 @@ export class ActivityWatches {
     if (this.watches.size > 0) return;
     this.listening?.unsubscribe();
     this.listening = undefined;
+    this.announced = 0;
+    this.failing.reset();
   }
 
   private readonly refresh = coalesce(async () => {
     try {
-      const { position } = await this.log.head();
-      if (position <= this.announced) return;
-      const changed = await this.log.tenantsBetween(this.announced, position);
-      this.announced = Math.max(this.announced, position);
-      for (const { tenant, position: last, events } of changed)
-        this.announce(tenant as TenantFilter, last, events);
-      this.announce(
-        null,
-        position,
-        changed.reduce((sum, { events }) => sum + events, 0),
-      );
-    } catch {
-      // The followers hold, and the next poll tries again.
+      await this.announceNews();
+      this.failing.reset();
+    } catch (error) {
+      this.failures.report(error);
+      // Until then the followers hold, and each poll tries again.
+      if (error instanceof LostCommitsError || this.failing.failed())
+        for (const watch of this.watches.values()) watch.endAll('error');
     }
   });
+
+  private async announceNews(): Promise<void> {
+    const seen = this.announced;
+    const { position } = await this.log.head();
+    if (position < seen) throw new LostCommitsError();
+    if (position <= this.announced || this.watches.size === 0) return;
+    const changed = await this.log.tenantsBetween(this.announced, position);
+    this.announced = Math.max(this.announced, position);
+    for (const { tenant, position: last, events } of changed)
+      this.announce(tenant as TenantFilter, last, events);
+    const allEvents = changed.reduce((sum, { events }) => sum + events, 0);
+    this.announce(null, position, allEvents);
+  }
 
   private announce(tenant: TenantFilter, position: number, events: number): void {
     const watch = this.watches.get(tenant);

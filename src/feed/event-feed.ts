@@ -83,7 +83,7 @@ export class EventFeed {
     const follower = this.admission.admit<wire.EventView, number>(tenant, durationMs, () => {
       const watch = this.runWatches.watch(run);
       opened = watch.opened;
-      return { watch, read: (from) => watch.read(from, audience), position, cursor, announces: false };
+      return { watch, read: watch.read.bind(watch), audience, position, cursor, announces: false };
     });
     await opened?.catch((error: unknown) => {
       follower.close();

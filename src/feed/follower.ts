@@ -5,6 +5,7 @@ import { parseJson } from '../domain/json.js';
 import { MIB } from '../domain/limits.js';
 import type { EndReason } from '../domain/wire.js';
 import type { FailureLog } from '../telemetry/failure-log.js';
+import type { Audience } from '../views/audience.js';
 import type { Batch, Cursor } from './batch.js';
 import type { Watch, Watcher } from './watch.js';
 
@@ -41,7 +42,8 @@ export interface Sink {
 export interface Course {
   watch: Watch;
   /** What follows a position, or undefined at the head. */
-  read(position: number): Batch | Promise<Batch> | undefined;
+  read(position: number, audience: Audience): Batch | Promise<Batch> | undefined;
+  audience: Audience;
   position: number;
   cursor: Cursor | null;
   /** Whether the feed opens by announcing its cursor. */
@@ -133,7 +135,7 @@ export class Follower<Data = unknown, Id = Cursor> implements Following<Data, Id
   pump(): boolean {
     let wrote = false;
     while (this.state === 'ready') {
-      const next = this.course.read(this.position);
+      const next = this.course.read(this.position, this.course.audience);
       if (next === undefined) {
         this.caughtUp();
         break;

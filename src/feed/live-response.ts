@@ -10,6 +10,7 @@ import { InternalError } from '../domain/errors.js';
 import { parseJson, stringifyJson } from '../domain/json.js';
 import type { EndReason, FeedEnd } from '../domain/wire.js';
 import { checkedHeader } from '../http/arguments.guard.js';
+import { audienceOf } from '../views/audience.js';
 import { Batch, type Cursor } from './batch.js';
 import { Follower, type Following, type Sink } from './follower.js';
 
@@ -116,7 +117,8 @@ class LiveResponse implements Sink {
 /**
  * Ties an admitted follower to the response, and returns true. Call it in a guard: with any interceptor installed, an
  * `@Sse` handler is too late to refuse with a status. It answers 204 for a drained run, enforces the deadline on the
- * socket, frees the slot however the response ends, and behind `TenantGuard` keeps checking the caller's access.
+ * socket, frees the slot however the response ends, and behind `TenantGuard` keeps checking the caller's access
+ * and shows a guest no more than a guest may see.
  *
  * @param following exactly as `follow` or `followAll` gave it. It throws for a copy or a wrapper.
  * @param present turns each view into the application's own shape.
@@ -141,6 +143,7 @@ export function openLiveResponse<Data>(
     );
   }
   const caller = Caller.of(request);
+  if (caller?.principal.isGuest) following.course.audience = audienceOf(caller.principal);
   request[LIVE] = new LiveResponse(request, response, following, present);
   if (caller) following.requireAccess(() => caller.confirm());
   return true;

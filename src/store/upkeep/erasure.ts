@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import sql, { raw, type Sql } from 'sql-template-tag';
 import { Database } from '../../database/database.js';
+import { DURABLE_COMMIT } from '../../database/durable-commit.js';
 import { RunNotFoundError } from '../../domain/errors.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import { ChangeBus } from '../change-bus.js';
@@ -22,8 +23,9 @@ export class Erasure {
   ) {}
 
   async eraseRun(tenant: TenantFilter, runId: string): Promise<void> {
-    if ((await this.eraseBatch(sql`r.id = ${runId} AND ${inTenant(tenant)}`)) === 0)
-      throw new RunNotFoundError();
+    if ((await this.eraseBatch(sql`r.id = ${runId} AND ${inTenant(tenant)}`)) > 0) return;
+    await this.database.awaitStandby();
+    throw new RunNotFoundError();
   }
 
   async eraseAll(
@@ -39,6 +41,7 @@ export class Erasure {
     }
     // An earlier attempt that was interrupted may have left logs behind.
     while (await this.resume());
+    await this.database.awaitStandby();
     return total;
   }
 
@@ -63,7 +66,7 @@ export class Erasure {
         DELETE FROM runfeed.runs WHERE id = ANY(ARRAY(SELECT r.id FROM runfeed.runs r WHERE ${condition} LIMIT ${BATCH.runs} FOR UPDATE ${ifLocked}))
         RETURNING id
       )
-      INSERT INTO runfeed.erasures SELECT id FROM erased RETURNING run_id`);
+      INSERT INTO runfeed.erasures SELECT id FROM erased RETURNING run_id, ${DURABLE_COMMIT}`);
     const runIds = rows.map((row) => row.run_id);
     for (const runId of runIds) this.bus.accessChanges$.next(runId);
     await this.removeLogs(runIds);

@@ -1,5 +1,6 @@
 import sql from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
+import { DURABLE_COMMIT } from '../../database/durable-commit.js';
 import type { EncodedEvent } from '../../domain/events.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import { toChunks } from '../rows/event-chunk.js';
@@ -70,7 +71,7 @@ export function appendGroups(queries: Queries, groups: AppendGroup[]): Promise<A
   }
 
   return queries.rows(sql`
-    SELECT * FROM runfeed.append_events(${runs.ids}, ${runs.tenants}, ${runs.counts},
+    SELECT *, ${DURABLE_COMMIT} FROM runfeed.append_events(${runs.ids}, ${runs.tenants}, ${runs.counts},
       ${chunks.runs}, ${chunks.firsts}, ${chunks.lasts}, ${chunks.types}, ${chunks.lines.join(CHUNK_SEPARATOR)},
       ${receipts.runs}, ${receipts.firsts}, ${receipts.lasts}, ${receipts.keys}, ${receipts.requests},
       ${receipts.spelledKeys}, ${runs.claims})`);

@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { v7 as uuidv7 } from 'uuid';
 import { Database, type Session } from '../../database/database.js';
+import { DURABLE_COMMIT } from '../../database/durable-commit.js';
 import type { PauseRequest } from '../../domain/arguments/pauses.js';
 import type { AccessRequest, FinishRequest } from '../../domain/arguments/runs.js';
 import type { StoredPause } from '../../domain/pauses.js';
@@ -54,15 +55,16 @@ export class RunWrites {
         SELECT r.id FROM runfeed.runs r WHERE r.id = ${runId} AND ${inTenant(tenant)} AND r.status = 'running'
           AND ${claimId === undefined ? sql`true` : sql`r.claim_id = ${claimId}`}
         FOR NO KEY UPDATE SKIP LOCKED
-      ) RETURNING cancel_requested`;
+      ) RETURNING cancel_requested, ${DURABLE_COMMIT}`;
     const [renewed] = await this.database.rows<Heartbeat>(renew);
-    if (renewed) return renewed;
+    if (renewed) return { cancel_requested: renewed.cancel_requested };
     // The run is locked, or not this worker's.
     const renewLocked = async (session: Session) => {
       const { run } = await lockRun(session, tenant, runId);
       assertClaimHeld(run, claimId);
       assertRunning(run.status);
-      return ((await session.rows(renew)) as [Heartbeat])[0];
+      await session.rows(renew);
+      return { cancel_requested: run.cancel_requested };
     };
     return this.database.inTurn(runId, () => this.database.transaction(renewLocked));
   }

@@ -1,11 +1,13 @@
 import { Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
 import type { Subscription } from 'rxjs';
 import { coalesce } from '../../concurrency/coalesce.js';
+import { FailureStreak } from '../../concurrency/failure-streak.js';
 import { Quota } from '../../concurrency/quota.js';
 import { Database } from '../../database/database.js';
 import { UnavailableError } from '../../domain/errors.js';
 import { isPaused } from '../../domain/status.js';
 import type { Claim } from '../../domain/wire.js';
+import { FailureLog } from '../../telemetry/failure-log.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { ChangeBus } from '../change-bus.js';
 import { newestQueued, type Queue } from '../reads/claimable.js';
@@ -48,6 +50,8 @@ export interface Wait {
 export class WaitingClaims implements BeforeApplicationShutdown {
   private readonly lines = new Map<string, Line>();
   private readonly quota = new Quota(MAX_WAITING);
+  private readonly failures = new FailureLog('Looking for runs to claim');
+  private readonly failing = new FailureStreak();
   private watching: Subscription | undefined;
   private closed = false;
 
@@ -77,6 +81,10 @@ export class WaitingClaims implements BeforeApplicationShutdown {
 
   beforeApplicationShutdown(): void {
     this.closed = true;
+    this.failAll();
+  }
+
+  private failAll(): void {
     for (const line of this.lines.values())
       for (const waiter of line.waiters) waiter.fail(new UnavailableError());
   }
@@ -151,8 +159,10 @@ export class WaitingClaims implements BeforeApplicationShutdown {
             : isWorthTrying(line, awaited, newest?.get(awaited));
         if (ready) void line.serve();
       }
-    } catch {
-      // The next poll looks again, and a claim that runs out of time reports the outage.
+      this.failing.reset();
+    } catch (error) {
+      this.failures.report(error);
+      if (this.failing.failed()) this.failAll();
     }
   });
 }
