@@ -1,6 +1,7 @@
+import { FENCED } from '../tools/chaos/actors.js';
 import { audit } from '../tools/chaos/audit.js';
 
-const CLEAN = { lost: 0, undelivered: 0, repeated: 0, outOfOrder: 0, twoOutcomes: 0 };
+const CLEAN = { lost: 0, undelivered: 0, repeated: 0, outOfOrder: 0, twoOutcomes: 0, unfenced: 0 };
 const LOG = [
   { sequence_index: 0, event_type: 'message.delta', data: { text: 'a' } },
   { sequence_index: 1, event_type: 'run.resumed', data: { pause_id: 'p', outcome: 'approved' } },
@@ -25,6 +26,11 @@ test.each([
     { repeated: 1 },
   ],
   ['a gap in the log', { readings: [], log: [LOG[0], { ...LOG[1], sequence_index: 2 }] }, { outOfOrder: 1 }],
+  [
+    'a write under a lost claim',
+    { readings: [], log: [...LOG, { sequence_index: 2, event_type: FENCED, data: {} }] },
+    { unfenced: 1 },
+  ],
   ['a pause with two outcomes', { outcomes: [['p', 'rejected']] }, { twoOutcomes: 1 }],
 ])('the chaos audit finds %s', (_, { log = LOG, ...changes }, found) => {
   expect(audit({ ...RECORD, ...changes }, log)).toEqual({ ...CLEAN, ...found });

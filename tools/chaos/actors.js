@@ -5,6 +5,7 @@ import { between } from './caller.js';
 
 const LEASE_S = 60;
 const APPENDS_PER_PAUSE = 12;
+export const FENCED = 'written.under_a_lost_claim';
 const APPROVAL = { kind: 'approval', tool_calls: [{ id: 'c1', name: 'refund', params: { amount: 40 } }] };
 
 /** What makes an event recognisable, whenever it is read. */
@@ -20,6 +21,7 @@ export async function startRun(worker) {
   const { body } = await worker.call('POST', '/runs', request);
   return {
     id: body.run_id,
+    claimId: body.claim_id,
     acknowledged: [[0, 'run.started ']],
     outcomes: [],
     readings: [],
@@ -27,10 +29,11 @@ export async function startRun(worker) {
   };
 }
 
-/** Appends, pausing now and then for an approval, and finishes the run. */
+/** Appends, pausing now and then for an approval, and finishes the run. After each claim it tries the one before. */
 export async function work(worker, run, shouldStop) {
+  let { claimId } = run;
   const post = async (route, body, expected) =>
-    (await worker.call('POST', `/runs/${run.id}/${route}`, body, expected)).body;
+    (await worker.call('POST', `/runs/${run.id}/${route}`, body, expected, claimId)).body;
   for (let step = 1, steps = between(40, 120); step <= steps && !shouldStop(); step++) {
     const texts = Array.from({ length: between(1, 4) }, (_, at) => `${step}.${at}`);
     const appended = await post('events', {
@@ -44,6 +47,8 @@ export async function work(worker, run, shouldStop) {
     run.acknowledged.push([appended.last_sequence_index + 1, `run.paused ${pause_id}`]);
     let claim;
     while (!claim) claim = await post('claim', { wait_s: 5 }, [200, 204]);
+    await post('events', { events: [{ event_type: FENCED }] }, [409]);
+    claimId = claim.claim_id;
     run.acknowledged.push([claim.run.last_sequence_index, `run.claimed ${pause_id}`]);
     run.outcomes.push([pause_id, claim.pause.outcome]);
   }
@@ -51,6 +56,31 @@ export async function work(worker, run, shouldStop) {
     (await post('finish', { status: 'success' })).last_sequence_index,
     'run.completed ',
   ]);
+}
+
+/**
+ * Cancels a run while its descendants are being started and paused, at any depth, until a start is refused. Returns
+ * those that the cancel should have ended.
+ */
+export async function cancelFamily(parent) {
+  const start = (parent_run_id) =>
+    parent.call(
+      'POST',
+      '/runs',
+      { agent_name: 'family', request_id: randomUUID(), parent_run_id },
+      [200, 201, 409],
+    );
+  const family = [(await start()).body.run_id];
+  async function keepStarting() {
+    for (let child; (child = await start(family[between(0, family.length - 1)])).status !== 409;) {
+      family.push(child.body.run_id);
+      await parent.call('POST', `/runs/${child.body.run_id}/pauses`, APPROVAL, [201, 409]);
+      await sleep(between(0, 200));
+    }
+  }
+  const cancel = () => parent.call('POST', `/runs/${family[0]}/cancel`, { force: true });
+  await Promise.all([keepStarting(), keepStarting(), sleep(between(300, 1_500)).then(cancel)]);
+  return family;
 }
 
 /** One approver says yes while the other says no. */

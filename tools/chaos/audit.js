@@ -1,4 +1,4 @@
-import { identityOf } from './actors.js';
+import { FENCED, identityOf } from './actors.js';
 
 const repeatsIn = (items) => items.length - new Set(items).size;
 const stepsBackIn = (numbers) => numbers.filter((number, at) => number < numbers[at - 1]).length;
@@ -19,6 +19,7 @@ export function audit({ acknowledged, outcomes, readings, seen }, log) {
     repeated: repeatsIn(log.map(identityOf)),
     outOfOrder: log.filter((event, at) => event.sequence_index !== at).length,
     undelivered: 0,
+    unfenced: log.filter((event) => event.event_type === FENCED).length,
   };
 
   for (const { indexes, lifecycleOnly } of readings) {

@@ -14,11 +14,12 @@ export class Caller {
   }
 
   /** Repeats a request, under one idempotency key, until it gets an answer other than 503. Throws if that is not an expected one. */
-  async call(method, path, body, expected = [200, 201]) {
-    const isKeyed = method === 'POST' && path.startsWith('/runs/');
+  async call(method, path, body, expected = [200, 201], claimId) {
+    const isKeyed = method === 'POST' && path.startsWith('/runs');
     const headers = {
       'content-type': 'application/json',
       ...(isKeyed && { 'idempotency-key': randomUUID() }),
+      ...(claimId && { 'runfeed-claim': claimId }),
     };
     for (;;) {
       const answer = await this.#open(method, path, headers, JSON.stringify(body))

@@ -11,7 +11,8 @@ import { startRelay } from '../tcp-relay.js';
 
 const MAIN = fileURLToPath(new URL('../../dist/src/main.js', import.meta.url));
 const SILENCE_MS = 2_000;
-const UNSAFE_COMMITS = { synchronous_commit: 'off', wal_writer_delay: '10s' };
+/** Under these, a crash would lose any commit for which Runfeed did not itself ask for a flush. */
+const CARELESS = { synchronous_commit: 'off', wal_writer_delay: '10s' };
 
 async function startInstance(databaseUrl, settings, report) {
   const port = await freePort();
@@ -43,8 +44,8 @@ async function startInstance(databaseUrl, settings, report) {
 }
 
 /** `report` hears of crashes and logged errors. Each of `faults` takes an instance, and resolves once it is mended. */
-export async function startFleet({ followers, unsafeCommits, report }) {
-  const cluster = await startCluster({ settings: unsafeCommits ? UNSAFE_COMMITS : {} });
+export async function startFleet({ followers, report }) {
+  const cluster = await startCluster({ settings: CARELESS });
   const rootKey = randomBytes(32).toString('hex');
   const settings = {
     RUNFEED_ROOT_KEY: rootKey,

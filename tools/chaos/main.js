@@ -1,7 +1,7 @@
 /** Breaks a busy pair of instances in turn, then audits what everyone was told. See docs/operations.md. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, InvalidArgumentError } from 'commander';
-import { followAll, followRun, raceToAnswer, readLog, startRun, work } from './actors.js';
+import { cancelFamily, followAll, followRun, raceToAnswer, readLog, startRun, work } from './actors.js';
 import { audit } from './audit.js';
 import { between, Caller } from './caller.js';
 import { startFleet } from './fleet.js';
@@ -17,6 +17,7 @@ const VIOLATIONS = {
   repeated: 'events repeated',
   outOfOrder: 'events out of order',
   twoOutcomes: 'pauses with two outcomes',
+  unfenced: 'writes stored under a lost claim',
 };
 
 function upTo(most) {
@@ -26,10 +27,9 @@ function upTo(most) {
   };
 }
 
-const { seconds, followers, unsafeCommits } = new Command('npm run chaos --')
+const { seconds, followers } = new Command('npm run chaos --')
   .option('--seconds <n>', 'how long faults go on; each happens at least once', upTo(3_600), 110)
   .option('--followers <n>', 'followers of single runs', upTo(5_000), 1_000)
-  .option('--unsafe-commits', 'turn synchronous_commit off, to see the audit fail')
   .parse()
   .opts();
 
@@ -41,6 +41,7 @@ const surprises = [];
 const report = (problem) => void surprises.push(problem.message ?? problem);
 const counts = { retries: 0, reconnects: 0 };
 const runs = new Map();
+const cancelled = [];
 let faultsAreOver = false;
 let workIsOver = false;
 
@@ -54,20 +55,21 @@ setTimeout(
   seconds * 1000 + 4 * SETTLE_MS,
 );
 
-const fleet = await startFleet({ followers, unsafeCommits, report });
+const fleet = await startFleet({ followers, report });
 const root = new Caller(fleet.urls, fleet.rootKey, counts);
 
-async function callerFor(subject, scopes) {
+async function callerFor(subject, scopes, groups = ['staff']) {
   const { body } = await root.call('POST', '/keys', {
     subject,
     scopes,
-    groups: ['staff'],
+    groups,
     tenant_id: 'chaos',
   });
   return new Caller(fleet.urls, body.key, counts);
 }
 const worker = await callerFor('worker', ['runs:write']);
 const reader = await callerFor('reader', ['runs:read']);
+const parent = await callerFor('parent', ['runs:read', 'runs:write', 'runs:respond'], []);
 const approvers = [await callerFor('yes', ['runs:approve']), await callerFor('no', ['runs:approve'])];
 
 /** One run after another, each with this worker's share of the followers. */
@@ -81,6 +83,10 @@ async function keepWorking(place) {
       ...times(audience, () => followRun(reader, run)),
     ]);
   }
+}
+
+async function keepCancelling() {
+  while (!faultsAreOver) cancelled.push(...(await cancelFamily(parent)));
 }
 
 async function keepAnswering() {
@@ -123,7 +129,9 @@ async function settle(working, answering, dashboards) {
 }
 
 const dashboards = await Promise.all(times(DASHBOARDS, () => followAll(reader, report)));
-const working = Promise.all(times(WORKERS, (place) => keepWorking(place).catch(report)));
+const working = Promise.all(
+  [...times(WORKERS, keepWorking), keepCancelling()].map((actor) => actor.catch(report)),
+);
 const answering = keepAnswering().catch(report);
 const faults = await breakThings();
 faultsAreOver = true;
@@ -138,6 +146,9 @@ for (const run of records) {
   );
   audits.push(audit(run, await readLog(reader, run.id)));
 }
+let survivors = 0;
+for (const runId of cancelled)
+  if ((await parent.call('GET', `/runs/${runId}`)).body.status !== 'cancelled') survivors++;
 await fleet.stop();
 
 const pauses = sum(records.map((run) => new Map(run.outcomes).size));
@@ -146,6 +157,7 @@ const violations = Object.entries(VIOLATIONS).map(([kind, label]) => [
   sum(audits.map((each) => each[kind])),
   label,
 ]);
+violations.push([survivors, 'descendants that outlived a cancel']);
 
 console.log(
   `\n${WORKERS} workers, 2 approvers, ${followers} followers of runs and ${DASHBOARDS} of all runs\n`,
@@ -155,6 +167,7 @@ console.log();
 show(records.length, 'runs');
 show(sum(records.map((run) => run.acknowledged.length)), 'events acknowledged');
 show(pauses, 'pauses, each answered both ways at once');
+show(cancelled.length, 'runs in families that were cancelled as they grew');
 show(sum(records.flatMap((run) => run.readings.map(({ indexes }) => indexes.length))), 'events delivered');
 show(counts.retries, 'requests repeated');
 show(counts.reconnects, 'attempts to reconnect a feed');
