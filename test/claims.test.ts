@@ -1,5 +1,6 @@
 import { jest } from '@jest/globals';
 import { Claims } from '../src/store/writes/claims.js';
+import { RunTransactions } from '../src/store/writes/run-transactions.js';
 import { approval, delta, outcome } from './support/api.js';
 import { useService } from './support/service.js';
 import { range, until } from './support/until.js';
@@ -90,7 +91,7 @@ describe('a claim', () => {
 describe('a crowd of claims', () => {
   test('takes a long queue with no claim losing a race', async () => {
     const runIds = await Promise.all(range(60).map(() => queued('crowd')));
-    const attempts = jest.spyOn(service.app.get(Claims), 'claimRun');
+    const attempts = jest.spyOn(service.app.get(RunTransactions), 'changeIfFree');
     const claims = await Promise.all(runIds.map(() => worker.ok('POST', '/claims', { agent_name: 'crowd' })));
     expect(claims.map(({ run }) => run.run_id).sort()).toEqual(runIds.sort());
     expect(attempts).toHaveBeenCalledTimes(60);
@@ -111,7 +112,7 @@ describe('a crowd of claims', () => {
 });
 
 describe('an idempotency key', () => {
-  test('makes every write succeed again as it first did, whatever the run has done since', async () => {
+  test('makes every write but a claim succeed again as it first did, whatever the run has done since', async () => {
     const runId = await worker.startRun();
     const sent = [];
     const write = async (route, body) => {
@@ -130,7 +131,7 @@ describe('an idempotency key', () => {
     ];
     for (const [pause, route, answer] of answers) {
       await write(route, { expected_pause_id: (await write('pauses', pause)).pause_id, ...answer });
-      await write('claim', {});
+      await worker.claim(runId);
     }
     await write('cancel', {});
     await write('finish', { status: 'cancelled' });
@@ -189,7 +190,9 @@ describe('an idempotency key', () => {
     expect((await worker.ok('GET', '/runs?agent_name=lost&status=queued')).items).toHaveLength(2);
 
     for (const runId of runIds) await worker.post(`/runs/${runId}/cancel`, { force: true });
-    expect(await claim(0)).toEqual(twins[0]);
+    expect(outcome(await worker.post('/claims', { agent_name: 'lost' }, keyed('one')))).toBe(
+      '409 claim_lost',
+    );
     expect(outcome(await worker.post('/claims', { agent_name: 'other' }, keyed('one')))).toBe(
       '409 idempotency_conflict',
     );

@@ -61,6 +61,7 @@ describe('the pending pause', () => {
           params: { to: '<EMAIL_1>' },
           args_hidden: false,
           editable: false,
+          locked_fields: ['to'],
         },
       ],
       question: null,
@@ -271,7 +272,15 @@ describe('approval authority', () => {
     ]);
     expect(await trail(reader)).toMatchObject([decided]);
     expect((await trail(reader))[0].tool_calls).toEqual([
-      { id: 'c1', name: 'refund', target: 'server', params: null, args_hidden: true, editable: false },
+      {
+        id: 'c1',
+        name: 'refund',
+        target: 'server',
+        params: null,
+        args_hidden: true,
+        editable: false,
+        locked_fields: [],
+      },
     ]);
   });
 

@@ -31,6 +31,7 @@ describe('a run', () => {
       last_sequence_index: 0,
       created_at: expect.stringMatching(/^\d{4}-.*\.\d{3}Z$/),
       updated_at: created.body.created_at,
+      claim_id: expect.any(String),
     });
     const { run_id } = created.body;
     const feed = await owner.feed(`/runs/${run_id}/live`);
@@ -281,7 +282,7 @@ describe('cancelling', () => {
     expect((await owner.history(runId)).slice(1).map(({ event_type, data }) => [event_type, data])).toEqual([
       ['run.cancel_requested', { requested_by: 'owner' }],
       ['message.delta', expect.anything()],
-      ['run.cancelled', { status: 'cancelled' }],
+      ['run.cancelled', { status: 'cancelled', requested_by: 'owner' }],
     ]);
   });
 

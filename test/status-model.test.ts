@@ -8,10 +8,15 @@ const SECRET = 'planted-secret';
 const FINISHED = ['success', 'cancelled'];
 
 /** The status diagram: each step gives the state after it, the events that it logs, and its answer. */
-function apply(state, action) {
+function apply(state, { action, fenced }) {
   const { status, cancelRequested } = state;
   const refuse = (code) => [state, [], `409 ${code}`];
-  const move = (to, event, answer = '200') => [{ ...state, status: to }, [event], answer];
+  const move = (to, event, answer = '200') => [
+    { ...state, status: to, claimHolds: state.claimHolds && to === status },
+    [event],
+    answer,
+  ];
+  if (fenced && !state.claimHolds) return refuse('claim_lost');
   const notRunning =
     status !== 'running' && refuse(FINISHED.includes(status) ? 'run_finished' : 'run_not_running');
   switch (action) {
@@ -19,7 +24,11 @@ function apply(state, action) {
       return notRunning || move('running', 'tool.started', '201');
     case 'pause':
       if (notRunning || cancelRequested) return notRunning || refuse('cancel_requested');
-      return [{ ...state, status: 'waiting_approval', pauseKnown: false }, ['run.paused'], '201'];
+      return [
+        { ...state, status: 'waiting_approval', pauseKnown: false, claimHolds: false },
+        ['run.paused'],
+        '201',
+      ];
     case 'approve':
     case 'reject':
       return status === 'waiting_approval' && state.pauseKnown
@@ -33,6 +42,7 @@ function apply(state, action) {
     case 'finish':
       return notRunning || move('success', 'run.completed');
     case 'cancel':
+    case 'cancelParent':
     case 'force':
       if (FINISHED.includes(status)) return [state, [], '200'];
       if (status !== 'running' || action === 'force') return move('cancelled', 'run.cancelled');
@@ -50,13 +60,14 @@ function explain(state, steps, logged) {
   for (const order of orders(steps)) {
     let now = state;
     const events = [];
-    const fits = order.every(({ action, response }) => {
-      const [next, added, answer] = apply(now, action);
+    const fits = order.every((step) => {
+      const [next, added, answer] = apply(now, step);
       now = next;
       events.push(...added);
-      return answer === outcome(response);
+      return answer === outcome(step.response);
     });
-    if (fits && events.join() === logged.join()) return { ...now, pauseKnown: true };
+    if (fits && events.join() === logged.join())
+      return { ...now, pauseKnown: true, claimHolds: now.status === 'running' };
   }
   throw new Error(
     `From ${state.status}, no order of ${steps.map(({ action, response }) => `${action}: ${outcome(response)}`)} logs ${logged}`,
@@ -80,6 +91,7 @@ const REQUESTS = {
   reject: (expected_pause_id) => ['approval', { expected_pause_id, approved: false, reason: SECRET }],
   claim: () => ['claim', {}],
   cancel: () => ['cancel', {}],
+  cancelParent: () => ['cancel', {}],
   force: () => ['cancel', { force: true }],
   finish: () => ['finish', { status: 'success', output: SECRET }],
 };
@@ -87,7 +99,18 @@ const REQUESTS = {
 /** The test itself moves expiry times. */
 const withoutExpiry = ({ status, body }) => ({ status, ...body, expires_at: undefined });
 
-const WEIGHTS = { append: 6, pause: 12, approve: 6, reject: 4, claim: 12, cancel: 1, force: 1, finish: 1 };
+const WEIGHTS = {
+  append: 6,
+  pause: 12,
+  approve: 6,
+  reject: 4,
+  claim: 12,
+  cancel: 1,
+  cancelParent: 1,
+  force: 1,
+  finish: 1,
+};
+const FENCED = ['append', 'pause', 'finish'];
 const action = fc.oneof(
   ...Object.entries(WEIGHTS).map(([name, weight]) => ({ arbitrary: fc.constant(name), weight })),
 );
@@ -95,6 +118,7 @@ const round = fc.record({
   actions: fc.array(action, { minLength: 1, maxLength: 4 }),
   expires: fc.nat(3).map((draw) => draw === 0),
   retry: fc.nat(),
+  sendsClaim: fc.boolean(),
 });
 
 test('random and concurrent steps follow the status diagram, with no gap, no second outcome and no leak', async () => {
@@ -103,14 +127,17 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
   const outcomesSeen = new Set();
 
   async function play(rounds) {
-    const runId = await worker.startRun({ input: SECRET });
+    const parent_run_id = await worker.startRun();
+    const started = await worker.ok('POST', '/runs', { agent_name: 'billing', input: SECRET, parent_run_id });
+    const runId = started.run_id;
+    let claimId = started.claim_id;
     const feed = await reader.feed(`/runs/${runId}/live`);
-    let state = { status: 'running', cancelRequested: false, pauseKnown: true };
+    let state = { status: 'running', cancelRequested: false, pauseKnown: true, claimHolds: true };
     let pauseId = runId;
     let log = await reader.history(runId);
     const succeeded = [];
 
-    for (const [number, { actions, expires, retry }] of rounds.entries()) {
+    for (const [number, { actions, expires, retry, sendsClaim }] of rounds.entries()) {
       const expired = expires && state.status === 'waiting_approval';
       if (expired) {
         await service.sql(`UPDATE runfeed.pauses SET expires_at = now() - interval '2 ms' WHERE id = $1`, [
@@ -122,14 +149,31 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
       }
       const earlier = succeeded[retry % succeeded.length];
       const repeating = earlier && worker.post(...earlier.request);
+      const isClaimCurrent = state.claimHolds && earlier?.response.body.claim_id === claimId;
       const steps = await Promise.all(
         actions.map(async (name, at) => {
           const [route, body] = REQUESTS[name](pauseId);
-          const request = [`/runs/${runId}/${route}`, body, { 'idempotency-key': `${number}-${at}` }];
-          return { action: name, request, response: await worker.post(...request) };
+          const fenced = sendsClaim && FENCED.includes(name);
+          const headers = {
+            'idempotency-key': `${number}-${at}`,
+            ...(fenced && { 'runfeed-claim': claimId }),
+          };
+          const request = [
+            `/runs/${name === 'cancelParent' ? parent_run_id : runId}/${route}`,
+            body,
+            headers,
+          ];
+          return { action: name, fenced, request, response: await worker.post(...request) };
         }),
       );
-      if (earlier) expect(withoutExpiry(await repeating)).toEqual(withoutExpiry(earlier.response));
+      const repeated = await repeating;
+      // A claim is given again only while it holds, which a step of this round may have ended.
+      const mayBeLost = earlier?.action === 'claim' && steps.some(({ response }) => response.status < 300);
+      if (earlier?.action === 'claim' && (!isClaimCurrent || (mayBeLost && repeated.status === 409)))
+        expect(outcome(repeated)).toBe('409 claim_lost');
+      else if (earlier) expect(withoutExpiry(repeated)).toEqual(withoutExpiry(earlier.response));
+      claimId = steps.find(({ response }) => response.body?.claim_id)?.response.body.claim_id ?? claimId;
+      steps.forEach(({ response }) => outcomesSeen.add(outcome(response)));
       succeeded.push(...steps.filter(({ response }) => [200, 201].includes(response.status)));
 
       const before = log.length;
@@ -168,5 +212,7 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
     ),
     { seed: 20270102, numRuns: 30, endOnFailure: true },
   );
-  expect([...outcomesSeen]).toEqual(expect.arrayContaining(['approved', 'rejected', 'expired', 'cancelled']));
+  expect([...outcomesSeen]).toEqual(
+    expect.arrayContaining(['approved', 'rejected', 'expired', 'cancelled', '409 claim_lost']),
+  );
 });

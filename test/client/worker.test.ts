@@ -109,9 +109,45 @@ describe('recording', () => {
   test('refuses to start the work of a request_id again, or to write after a pause', async () => {
     const worker = newWorker();
     const run = await worker.start({ request_id: 'ticket-7' });
+    const expectRefused = (runStatus) =>
+      expect(worker.start({ request_id: 'ticket-7' })).rejects.toMatchObject({
+        code: 'already_started',
+        runId: run.id,
+        runStatus,
+      });
+    await expectRefused('running');
     await run.pause(refund);
-    await expect(worker.start({ request_id: 'ticket-7' })).rejects.toMatchObject({ code: 'run_not_running' });
+    await expectRefused('waiting_approval');
     await expect(run.append('late')).rejects.toMatchObject({ code: 'run_not_running' });
+    await approve(run.id);
+    await worker.claim(run.id);
+    await expectRefused('running');
+  });
+});
+
+describe('a worker that has lost its run', () => {
+  test('stores nothing once another has claimed it, and execute rejects', async () => {
+    const run = await newWorker().start();
+    await world.direct.pause(run.id, refund);
+    await approve(run.id);
+    await world.direct.claim(run.id);
+    await expect(run.execute(() => run.append('late'))).rejects.toMatchObject({ code: 'claim_lost' });
+    expect(await world.direct.getRun(run.id)).toMatchObject({ status: 'running', last_sequence_index: 3 });
+  });
+
+  test.each([
+    ['its lease ran out', (id: string) => logOf(id), 'claim_lost'],
+    ['it was ended from outside', (id: string) => world.direct.finish(id, { status: 'error' }), 'claim_lost'],
+    ['it was erased', (id: string) => world.direct.deleteRun(id), 'run_not_found'],
+  ])('is told so by execute when %s', async (_, lose, code) => {
+    const run = await newWorker({ lease_s: 1 }).start();
+    world.proxy.fault = () => ({ status: 502 });
+    const work = run.execute(async () => {
+      await lose(run.id);
+      world.proxy.fault = () => undefined;
+      await aborted(run.signal);
+    });
+    await expect(work).rejects.toMatchObject({ code });
   });
 });
 

@@ -139,7 +139,7 @@ test('requests that race with one idempotency key all get the same answer, and w
     expect(new Set(responses.map(({ text }) => text)).size).toBe(1);
     return responses[0].body;
   }
-  const { run_id } = await once('/runs', { agent_name: 'twins', request_id: 'r1' });
+  const { run_id } = await once('/runs', { agent_name: 'twins', request_id: 'r1' }, 'start');
   for (const at of range(10))
     await once(`/runs/${run_id}/events`, { events: [delta(`${at}`)] }, `append-${at}`);
   const { pause_id } = await once(`/runs/${run_id}/pauses`, approval(), 'pause');
@@ -185,6 +185,19 @@ test('sweeps on both instances expire each pause, and end each lost run, exactly
     for (const runId of runIds) expect(await types(runId)).toEqual(log);
   }
   expect(a.stdout + b.stdout).not.toContain('"level":"error"');
+});
+
+test('instances that keep starting do not keep a lease alive', async () => {
+  const runId = await onA.startRun({ lease_s: 4 });
+  const isLost = async () => (await types(runId)).includes('run.error');
+  const giveUpAt = Date.now() + 15_000;
+  while (!(await isLost()) && Date.now() < giveUpAt) {
+    const starting = await Promise.all(
+      range(2).map((at) => sleep(at * 700).then(() => spawnService(database))),
+    );
+    await Promise.all(starting.map((instance) => instance.stop()));
+  }
+  expect(await isLost()).toBe(true);
 });
 
 describe('a transaction that is held open past a later one', () => {

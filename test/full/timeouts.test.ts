@@ -60,6 +60,20 @@ test('a locked run stalls no other, and its own writes get 503 and store nothing
   });
 });
 
+test("a locked run holds up no claim on its agent's queue", async () => {
+  const [locked, free] = await Promise.all(range(2).map(() => owner.startRun({ agent_name: 'queue' })));
+  for (const runId of [locked, free]) await owner.approve(runId, await owner.pause(runId));
+  await holder.lockRun(locked);
+  const claim = (wait_s) => owner.post('/claims', { agent_name: 'queue', wait_s });
+  expect((await claim()).body.run.run_id).toBe(free);
+  expect(outcome(await claim())).toBe('204');
+
+  const waiting = claim(30);
+  await until(() => service.root.metric('runfeed_waiting_claims'));
+  await holder.sql('ROLLBACK');
+  expect((await waiting).body.run.run_id).toBe(locked);
+});
+
 test('a write that waits only briefly for a lock succeeds', async () => {
   const runId = await owner.startRun();
   await holder.lockRun(runId);
