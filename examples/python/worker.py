@@ -7,10 +7,13 @@ import http.client, json, os, sys, time, urllib.error, urllib.request, uuid
 URL = os.environ.get("RUNFEED_URL", "http://127.0.0.1:3000")
 
 
-def post(path, **body):
-    """Every attempt carries the same idempotency key, so a lost response never writes twice."""
+def post(path, claim=None, **body):
+    """Every attempt carries the same idempotency key, so a lost response never writes twice.
+    A write under a claim is refused once the run is no longer this worker's."""
     headers = {"Authorization": f"Bearer {os.environ['RUNFEED_KEY']}", "Content-Type": "application/json",
                "Idempotency-Key": str(uuid.uuid4())}
+    if claim:
+        headers["Runfeed-Claim"] = claim["claim_id"]
     request = urllib.request.Request(URL + path, json.dumps(body).encode(), headers)
     for attempt in range(8):
         try:
@@ -23,17 +26,18 @@ def post(path, **body):
     sys.exit(f"Runfeed is not answering at {URL}")
 
 
-def say(run, text):
+def say(run, claim, text):
     data = {"message_id": str(uuid.uuid4()), "text": text}
-    post(f"{run}/events", events=[{"event_type": "message.completed", "data": data}])
+    post(f"{run}/events", claim, events=[{"event_type": "message.completed", "data": data}])
 
 
 def start():
-    run_id = post("/runs", agent_name="cleanup-agent", tools=["delete_backups"], request_id=str(uuid.uuid4()), lease_s=60)["run_id"]
-    print("started", run_id)
-    say(f"/runs/{run_id}", "The disk is nearly full. I would like to delete old backups.")
+    claim = post("/runs", agent_name="cleanup-agent", tools=["delete_backups"], request_id=str(uuid.uuid4()), lease_s=60)
+    run = f"/runs/{claim['run_id']}"
+    print("started", claim["run_id"])
+    say(run, claim, "The disk is nearly full. I would like to delete old backups.")
     call = {"id": "call-1", "name": "delete_backups", "params": {"older_than_days": 30}, "editable": True}
-    post(f"/runs/{run_id}/pauses", kind="approval", tool_calls=[call], checkpoint={"volume": "archive"})
+    post(f"{run}/pauses", claim, kind="approval", tool_calls=[call], checkpoint={"volume": "archive"})
 
 
 def carry_on(run):
@@ -43,9 +47,9 @@ def carry_on(run):
     if call.get("approved"):
         print("delete_backups", json.dumps(call.get("edited_params", call["params"])))
         data = {"tool_name": call["name"], "success": True}
-        post(f"{run}/events", events=[{"event_type": "tool.completed", "data": data, "correlation_id": call["id"]}])
-    say(run, f"Cleaned up {volume}." if call.get("approved") else f"Left {volume} as it was.")
-    post(f"{run}/finish", status="success")
+        post(f"{run}/events", claim, events=[{"event_type": "tool.completed", "data": data, "correlation_id": call["id"]}])
+    say(run, claim, f"Cleaned up {volume}." if call.get("approved") else f"Left {volume} as it was.")
+    post(f"{run}/finish", claim, status="success")
 
 
 carry_on(f"/runs/{sys.argv[1]}") if len(sys.argv) > 1 else start()
