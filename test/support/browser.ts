@@ -43,10 +43,22 @@ export function useBrowser() {
 /** Opens the console at `address`, and signs in with the key of an `Api`. */
 export async function signIn(page, { url, key }, address = '') {
   await page.goto(`${url}/console/${address}`);
+  return enterKey(page, { key });
+}
+
+/** Signs in on the sign-in screen as it stands, without loading the page again. */
+export async function enterKey(page, { key }) {
   await page.getByLabel('API key').fill(key);
   await button(page, 'Sign in').click();
   await connectionIs(page, 'Live');
   return page;
+}
+
+/** Keeps back the page's requests to `pattern`. The result is the list of their routes. */
+export async function hold(page, pattern) {
+  const held = [];
+  await page.route(pattern, (route) => void held.push(route));
+  return held;
 }
 
 export const button = (within, name) => within.getByRole('button', { name, exact: true });
@@ -84,4 +96,5 @@ export async function newTeam(service, moreScopes = []) {
 
 export const inboxRows = (page) => page.getByRole('region', { name: 'Waiting pauses' }).getByRole('link');
 export const pausePanel = (page) => page.getByRole('region', { name: 'Pause', exact: true });
+export const reports = (page) => page.getByRole('region', { name: 'Reports' });
 export const timeline = (page) => page.getByRole('region', { name: 'Timeline' });

@@ -42,11 +42,13 @@ async function interact(provider, request, response) {
  * - `token(claims)` gets a token from its token endpoint, by default for the user `owner` of the tenant acme. A claim
  *   set to undefined is left out.
  * - `allowRedirect(uri)` registers the public client for the code flow with PKCE. Its login page has a field "User"
- *   and a button "Sign in"; `accounts` holds further claims by user, and `tokenS` is how long those tokens last.
+ *   and a button "Sign in"; `accounts` holds further claims by user, and `tokenS` is how long those tokens last. With
+ *   `refreshTokens` it also gives refresh tokens, each good once: a second use revokes its successors. All three are
+ *   fields of the result too, and can be changed. `renewals` holds `ok` or the error for each use of a refresh token.
  * - `rotate()` signs with a new key from now on, and withdraws the old ones unless `keepOld` is set.
  * - While `away` is true it answers 503. `requests` lists the paths that it was asked for.
  */
-export async function startProvider({ accounts = {}, tokenS = 600 } = {}) {
+export async function startProvider({ accounts = {}, tokenS = 600, refreshTokens = false } = {}) {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const issuer = `http://127.0.0.1:${server.address().port}`;
@@ -59,7 +61,7 @@ export async function startProvider({ accounts = {}, tokenS = 600 } = {}) {
     const chosen = context.get('x-claims');
     const claims = chosen
       ? JSON.parse(decodeURIComponent(chosen))
-      : Object.entries(accounts[payload.sub] ?? {});
+      : Object.entries(handle.accounts[payload.sub] ?? {});
     payload.tenant_id = 'acme';
     for (const [name, value] of claims) payload[name] = value;
   }
@@ -72,9 +74,12 @@ export async function startProvider({ accounts = {}, tokenS = 600 } = {}) {
       cookies: { keys: ['cookie-key-for-tests'] },
       clientBasedCORS: () => true,
       findAccount: (_context, sub) => ({ accountId: sub, claims: () => ({ sub }) }),
+      issueRefreshToken: () => handle.refreshTokens,
+      rotateRefreshToken: true,
       formats: { customizers: { jwt: chooseClaims } },
       ttl: {
-        AccessToken: tokenS,
+        AccessToken: () => handle.tokenS,
+        RefreshToken: 600,
         ClientCredentials: 600,
         IdToken: 600,
         Interaction: 600,
@@ -91,10 +96,19 @@ export async function startProvider({ accounts = {}, tokenS = 600 } = {}) {
         },
       },
     });
+    const note = (context, result) => {
+      if (context.oidc.params?.grant_type === 'refresh_token') handle.renewals.push(result);
+    };
+    provider.on('grant.success', (context) => note(context, 'ok'));
+    provider.on('grant.error', (context, error) => note(context, error.message));
   }
 
   const handle = {
     issuer,
+    accounts,
+    tokenS,
+    refreshTokens,
+    renewals: [],
     away: false,
     requests: [],
     settings: { oidcIssuer: issuer, oidcAudience: AUDIENCE, oidcScopesClaim: 'scope' },
@@ -121,7 +135,12 @@ export async function startProvider({ accounts = {}, tokenS = 600 } = {}) {
     allowRedirect(uri) {
       clients = [
         BACKEND,
-        { client_id: CONSOLE_CLIENT_ID, token_endpoint_auth_method: 'none', redirect_uris: [uri] },
+        {
+          client_id: CONSOLE_CLIENT_ID,
+          token_endpoint_auth_method: 'none',
+          grant_types: ['authorization_code', 'refresh_token'],
+          redirect_uris: [uri],
+        },
       ];
       configure();
     },
