@@ -1,3 +1,6 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { parseJson } from 'runfeed/client';
 import { describeEvent } from '../src/console/ui/model/describe-event.js';
@@ -135,9 +138,25 @@ describe('drafts of answers', () => {
       { call, edit, approved: false, reason: 'Its own' },
     ];
     expect(approvalOf(drafts, 'Shared').decisions).toEqual([
-      { call_id: 'a', approved: true, reason: 'Shared', params: { amount: 5 } },
+      { call_id: 'a', approved: true, params: { amount: 5 } },
       { call_id: 'a', approved: false, reason: 'Its own' },
     ]);
+  });
+
+  it('gives the shared reason to every call of a uniform decision, and to the rejected ones of a mixed one', () => {
+    const reasons = (...verdicts) =>
+      approvalOf(
+        verdicts.map((approved) => ({ call, approved })),
+        'Why',
+      ).decisions.map(({ reason }) => reason);
+    expect(reasons(true, true)).toEqual(['Why', 'Why']);
+    expect(reasons(false, false)).toEqual(['Why', 'Why']);
+    expect(reasons(true, false)).toEqual([undefined, 'Why']);
+  });
+
+  it('takes null for a result only where it was typed', () => {
+    expect(resultOf({ call, success: true, result: ' ', error: '' })).toEqual({});
+    expect(resultOf({ call, success: true, result: 'null', error: '' }).value.result).toBeNull();
   });
 
   it('reports a result or an error, never both', () => {
@@ -153,6 +172,26 @@ describe('drafts of answers', () => {
       error: 'Broke',
     });
     expect(resultOf({ ...draft, success: true, result: 'oops' }).value).toBeUndefined();
+  });
+});
+
+describe("the console's source", () => {
+  it('has no import cycle, even among types', () => {
+    const root = fileURLToPath(new URL('../src/console/ui', import.meta.url));
+    const stem = (path) => path.replace(/\.(js|tsx?)$/, '');
+    const files = readdirSync(root, { recursive: true }).filter((file) => /\.tsx?$/.test(file));
+    const imports = new Map(
+      files.map((file) => {
+        const paths = readFileSync(join(root, file), 'utf8').matchAll(/'(\.[^']+\.js)'/g);
+        return [stem(file), [...paths].map(([, path]) => stem(join(dirname(file), path)))];
+      }),
+    );
+    expect(imports.get('main')).toContain('app');
+    // Files are taken away once all that they import has been. Only a cycle, and what imports it, can stay.
+    for (let round = 0; round < files.length; round++)
+      for (const [file, others] of imports)
+        if (!others.some((other) => imports.has(other))) imports.delete(file);
+    expect([...imports.keys()]).toEqual([]);
   });
 });
 

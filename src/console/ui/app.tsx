@@ -3,12 +3,12 @@ import { links } from './model/route.js';
 import { SessionContext, useSession } from './parts/hooks.js';
 import { Empty, Loading, Problem } from './parts/states.js';
 import { InboxScreen } from './screens/inbox-screen.js';
+import { Reports } from './screens/reports.js';
 import { RunScreen } from './screens/run-screen.js';
 import { RunsScreen } from './screens/runs-screen.js';
 import { SignIn } from './screens/sign-in.js';
 import { TopBar } from './screens/top-bar.js';
 import type { Auth } from './state/auth.js';
-import { route } from './state/page.js';
 
 export function App({ auth }: { auth: Auth }) {
   useSignalEffect(() => {
@@ -16,24 +16,25 @@ export function App({ auth }: { auth: Auth }) {
     document.title = waiting ? `(${waiting}) Runfeed` : 'Runfeed';
   });
   const session = auth.session.value;
-  if (!auth.restored.value) return <Loading>Loading…</Loading>;
+  if (auth.isRestoring.value) return <Loading>Loading…</Loading>;
   if (!session) return <SignIn auth={auth} />;
   return (
-    <SessionContext.Provider value={session}>
+    <SessionContext.Provider key={session} value={session}>
       <TopBar signOut={() => auth.signOut()} />
       <FeedProblem />
       <Screen />
+      <Reports />
     </SessionContext.Provider>
   );
 }
 
 function FeedProblem() {
-  const session = useSession();
-  return <Problem message={session.problem.value} retry={() => session.reconnect()} />;
+  const { feed } = useSession();
+  return <Problem message={feed.problem.value} retry={() => feed.reconnect()} />;
 }
 
 function Screen() {
-  const current = route.value;
+  const current = useSession().address.route.value;
   switch (current.screen) {
     case 'inbox':
       return <InboxScreen selected={current.pause} />;

@@ -44,17 +44,26 @@ function isComplete(draft: DecisionDraft): draft is DecisionDraft & { approved: 
   return draft.approved ? !draft.call.args_hidden && !editOf(draft).problem : draft.approved === false;
 }
 
-/** Undefined until every call has a decision that can be sent. `reason` stands for each call that has none of its own. */
+/** Whether some calls are approved and others rejected. */
+export function isMixed(drafts: DecisionDraft[]): boolean {
+  return drafts.some((draft) => draft.approved) && drafts.some((draft) => draft.approved === false);
+}
+
+/**
+ * Undefined until every call has a decision that can be sent. `reason` stands for calls that have none of their own:
+ * all of them, or in a mixed decision the rejected ones.
+ */
 export function approvalOf(
   drafts: DecisionDraft[],
   reason: string,
 ): Omit<ApprovalRequest, 'expected_pause_id'> | undefined {
   if (!drafts.every(isComplete)) return undefined;
+  const mixed = isMixed(drafts);
   return {
     decisions: drafts.map((draft) => ({
       call_id: draft.call.id,
       approved: draft.approved,
-      reason: [draft.reason?.trim(), reason.trim()].find(Boolean),
+      reason: [draft.reason?.trim(), mixed && draft.approved ? '' : reason.trim()].find(Boolean),
       params: draft.approved ? editOf(draft).value : undefined,
     })),
   };
@@ -62,6 +71,8 @@ export function approvalOf(
 
 export function resultOf({ call, success, result, error }: ResultDraft): Parsed<ToolResult> {
   if (!success) return { value: { call_id: call.id, success, error: error.trim() || undefined } };
-  const { value, problem } = result.trim() ? parse(result) : ({} as Parsed<Json>);
+  // An empty field is not yet a result: the worker would take it for null.
+  if (!result.trim()) return {};
+  const { value, problem } = parse(result);
   return problem ? { problem } : { value: { call_id: call.id, success, result: value } };
 }

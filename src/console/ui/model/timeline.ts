@@ -25,7 +25,8 @@ export interface ToolEntry extends Base {
 export interface PauseEntry extends Base {
   type: 'pause';
   pauseId: string;
-  kind: PauseKind;
+  /** Undefined where the event's view leaves it out. */
+  kind: PauseKind | undefined;
   tools: string[];
   outcome?: PauseOutcome;
   answeredBy?: string;
@@ -145,7 +146,7 @@ export class Timeline {
       type: 'pause',
       events: [event],
       pauseId: textOf(pause_id) ?? '',
-      kind: PAUSE_KINDS.find((each) => each === kind) ?? 'paused',
+      kind: PAUSE_KINDS.find((each) => each === kind),
       tools: calls.flatMap((call) => textOf(call.name) ?? []),
     });
   }

@@ -1,5 +1,5 @@
 /** What the console calls things, and the colour that goes with each. */
-import type { PauseKind, PauseOutcome, PendingPause, RunStatus } from 'runfeed/client';
+import type { PauseOutcome, PendingPause, RunStatus } from 'runfeed/client';
 
 export type Tone = 'neutral' | 'info' | 'good' | 'warn' | 'bad' | 'ask';
 
@@ -20,13 +20,6 @@ export const STATUS: Record<RunStatus, Term> = {
   cancelled: { label: 'Cancelled', tone: 'neutral' },
 };
 
-export const KIND: Record<PauseKind, Term> = {
-  approval: { label: 'Approval', tone: 'warn' },
-  input: { label: 'Question', tone: 'ask' },
-  client_tool: { label: 'Client tool', tone: 'info' },
-  paused: { label: 'Paused', tone: 'neutral' },
-};
-
 export const OUTCOME: Record<PauseOutcome, Term> = {
   approved: { label: 'Approved', tone: 'good' },
   rejected: { label: 'Rejected', tone: 'bad' },
@@ -38,9 +31,9 @@ export const OUTCOME: Record<PauseOutcome, Term> = {
 
 const SUMMARY_CHARS = 200;
 
-/** What a pause is about, in a line. */
+/** What a pause is about, in a line. Empty if it shows no words of its own. */
 export function summary({ pending_tool_calls, question, message, reason }: PendingPause): string {
   const tools = pending_tool_calls.map((call) => call.name).join(', ');
-  const text = tools || (question ?? message ?? reason ?? 'Waiting to be resumed');
+  const text = tools || (question ?? message ?? reason ?? '');
   return text.length > SUMMARY_CHARS ? `${text.slice(0, SUMMARY_CHARS)}…` : text;
 }

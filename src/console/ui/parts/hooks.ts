@@ -9,13 +9,14 @@ export function useSession(): Session {
   return useContext(SessionContext) as Session;
 }
 
-/** State that lives as long as the component does, or until `inputs` change. */
+/** State that lives as long as the component and its session do, or until `inputs` change. */
 export function useOwned<State>(create: (lifetime: AbortSignal) => State, inputs: unknown[] = []): State {
-  const [state, lifetime] = useMemo(() => {
+  const { api } = useSession();
+  const [state, owner] = useMemo(() => {
     const controller = new AbortController();
-    return [untracked(() => create(controller.signal)), controller] as const;
+    return [untracked(() => create(AbortSignal.any([api.lifetime, controller.signal]))), controller] as const;
   }, inputs);
-  useLayoutEffect(() => () => lifetime.abort(), [lifetime]);
+  useLayoutEffect(() => () => owner.abort(), [owner]);
   return state;
 }
 
@@ -45,6 +46,10 @@ export function usePointer(isPointedAt: Signal<boolean>) {
     onPointerMove: () => (isPointedAt.value = true),
     onPointerLeave: () => (isPointedAt.value = false),
   };
+}
+
+export function dropFocus(): void {
+  if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
 }
 
 export function focusOn(selector: string): void {

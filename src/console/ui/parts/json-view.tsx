@@ -1,6 +1,10 @@
 import { isJsonObject, stringifyJson, type Json } from 'runfeed/client';
 import { Text } from './text.js';
 
+function isLiteral(value: Json): boolean {
+  return typeof value !== 'string' && !Array.isArray(value) && !isJsonObject(value);
+}
+
 /** A value in full, never cut or rounded. Quotes tell `"40"` from `40`, and show where a string ends. */
 export function JsonView({ value }: { value: Json | undefined }) {
   if (typeof value === 'string') {
@@ -10,11 +14,15 @@ export function JsonView({ value }: { value: Json | undefined }) {
       </span>
     );
   }
-  if (Array.isArray(value) && value.length > 0) {
+  if (Array.isArray(value)) {
+    if (value.every(isLiteral))
+      return <span class="json-literal">[{value.map((item) => stringifyJson(item)).join(', ')}]</span>;
+    // Numbered in brackets, since a dash or a dot before an item would read as part of a number.
     return (
       <ol class="json-list">
-        {value.map((item) => (
+        {value.map((item, at) => (
           <li>
+            <span class="json-index">[{at}]</span>
             <JsonView value={item} />
           </li>
         ))}

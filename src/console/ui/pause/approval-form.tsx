@@ -1,46 +1,60 @@
-import { useSignal } from '@preact/signals';
-import { approvalOf, editOf, type DecisionDraft } from '../model/drafts.js';
+import { approvalOf, editOf, isMixed, type DecisionDraft } from '../model/drafts.js';
 import { editableJson } from '../model/invisible.js';
-import { Actions, CallCard, Hidden, JsonBox, ReasonBox, Value, YesOrNo, type FormProps } from './fields.js';
+import {
+  Actions,
+  CallCard,
+  Hidden,
+  JsonBox,
+  ReasonBox,
+  SendButton,
+  Value,
+  YesOrNo,
+  type FormProps,
+} from './fields.js';
+
+interface Draft {
+  calls: Partial<DecisionDraft>[];
+  reason: string;
+}
 
 export function ApprovalForm({ review, pause }: FormProps) {
-  const drafts = useSignal<DecisionDraft[]>(pause.pending_tool_calls.map((call) => ({ call })));
-  const reason = useSignal('');
-  const isSeveral = drafts.value.length > 1;
-  const decided = drafts.value.filter((draft) => draft.approved !== undefined);
-  const all = (approved: boolean) => drafts.value.map((draft) => ({ ...draft, approved }));
+  const saved = review.answer.draft<Draft>({ calls: [], reason: '' });
+  const { calls, reason } = saved.value;
+  const save = (change: Partial<Draft>) => (saved.value = { ...saved.value, ...change });
+  const drafts = pause.pending_tool_calls.map((call, at): DecisionDraft => ({ ...calls[at], call }));
+  const isSeveral = drafts.length > 1;
+  const decided = drafts.filter((draft) => draft.approved !== undefined);
+  const all = (approved: boolean) => drafts.map((draft) => ({ ...draft, approved }));
 
-  function sending(decisions: DecisionDraft[]) {
-    const answer = approvalOf(decisions, reason.value);
-    return {
-      disabled: !answer || !review.canSend.value,
-      onClick: () => void review.send((client, runId, aim) => client.decide(runId, { ...aim, ...answer })),
-    };
+  function sender(decisions: DecisionDraft[]) {
+    const body = approvalOf(decisions, reason);
+    return body && (() => review.send((client, ...request) => client.decide(...request), body));
   }
 
   return (
     <>
-      {drafts.value.map((draft, at) => (
+      {drafts.map((draft, at) => (
         <CallDecision
           draft={draft}
           isOneOfSeveral={isSeveral}
-          change={(change) => (drafts.value = drafts.value.with(at, { ...draft, ...change }))}
+          change={(change) => save({ calls: drafts.with(at, { ...draft, ...change }) })}
         />
       ))}
       <Actions review={review}>
-        <ReasonBox label="Reason" value={reason.value} onInput={(text) => (reason.value = text)} />
+        {isMixed(drafts) && <p class="muted small">This reason goes with the rejected calls only.</p>}
+        <ReasonBox label="Reason" value={reason} onInput={(text) => save({ reason: text })} />
         {decided.length > 0 ? (
-          <button class="primary" data-answer="yes" {...sending(drafts.value)}>
-            {tally(decided, drafts.value.length)}
-          </button>
+          <SendButton review={review} shortcut="yes" send={sender(drafts)}>
+            {tally(decided, drafts.length)}
+          </SendButton>
         ) : (
           <>
-            <button class="danger" data-answer="no" {...sending(all(false))}>
+            <SendButton review={review} shortcut="no" send={sender(all(false))}>
               {isSeveral ? 'Reject all' : 'Reject'}
-            </button>
-            <button class="primary" data-answer="yes" {...sending(all(true))}>
+            </SendButton>
+            <SendButton review={review} shortcut="yes" send={sender(all(true))}>
               {isSeveral ? 'Approve all' : 'Approve'}
-            </button>
+            </SendButton>
           </>
         )}
       </Actions>

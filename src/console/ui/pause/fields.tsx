@@ -1,12 +1,12 @@
-/** What the forms of the four kinds of pause are made of. */
+/** What the forms of all kinds of pause are made of. */
 import type { ComponentChildren } from 'preact';
 import { useId, useMemo } from 'preact/hooks';
 import type { Json, PendingPause, PendingToolCall } from 'runfeed/client';
 import { Icon } from '../parts/icon.js';
 import { JsonView } from '../parts/json-view.js';
-import { Problem } from '../parts/states.js';
 import { Text } from '../parts/text.js';
 import type { Review } from '../state/review.js';
+import { FateNotice } from './fate-notice.js';
 
 export interface FormProps {
   review: Review;
@@ -87,10 +87,17 @@ export function YesOrNo({ labels: [yes, no], value, yesDisabled, onChange }: Cho
 interface BoxProps {
   label: string;
   value: string;
+  /** Whether `a` leads here. The first such field gets the focus. */
+  isAnswer?: boolean;
   onInput: (text: string) => void;
 }
 
-export function JsonBox({ label, value, problem, onInput }: BoxProps & { problem: string | undefined }) {
+interface JsonBoxProps extends BoxProps {
+  problem: string | undefined;
+  placeholder?: string;
+}
+
+export function JsonBox({ label, value, problem, placeholder, isAnswer, onInput }: JsonBoxProps) {
   const problemId = useId();
   return (
     <div class="field">
@@ -100,6 +107,8 @@ export function JsonBox({ label, value, problem, onInput }: BoxProps & { problem
           class="code"
           rows={6}
           spellcheck={false}
+          placeholder={placeholder}
+          data-answer={isAnswer ? 'yes' : undefined}
           value={value}
           aria-invalid={problem !== undefined}
           aria-describedby={problemId}
@@ -115,10 +124,11 @@ export function JsonBox({ label, value, problem, onInput }: BoxProps & { problem
 
 const REASON_CHARS = 4_000;
 
-export function ReasonBox({ label, value, onInput }: BoxProps) {
+export function ReasonBox({ label, value, isAnswer, onInput }: BoxProps) {
   return (
     <input
       class="reason"
+      data-answer={isAnswer ? 'yes' : undefined}
       aria-label={label}
       placeholder={`${label} (optional)`}
       maxLength={REASON_CHARS}
@@ -128,10 +138,34 @@ export function ReasonBox({ label, value, onInput }: BoxProps) {
   );
 }
 
+interface SendProps {
+  review: Review;
+  /** Undefined while the form holds nothing that can be sent. */
+  send: (() => void) | undefined;
+  /** Which of `a` and `r` leads here. Neither does where the answer is typed. */
+  shortcut?: 'yes' | 'no';
+  children: string;
+}
+
+/** Until the form is armed it does nothing, but can already take the focus. */
+export function SendButton({ review, send, shortcut, children }: SendProps) {
+  return (
+    <button
+      class={shortcut === 'no' ? 'danger' : 'primary'}
+      data-answer={shortcut}
+      disabled={!send}
+      aria-disabled={!review.isArmed.value}
+      onClick={send}
+    >
+      {children}
+    </button>
+  );
+}
+
 export function Actions({ review, children }: { review: Review; children: ComponentChildren }) {
   return (
     <div class="actions">
-      <Problem message={review.sendProblem.value} />
+      <FateNotice answer={review.answer} />
       {children}
     </div>
   );

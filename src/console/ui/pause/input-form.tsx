@@ -1,12 +1,11 @@
-import { useSignal } from '@preact/signals';
 import { Text } from '../parts/text.js';
-import { Actions, type FormProps } from './fields.js';
+import { Actions, SendButton, type FormProps } from './fields.js';
 
 export function InputForm({ review, pause }: FormProps) {
-  const text = useSignal('');
-  const isReady = text.value.trim() !== '' && review.canSend.value;
-  const send = () =>
-    void review.send((client, runId, aim) => client.sendInput(runId, { ...aim, text: text.value }));
+  const text = review.answer.draft('');
+  const send = text.value.trim()
+    ? () => review.send((client, ...request) => client.sendInput(...request), { text: text.value })
+    : undefined;
   return (
     <>
       {pause.options && (
@@ -26,14 +25,14 @@ export function InputForm({ review, pause }: FormProps) {
           value={text.value}
           onInput={(event) => (text.value = event.currentTarget.value)}
           onKeyDown={(event) => {
-            if (isReady && event.key === 'Enter' && (event.ctrlKey || event.metaKey)) send();
+            if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) send?.();
           }}
         />
       </label>
       <Actions review={review}>
-        <button class="primary" disabled={!isReady} onClick={send}>
+        <SendButton review={review} send={send}>
           Send answer
-        </button>
+        </SendButton>
       </Actions>
     </>
   );

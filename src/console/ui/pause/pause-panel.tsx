@@ -1,25 +1,15 @@
-import type { ComponentChildren, FunctionComponent } from 'preact';
-import type { AuditedPause, InboxItem, PauseKind, PendingPause, Run } from 'runfeed/client';
+import type { ComponentChildren } from 'preact';
+import type { AuditedPause, InboxItem, PendingPause, Run } from 'runfeed/client';
 import type { PauseRef } from '../model/route.js';
-import { KIND } from '../model/words.js';
 import { Fact } from '../parts/fact.js';
-import { focusOn, useKeys, useOwned, useSession } from '../parts/hooks.js';
+import { useOwned, useSession } from '../parts/hooks.js';
 import { Loading, Notice, Problem } from '../parts/states.js';
 import { Ago, Badge, Text, TimeLeft } from '../parts/text.js';
 import { Review } from '../state/review.js';
-import { ApprovalForm } from './approval-form.js';
-import type { FormProps } from './fields.js';
-import { InputForm } from './input-form.js';
+import { FateNotice } from './fate-notice.js';
+import { useFormShortcuts } from './form-shortcuts.js';
+import { KINDS } from './kinds.js';
 import { Outcome, PauseRecord } from './pause-record.js';
-import { ResumeForm } from './resume-form.js';
-import { ToolResultsForm } from './tool-results-form.js';
-
-const FORMS: Record<PauseKind, FunctionComponent<FormProps>> = {
-  approval: ApprovalForm,
-  input: InputForm,
-  client_tool: ToolResultsForm,
-  paused: ResumeForm,
-};
 
 interface Props {
   target: PauseRef;
@@ -29,16 +19,23 @@ interface Props {
   onward?: (run: Run) => ComponentChildren;
 }
 
-/** One pause, from its form to its outcome. Give it the pause's id as its key, so that no draft outlives its pause. */
+/** One pause, from its form to its outcome. Give it the pause's id as its key. */
 export function PausePanel({ target, heading, onward }: Props) {
   const session = useSession();
   const review = useOwned((lifetime) => new Review(session, target, lifetime));
-  useKeys({ a: () => focusOn('[data-answer=yes]'), r: () => focusOn('[data-answer=no]') });
+  useFormShortcuts();
   const [item, record] = [review.item.value, review.record.value];
   const run = review.run.value ?? item?.run;
   const pause = item?.pause ?? record;
   const problem = <Problem message={review.readProblem.value} retry={() => review.retry()} />;
-  if (!run || !pause) return review.readProblem.value ? problem : <Loading>Loading the pause…</Loading>;
+  if (!run || !pause) {
+    return (
+      <>
+        <FateNotice answer={review.answer} />
+        {review.readProblem.value ? problem : <Loading>Loading the pause…</Loading>}
+      </>
+    );
+  }
   return (
     <section class="pause" aria-label="Pause">
       {heading?.(run)}
@@ -61,10 +58,11 @@ function Terms({
   run: Run;
   isActive: boolean;
 }) {
+  const { label, tone, hasApprovers } = KINDS[pause.kind];
   return (
     <dl class="facts">
       <Fact name="Kind">
-        <Badge {...KIND[pause.kind]} />
+        <Badge label={label} tone={tone} />
       </Fact>
       <Fact name="Asked">
         <Ago time={pause.created_at} />
@@ -74,7 +72,7 @@ function Terms({
           <TimeLeft until={pause.expires_at} />
         </Fact>
       )}
-      {pause.kind === 'approval' && (
+      {hasApprovers && (
         <Fact name="Who may decide">
           <Text>{pause.approvers?.join(', ') ?? 'Any approver'}</Text>
           {pause.exclude_owner && (
@@ -106,8 +104,7 @@ function Request({ pause: { question, message, reason } }: { pause: PendingPause
 
 function Form({ review, item: { pause, can_answer } }: { review: Review; item: InboxItem }) {
   const session = useSession();
-  const KindForm = FORMS[pause.kind];
-  const scope = pause.kind === 'approval' ? 'runs:approve' : 'runs:respond';
+  const { Form: KindForm, scope } = KINDS[pause.kind];
   return (
     <>
       {!can_answer && (
@@ -120,7 +117,7 @@ function Form({ review, item: { pause, can_answer } }: { review: Review; item: I
           </p>
         </Notice>
       )}
-      <fieldset disabled={!can_answer || !review.isActive.value || review.answer.value !== 'unsent'}>
+      <fieldset disabled={!review.canEdit.value}>
         <KindForm review={review} pause={pause} />
       </fieldset>
     </>

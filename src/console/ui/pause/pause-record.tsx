@@ -4,6 +4,7 @@ import { useSession } from '../parts/hooks.js';
 import { Notice } from '../parts/states.js';
 import { Ago, Badge, Text } from '../parts/text.js';
 import type { Review } from '../state/review.js';
+import { FateNotice } from './fate-notice.js';
 import { CallCard, Value } from './fields.js';
 
 /** How a pause ended, and whether this person's answer had anything to do with it. */
@@ -11,26 +12,25 @@ export function Outcome({ review, record }: { review: Review; record: AuditedPau
   const { me } = useSession();
   const { outcome, answered_by, answered_at } = record;
   if (!outcome) return null;
-  const answer = review.answer.value;
-  const wasTooLate = answer === 'too_late';
-  const wasOvertaken = answer === 'unsent' && review.item.value !== undefined && !review.sendProblem.value;
+  const fate = review.answer.fate.value;
+  const isMine = answered_by === me.subject;
+  const wasOvertaken =
+    fate.state === 'unsent' && review.item.value !== undefined && !(isMine && outcome === 'cancelled');
+  const wasSentHere = isMine && !['unsent', 'refused', 'too_late'].includes(fate.state);
   return (
-    <Notice tone={wasTooLate || wasOvertaken ? 'warn' : OUTCOME[outcome].tone}>
-      <p>
-        <strong>
-          {OUTCOME[outcome].label}
-          {answered_by !== null && (
-            <>
-              {' '}
-              by {answer === 'recorded' && answered_by === me.subject ? 'you' : <Text>{answered_by}</Text>}
-            </>
-          )}
-        </strong>{' '}
-        {answered_at && <Ago time={answered_at} />}.
-        {wasTooLate && ' Your answer came too late and was not recorded.'}
-        {wasOvertaken && ' That happened while you had it open; nothing was sent from here.'}
-      </p>
-    </Notice>
+    <>
+      <Notice tone={wasOvertaken || fate.state === 'too_late' ? 'warn' : OUTCOME[outcome].tone}>
+        <p>
+          <strong>
+            {OUTCOME[outcome].label}
+            {answered_by !== null && <> by {wasSentHere ? 'you' : <Text>{answered_by}</Text>}</>}
+          </strong>{' '}
+          {answered_at && <Ago time={answered_at} />}.
+          {wasOvertaken && ' That happened while you had it open; nothing was sent from here.'}
+        </p>
+      </Notice>
+      {(fate.state !== 'recorded' || fate.wasInDoubt) && <FateNotice answer={review.answer} />}
+    </>
   );
 }
 

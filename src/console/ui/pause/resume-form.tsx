@@ -1,16 +1,15 @@
-import { Actions, type FormProps } from './fields.js';
+import { Actions, SendButton, type FormProps } from './fields.js';
 
 export function ResumeForm({ review }: FormProps) {
   return (
     <Actions review={review}>
-      <button
-        class="primary"
-        data-answer="yes"
-        disabled={!review.canSend.value}
-        onClick={() => void review.send((client, runId, aim) => client.resume(runId, aim))}
+      <SendButton
+        review={review}
+        shortcut="yes"
+        send={() => review.send((client, ...request) => client.resume(...request), {})}
       >
         Resume
-      </button>
+      </SendButton>
     </Actions>
   );
 }

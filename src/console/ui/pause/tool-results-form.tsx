@@ -1,31 +1,39 @@
-import { useSignal } from '@preact/signals';
 import { resultOf, type ResultDraft } from '../model/drafts.js';
-import { Actions, CallCard, Hidden, JsonBox, ReasonBox, Value, YesOrNo, type FormProps } from './fields.js';
+import {
+  Actions,
+  CallCard,
+  Hidden,
+  JsonBox,
+  ReasonBox,
+  SendButton,
+  Value,
+  YesOrNo,
+  type FormProps,
+} from './fields.js';
 
 export function ToolResultsForm({ review, pause }: FormProps) {
-  const drafts = useSignal<ResultDraft[]>(
-    pause.pending_tool_calls.map((call) => ({ call, success: !call.args_hidden, result: '', error: '' })),
-  );
-  const results = drafts.value.flatMap((draft) => resultOf(draft).value ?? []);
-  const send = () =>
-    void review.send((client, runId, aim) => client.sendToolResults(runId, { ...aim, results }));
+  const saved = review.answer.draft<ResultDraft[]>([]);
+  const drafts = pause.pending_tool_calls.map((call, at): ResultDraft => ({
+    success: !call.args_hidden,
+    result: '',
+    error: '',
+    ...saved.value[at],
+    call,
+  }));
+  const results = drafts.flatMap((draft) => resultOf(draft).value ?? []);
+  const send = () => review.send((client, ...request) => client.sendToolResults(...request), { results });
   return (
     <>
-      {drafts.value.map((draft, at) => (
+      {drafts.map((draft, at) => (
         <CallResult
           draft={draft}
-          change={(change) => (drafts.value = drafts.value.with(at, { ...draft, ...change }))}
+          change={(change) => (saved.value = drafts.with(at, { ...draft, ...change }))}
         />
       ))}
       <Actions review={review}>
-        <button
-          class="primary"
-          data-answer="yes"
-          disabled={results.length < drafts.value.length || !review.canSend.value}
-          onClick={send}
-        >
+        <SendButton review={review} send={results.length === drafts.length ? send : undefined}>
           Send results
-        </button>
+        </SendButton>
       </Actions>
     </>
   );
@@ -57,13 +65,20 @@ function CallResult({
       {draft.success ? (
         <JsonBox
           label="Result as JSON"
+          placeholder="null, if the tool returned nothing"
+          isAnswer
           value={draft.result}
           problem={resultOf(draft).problem}
           onInput={(result) => change({ result })}
         />
       ) : (
         <div class="field">
-          <ReasonBox label="What went wrong" value={draft.error} onInput={(error) => change({ error })} />
+          <ReasonBox
+            label="What went wrong"
+            isAnswer
+            value={draft.error}
+            onInput={(error) => change({ error })}
+          />
         </div>
       )}
     </CallCard>

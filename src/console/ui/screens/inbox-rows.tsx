@@ -1,12 +1,13 @@
 import { useCallback, useLayoutEffect } from 'preact/hooks';
 import type { InboxItem } from 'runfeed/client';
 import { links } from '../model/route.js';
-import { KIND, summary } from '../model/words.js';
+import { summary } from '../model/words.js';
 import { usePointer, useSession } from '../parts/hooks.js';
 import { Icon } from '../parts/icon.js';
 import { Empty, Loading } from '../parts/states.js';
 import { Ago, Text, TimeLeft } from '../parts/text.js';
 import { useVirtualList, VirtualList } from '../parts/virtual-list.js';
+import { KINDS } from '../pause/kinds.js';
 
 export function InboxRows() {
   const { inbox, inboxList } = useSession();
@@ -48,12 +49,12 @@ function Rows({ rows }: { rows: InboxItem[] }) {
 function Row({ item, isSelected, isOver }: { item: InboxItem; isSelected: boolean; isOver: boolean }) {
   const { me } = useSession();
   const { run, pause, can_answer } = item;
-  const kind = KIND[pause.kind];
+  const kind = KINDS[pause.kind];
   const about = [kind.label, me.all_tenants && run.tenant_id, run.owner_id].filter(Boolean);
   return (
     <a class="inbox-row" href={links.pause(pause)} aria-current={isSelected} data-over={isOver}>
       <span class={`tile ${isOver ? 'neutral' : kind.tone}`}>
-        <Icon name={pause.kind} />
+        <Icon name={kind.icon} />
       </span>
       <strong class="clipped">
         <Text>{run.agent_name}</Text>
@@ -62,7 +63,7 @@ function Row({ item, isSelected, isOver }: { item: InboxItem; isSelected: boolea
         <Ago time={pause.created_at} />
       </span>
       <span class="clipped summary">
-        <Text>{summary(pause)}</Text>
+        <Text>{summary(pause) || kind.waiting}</Text>
       </span>
       <span class="clipped muted small">
         <Text>{about.join(' · ')}</Text>

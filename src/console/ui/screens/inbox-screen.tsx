@@ -1,19 +1,26 @@
 import { PAUSE_KINDS, type InboxItem, type PauseKind, type Run } from 'runfeed/client';
 import { count, shortId } from '../model/format.js';
 import { links, type PauseRef } from '../model/route.js';
-import { KIND, STATUS } from '../model/words.js';
-import { useKeys, useSession } from '../parts/hooks.js';
+import { STATUS } from '../model/words.js';
+import { dropFocus, useKeys, useSession } from '../parts/hooks.js';
 import { Icon } from '../parts/icon.js';
 import { Labels } from '../parts/labels.js';
 import { Empty, Problem } from '../parts/states.js';
 import { Badge, Text } from '../parts/text.js';
+import { KINDS } from '../pause/kinds.js';
 import { PausePanel } from '../pause/pause-panel.js';
-import { replaceAddress } from '../state/page.js';
 import { InboxRows } from './inbox-rows.js';
 
 export function InboxScreen({ selected }: { selected: PauseRef | undefined }) {
-  const { inbox, inboxList } = useSession();
-  const select = (item: InboxItem | undefined) => item && replaceAddress(links.pause(item.pause));
+  const { inbox, inboxList, address } = useSession();
+
+  function select(item: InboxItem | undefined): void {
+    if (!item) return;
+    // A row that was clicked still has the focus, and Enter would go back to it.
+    dropFocus();
+    address.replace(links.pause(item.pause));
+  }
+
   useKeys({
     j: () => select(inboxList.neighbour(1)),
     k: () => select(inboxList.neighbour(-1)),
@@ -35,7 +42,7 @@ export function InboxScreen({ selected }: { selected: PauseRef | undefined }) {
             <PausePanel
               target={selected}
               heading={(run) => <Heading run={run} />}
-              onward={(run) => <Onward run={run} />}
+              onward={(run) => <Onward run={run} from={selected} />}
             />
           </>
         ) : (
@@ -81,7 +88,7 @@ function Filters() {
       >
         <option value="">Every kind</option>
         {PAUSE_KINDS.map((each) => (
-          <option value={each}>{KIND[each].label}</option>
+          <option value={each}>{KINDS[each].label}</option>
         ))}
       </select>
     </div>
@@ -109,16 +116,21 @@ function Heading({ run }: { run: Run }) {
 }
 
 /** The person moves on; the screen never does. */
-function Onward({ run }: { run: Run }) {
+function Onward({ run, from }: { run: Run; from: PauseRef }) {
   const { inboxList } = useSession();
   const { run_id, pause_id } = run;
   const next = inboxList.neighbour(1) ?? inboxList.neighbour(-1);
   return (
     <div class="onward">
+      {/* Until the sweep, a run still waits on its expired pause. */}
       <p>
-        The run now: <Badge {...STATUS[run.status]} />
+        {pause_id !== from.pause_id && (
+          <>
+            The run now: <Badge {...STATUS[run.status]} />
+          </>
+        )}
       </p>
-      {pause_id && (
+      {pause_id && pause_id !== from.pause_id && (
         <a class="button" href={links.pause({ run_id, pause_id })}>
           Review its new pause
         </a>

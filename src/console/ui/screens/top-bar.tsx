@@ -8,7 +8,7 @@ import { Fact } from '../parts/fact.js';
 import { focusOn, useKeys, useSession } from '../parts/hooks.js';
 import { Icon, type IconName } from '../parts/icon.js';
 import { Text } from '../parts/text.js';
-import { route, switchTheme } from '../state/page.js';
+import { switchTheme } from '../state/page.js';
 import type { Session } from '../state/session.js';
 
 const SHORTCUTS = {
@@ -24,9 +24,9 @@ const SHORTCUTS = {
 };
 
 export function TopBar({ signOut }: { signOut: () => void }) {
-  const { me, inbox } = useSession();
+  const { me, inbox, address } = useSession();
   const showsShortcuts = useSignal(false);
-  const { screen } = route.value;
+  const { screen } = address.route.value;
   useKeys({
     '1': () => (location.hash = links.inbox),
     '2': () => (location.hash = links.runs()),
@@ -48,7 +48,7 @@ export function TopBar({ signOut }: { signOut: () => void }) {
         </a>
       </nav>
       <Connection />
-      <span class="me wide-only" title={me.scopes.join(', ')}>
+      <span class="me" title={me.scopes.join(', ')}>
         <Text>{me.subject}</Text>
         <span class="muted">
           <Text>{me.all_tenants ? 'All tenants' : (me.tenant_id ?? 'No tenant')}</Text>
@@ -84,7 +84,7 @@ function Connection() {
 }
 
 /** The worse of the two feeds. */
-function describeConnection({ problem, connection, runConnection }: Session): Term {
+function describeConnection({ feed: { problem, connection }, runConnection }: Session): Term {
   if (problem.value) return { label: 'Offline', tone: 'bad' };
   for (const state of [connection.value, runConnection.value]) {
     // A feed that has used its time is replaced at once, which is no news.

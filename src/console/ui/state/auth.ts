@@ -1,85 +1,141 @@
-import { signal } from '@preact/signals';
-import { isRunfeedError, RunfeedClient, RunfeedError, type Token } from 'runfeed/client';
+import { batch, signal } from '@preact/signals';
+import { isRunfeedError } from 'runfeed/client';
 import type { ConsoleConfig } from '../../console-config.js';
 import { messageOf } from '../model/format.js';
+import { forgetAddress, hideAddress } from './address.js';
+import { Credential } from './credential.js';
 import type { Oidc } from './oidc.js';
+import {
+  forgetCredential,
+  hasSomebodyLeft,
+  loadCredential,
+  noteProviderSignIn,
+  saveCredential,
+  type SavedCredential,
+} from './sign-in-storage.js';
 import { Session } from './session.js';
 
-const KEY = 'runfeed.key';
-const SIGNED_OUT = 'runfeed.signed-out';
+const REFUSED = 'Your access has expired or was revoked. Sign in again.';
+const CHANGED = 'Your provider changed your account or your rights, so the console started afresh.';
+/** It names no run, since the next person may be the one who reads it. */
+const UNCONFIRMED = 'An answer sent from this tab was not confirmed, and may not have been recorded.';
 
-/** Who is signed in. A key is kept in session storage: it outlasts a reload, and not the tab. */
+/**
+ * Starts and ends sessions, one at a time. While the sign-in screen shows, the tab holds no credential, so a reload
+ * can bring nobody back.
+ */
 export class Auth {
   readonly session = signal<Session>();
   readonly oidc = signal<Oidc>();
-  readonly restored = signal(false);
+  /** Whether a saved credential is being checked. */
+  readonly isRestoring = signal(true);
   readonly busy = signal(false);
   readonly problem = signal<string>();
   private heartbeatMs: number | undefined;
+  /** Of the session, from the first step of its sign-in. */
+  private lifetime = new AbortController();
 
-  async restore(): Promise<void> {
-    await this.attempt(async () => {
-      const response = await fetch('config.json');
+  constructor() {
+    addEventListener('popstate', () => {
+      if (!this.session.value && !this.isRestoring.value) hideAddress();
+    });
+    // A page that the Back button revives may have missed a sign-out or a sign-in.
+    addEventListener('pageshow', ({ persisted }) => {
+      if (persisted) void this.restore();
+    });
+  }
+
+  restore(): Promise<void> {
+    this.isRestoring.value = true;
+    return this.attempt(async (lifetime) => {
+      const response = await fetch('config.json', { signal: lifetime });
       const { oidc, heartbeat_s } = (await response.json()) as ConsoleConfig;
       this.heartbeatMs = heartbeat_s * 1000;
       if (oidc) this.oidc.value = new (await import('./oidc.js')).Oidc(oidc);
-      const token = (await this.oidc.value?.resume()) ?? sessionStorage.getItem(KEY);
-      if (token) await this.open(token);
+      const fromProvider = await this.oidc.value?.finish();
+      lifetime.throwIfAborted();
+      if (fromProvider) {
+        noteProviderSignIn();
+        saveCredential(fromProvider);
+      }
+      const saved = loadCredential();
+      if (saved) await this.open(saved, lifetime);
+      else hideAddress();
     });
-    this.restored.value = true;
   }
 
   signInWithKey(key: string): Promise<void> {
-    return this.attempt(async () => {
-      await this.open(key).catch((cause: unknown) => {
+    return this.attempt((lifetime) =>
+      this.open({ token: key }, lifetime).catch((cause: unknown) => {
         if (!isRunfeedError(cause, 'unauthenticated')) throw cause;
         throw new Error('That key was not accepted. It may be mistyped, expired or revoked.', { cause });
-      });
-      sessionStorage.setItem(KEY, key);
-    });
-  }
-
-  signInWithOidc(): Promise<void> {
-    return this.attempt(async () => {
-      // The promise settles only if leaving fails, or when the person comes back with the Back button.
-      await this.oidc.value?.begin(sessionStorage.getItem(SIGNED_OUT) !== null);
-    });
-  }
-
-  signOut(): void {
-    sessionStorage.setItem(SIGNED_OUT, '');
-    this.close();
-  }
-
-  private close(problem?: string): void {
-    sessionStorage.removeItem(KEY);
-    void this.oidc.value?.forget();
-    this.session.value?.close();
-    this.session.value = undefined;
-    this.problem.value = problem;
-  }
-
-  private async open(token: Token): Promise<void> {
-    const client = new RunfeedClient({ url: '..', token, backoff: { minMs: 250, maxMs: 4_000 } });
-    const me = await client.me({ retryForMs: 2_000 });
-    if (!me.scopes.includes('runs:read'))
-      throw new RunfeedError('forbidden', 'The console needs a credential with the runs:read scope.');
-    sessionStorage.removeItem(SIGNED_OUT);
-    this.session.value = new Session(client, me, this.heartbeatMs, () =>
-      this.close('Your access has expired or was revoked. Sign in again.'),
+      }),
     );
   }
 
-  private async attempt(action: () => Promise<void>): Promise<void> {
+  signInWithOidc(): Promise<void> {
+    return this.attempt(async () => this.oidc.value?.begin(hasSomebodyLeft()));
+  }
+
+  signOut(): void {
+    this.close();
+    forgetAddress();
+  }
+
+  private async open(saved: SavedCredential, lifetime: AbortSignal): Promise<Session> {
+    const credential = new Credential(saved, this.oidc.value, lifetime);
+    const me = await credential.identify();
+    if (!me.scopes.includes('runs:read'))
+      throw new Error('The console needs a credential with the runs:read scope.');
+    credential.save();
+    return (this.session.value = new Session(credential, me, this.heartbeatMs, (ending) => {
+      if (ending === 'changed') void this.reopen(credential.saved);
+      else this.close(REFUSED);
+    }));
+  }
+
+  private reopen(renewed: SavedCredential): Promise<void> {
+    const text = this.withUnconfirmed(CHANGED);
+    this.isRestoring.value = true;
+    return this.attempt(async (lifetime) => {
+      const session = await this.open(renewed, lifetime).catch((cause: unknown) => {
+        throw new Error(`${text} ${messageOf(cause)}`, { cause });
+      });
+      session.alert({ text });
+    });
+  }
+
+  private close(problem = ''): void {
+    batch(() => {
+      this.problem.value = this.withUnconfirmed(problem);
+      this.discardSession();
+      this.busy.value = this.isRestoring.value = false;
+    });
+    forgetCredential();
+    hideAddress();
+  }
+
+  private withUnconfirmed(message: string): string {
+    return this.session.value?.outbox.hasUnconfirmed() ? `${message} ${UNCONFIRMED}`.trim() : message;
+  }
+
+  private discardSession(): void {
+    this.lifetime.abort();
+    this.lifetime = new AbortController();
+    this.session.value = undefined;
+  }
+
+  /** Takes the place of the session, or of the attempt before it. */
+  private async attempt(action: (lifetime: AbortSignal) => Promise<unknown>): Promise<void> {
+    this.discardSession();
+    const lifetime = this.lifetime.signal;
     this.busy.value = true;
     this.problem.value = undefined;
     try {
-      await action();
+      await action(lifetime);
+      if (!lifetime.aborted) this.busy.value = this.isRestoring.value = false;
     } catch (error) {
-      if (isRunfeedError(error, 'unauthenticated', 'forbidden')) this.close();
-      this.problem.value = messageOf(error);
-    } finally {
-      this.busy.value = false;
+      if (!lifetime.aborted) this.close(messageOf(error));
     }
   }
 }

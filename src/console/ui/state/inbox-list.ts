@@ -1,9 +1,9 @@
-import { computed, signal } from '@preact/signals';
+import { computed, signal, type ReadonlySignal } from '@preact/signals';
 import type { InboxItem, PauseKind } from 'runfeed/client';
 import { summary } from '../model/words.js';
+import type { Address } from './address.js';
 import type { Inbox } from './inbox.js';
 import { effectUntil } from './pacing.js';
-import { route } from './page.js';
 
 /** The inbox as it is on screen: filtered, oldest first, and still under the pointer. */
 export class InboxList {
@@ -12,14 +12,16 @@ export class InboxList {
   readonly answerableOnly = signal(false);
   readonly isPointedAt = signal(false);
   readonly rows = signal<InboxItem[]>([]);
-  readonly selectedId = computed(() =>
-    route.value.screen === 'inbox' ? route.value.pause?.pause_id : undefined,
-  );
+  readonly selectedId: ReadonlySignal<string | undefined>;
 
   constructor(
     private readonly inbox: Inbox,
+    { route }: Address,
     lifetime: AbortSignal,
   ) {
+    this.selectedId = computed(() =>
+      route.value.screen === 'inbox' ? route.value.pause?.pause_id : undefined,
+    );
     effectUntil(lifetime, () => {
       // A row that left would pull the next one under the pointer, so it stays for as long as it is in use.
       const [pointedAt, selectedId] = [this.isPointedAt.value, this.selectedId.value];

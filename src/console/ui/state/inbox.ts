@@ -1,10 +1,13 @@
 import { batch, computed, signal } from '@preact/signals';
 import type { Activity, InboxItem } from 'runfeed/client';
 import type { PauseRef } from '../model/route.js';
-import { gathered, latestOnly } from './pacing.js';
-import type { Session } from './session.js';
+import type { ActivityFeed } from './activity-feed.js';
+import type { Api } from './api.js';
+import { effectUntil, gathered, latestOnly } from './pacing.js';
 
 const PAGE_ITEMS = 500;
+/** Erasing or sharing a run makes no event, so the inbox is also listed afresh this often. */
+const RELIST_MS = 5 * 60_000;
 
 /** Every active pause that the person reaches: listed once the feed is open, then kept up to date by it. */
 export class Inbox {
@@ -19,12 +22,22 @@ export class Inbox {
   private readonly publishSoon = gathered(50, () => this.publish());
 
   constructor(
-    private readonly session: Session,
-    lifetime: AbortSignal,
+    private readonly api: Api,
+    feed: ActivityFeed,
   ) {
+    const { lifetime } = api;
     this.nextAttempt = latestOnly(lifetime);
-    session.onActivity(lifetime, (activity) => this.apply(activity));
-    session.onFreshStart(lifetime, () => void this.list());
+    feed.onActivity(lifetime, (activity) => this.apply(activity));
+    feed.onFreshStart(lifetime, () => void this.list());
+    effectUntil(lifetime, () => {
+      const relisting = feed.isWanted.value ? setInterval(() => void this.list(), RELIST_MS) : undefined;
+      return () => clearInterval(relisting);
+    });
+  }
+
+  /** As `find`, and an effect that calls it runs again when the inbox changes. */
+  watch(pause: PauseRef): InboxItem | undefined {
+    return this.items.value.length > 0 ? this.find(pause) : undefined;
   }
 
   find({ run_id, pause_id }: PauseRef): InboxItem | undefined {
@@ -48,7 +61,7 @@ export class Inbox {
     try {
       let cursor: string | undefined;
       do {
-        const page = await this.session.client.listPending({ cursor, limit: PAGE_ITEMS }, { signal });
+        const page = await this.api.client.listPending({ cursor, limit: PAGE_ITEMS }, { signal });
         for (const item of page.items) {
           unlisted.delete(item.run.run_id);
           if (!changed.has(item.run.run_id)) this.byRun.set(item.run.run_id, item);
@@ -62,7 +75,7 @@ export class Inbox {
         this.loaded.value = true;
       });
     } catch (error) {
-      if (!signal.aborted) this.problem.value = this.session.explain(error);
+      if (!signal.aborted) this.problem.value = this.api.explain(error);
     } finally {
       if (this.changed === changed) this.changed = undefined;
     }

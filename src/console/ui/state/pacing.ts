@@ -11,6 +11,19 @@ export function gathered(ms: number, action: () => void): () => void {
   };
 }
 
+/** Rejects as soon as `signal` aborts. */
+export function wait(ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const stop = () => reject(signal.reason as Error);
+    signal.addEventListener('abort', stop);
+    setTimeout(() => {
+      signal.removeEventListener('abort', stop);
+      resolve();
+    }, ms);
+  });
+}
+
 const SLICE_MS = 12;
 
 /** Handles each item, and lets the page draw between slices: a backlog would otherwise be one long task. */
@@ -27,7 +40,7 @@ export async function consume<Item>(items: AsyncIterable<Item>, handle: (item: I
 
 /** An effect that lasts until `lifetime` aborts. */
 export function effectUntil(lifetime: AbortSignal, action: Parameters<typeof effect>[0]): void {
-  lifetime.addEventListener('abort', effect(action));
+  if (!lifetime.aborted) lifetime.addEventListener('abort', effect(action));
 }
 
 /** Starts the task whenever the condition turns true, and aborts it when the condition turns false. */

@@ -1,16 +1,5 @@
-/** The browser's own state, as signals. */
-import { computed, effect, signal } from '@preact/signals';
-import { parseRoute } from '../model/route.js';
-
-const hash = signal(location.hash);
-addEventListener('hashchange', () => (hash.value = location.hash));
-export const route = computed(() => parseRoute(hash.value));
-
-/** Goes somewhere without a new history entry. */
-export function replaceAddress(address: string): void {
-  history.replaceState(null, '', address);
-  hash.value = location.hash;
-}
+/** The browser's own state, as signals. None of it belongs to a person. */
+import { effect, signal } from '@preact/signals';
 
 export const now = signal(Date.now());
 setInterval(() => (now.value = Date.now()), 1_000);

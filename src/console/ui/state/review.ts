@@ -1,29 +1,26 @@
 import { batch, computed, signal, untracked, type ReadonlySignal } from '@preact/signals';
-import { isRunfeedError } from 'runfeed/client';
-import type { AuditedPause, InboxItem, ResumeRequest, Run, RunfeedClient } from 'runfeed/client';
-import { newer } from '../model/runs.js';
+import { isRunfeedError, type AuditedPause, type InboxItem, type Run } from 'runfeed/client';
 import type { PauseRef } from '../model/route.js';
+import { newer } from '../model/runs.js';
+import type { Answer, Post } from './answer.js';
 import { effectUntil, latestOnly } from './pacing.js';
 import type { Session } from './session.js';
 
 /** Longer than the gap in a double click, so that the click that opened a form cannot also answer it. */
 const ARMING_MS = 500;
 
-export type Send = (client: RunfeedClient, runId: string, aim: ResumeRequest) => Promise<Run>;
-
-/** One person's look at one pause. It never moves on to another pause, and never sends an answer twice. */
+/** One person's look at one pause. It never moves on to another pause. */
 export class Review {
   /** The pause as it last stood in the inbox. */
   readonly item = signal<InboxItem>();
   readonly run = signal<Run>();
   /** Its entry in the audit trail, once it is over. */
   readonly record = signal<AuditedPause>();
-  readonly answer = signal<'unsent' | 'sending' | 'recorded' | 'too_late'>('unsent');
+  readonly answer: Answer;
   readonly readProblem = signal<string>();
-  readonly sendProblem = signal<string>();
   readonly isActive: ReadonlySignal<boolean>;
-  readonly canSend: ReadonlySignal<boolean>;
-  private readonly armed = signal(false);
+  readonly canEdit: ReadonlySignal<boolean>;
+  readonly isArmed = signal(false);
   private readonly nextAttempt: () => AbortSignal;
 
   constructor(
@@ -31,45 +28,34 @@ export class Review {
     private readonly target: PauseRef,
     lifetime: AbortSignal,
   ) {
-    const { inbox } = session;
-    const current = computed(() => (inbox.items.value.length > 0 ? inbox.find(target) : undefined));
+    const { inbox, outbox, feed } = session;
+    const current = computed(() => inbox.watch(target));
+    this.answer = outbox.view(target, lifetime);
     this.nextAttempt = latestOnly(lifetime);
     this.isActive = computed(() => current.value !== undefined);
-    this.canSend = computed(
-      () => this.armed.value && this.answer.value === 'unsent' && current.value?.can_answer === true,
-    );
+    this.canEdit = computed(() => this.answer.isEditable && current.value?.can_answer === true);
     effectUntil(lifetime, () => {
       if (!current.value) return;
-      if (!this.item.peek()) setTimeout(() => (this.armed.value = true), ARMING_MS);
+      if (!this.item.peek()) setTimeout(() => (this.isArmed.value = true), ARMING_MS);
       this.item.value = current.value;
     });
     effectUntil(lifetime, () => {
       const moment = { isActive: this.isActive.value, isListed: inbox.loaded.value };
       untracked(() => void this.read(moment));
     });
-    session.onActivity(lifetime, ({ run }) => {
-      if (run.run_id === target.run_id) this.see(run);
+    effectUntil(lifetime, () => {
+      if (this.answer.run.value) this.see(this.answer.run.value);
+    });
+    feed.onActivity(lifetime, ({ run }) => {
+      if (run.run_id !== target.run_id) return;
+      this.see(run);
+      // The inbox has no news of the end of a pause that it does not hold.
+      if (!this.isActive.value && !this.record.value) this.retry();
     });
   }
 
-  async send(request: Send): Promise<void> {
-    if (!this.canSend.value) return;
-    const { run_id, pause_id } = this.target;
-    this.answer.value = 'sending';
-    this.sendProblem.value = undefined;
-    try {
-      this.see(await request(this.session.client, run_id, { expected_pause_id: pause_id }));
-      this.answer.value = 'recorded';
-    } catch (error) {
-      if (!isRunfeedError(error, 'pause_mismatch', 'run_finished', 'run_not_found')) {
-        const doubt = isRunfeedError(error, 'connection_failed') ? ' Your answer may not have arrived.' : '';
-        this.answer.value = 'unsent';
-        this.sendProblem.value = this.session.explain(error) + doubt;
-        return;
-      }
-      this.answer.value = 'too_late';
-    }
-    this.session.inbox.drop(this.target);
+  send<Body extends object>(post: Post<Body>, body: Body): void {
+    if (this.isArmed.value && this.canEdit.value) this.answer.send(post, body);
   }
 
   retry(): void {
@@ -78,25 +64,24 @@ export class Review {
 
   /** Reads the run even for a pause in the inbox, which is not told of erasure or of lost access. */
   private async read({ isActive, isListed }: { isActive: boolean; isListed: boolean }): Promise<void> {
-    const { client, inbox } = this.session;
+    const { api, inbox } = this.session;
     const signal = this.nextAttempt();
     this.readProblem.value = undefined;
     try {
-      const run = await client.getRun(this.target.run_id, { signal });
-      if (run.pause_id === this.target.pause_id) {
-        this.see(run);
-        if (isListed && !isActive && !inbox.find(this.target)) void inbox.list();
-        return;
-      }
-      const record = await this.findRecord(signal);
+      const run = await api.client.getRun(this.target.run_id, { signal });
+      // A run names an expired pause until the sweep comes. Only the inbox and the audit trail know sooner.
+      const seemsOpen = run.pause_id === this.target.pause_id && (isActive || !isListed);
+      const record = seemsOpen ? undefined : await this.findRecord(signal);
       batch(() => {
         this.see(run);
+        if (!record?.outcome) return;
         this.record.value = record;
         inbox.drop(this.target);
       });
+      if (record && !record.outcome && !inbox.find(this.target)) void inbox.list();
     } catch (error) {
       if (signal.aborted) return;
-      this.readProblem.value = this.session.explain(error);
+      this.readProblem.value = api.explain(error);
       if (isRunfeedError(error, 'run_not_found')) inbox.drop(this.target);
     }
   }
@@ -104,7 +89,7 @@ export class Review {
   private async findRecord(signal: AbortSignal): Promise<AuditedPause> {
     let cursor: string | undefined;
     do {
-      const page = await this.session.client.listPauses(this.target.run_id, { cursor }, { signal });
+      const page = await this.session.api.client.listPauses(this.target.run_id, { cursor }, { signal });
       const record = page.items.find((pause) => pause.pause_id === this.target.pause_id);
       if (record) return record;
       cursor = page.next_cursor ?? undefined;
@@ -113,6 +98,6 @@ export class Review {
   }
 
   private see(run: Run): void {
-    this.run.value = newer(this.run.value, run);
+    this.run.value = newer(this.run.peek(), run);
   }
 }

@@ -1,5 +1,6 @@
 import { signal } from '@preact/signals';
 import type { Run } from 'runfeed/client';
+import { isRefusal } from '../model/fate.js';
 import { newer } from '../model/runs.js';
 import { latestOnly } from './pacing.js';
 import type { Session } from './session.js';
@@ -16,13 +17,13 @@ export class RunDetail {
   constructor(
     private readonly session: Session,
     private readonly runId: string,
-    lifetime: AbortSignal,
+    private readonly lifetime: AbortSignal,
   ) {
     this.nextAttempt = latestOnly(lifetime);
-    session.onActivity(lifetime, ({ run }) => {
+    session.feed.onActivity(lifetime, ({ run }) => {
       if (run.run_id === runId) this.see(run);
     });
-    session.onFreshStart(lifetime, () => void this.load());
+    session.feed.onFreshStart(lifetime, () => void this.load());
     void this.load();
   }
 
@@ -30,18 +31,22 @@ export class RunDetail {
     const signal = this.nextAttempt();
     this.problem.value = undefined;
     try {
-      this.see(await this.session.client.getRun(this.runId, { signal }));
+      this.see(await this.session.api.client.getRun(this.runId, { signal }));
     } catch (error) {
-      if (!signal.aborted) this.problem.value = this.session.explain(error);
+      if (!signal.aborted) this.problem.value = this.session.api.explain(error);
     }
   }
 
+  /** Goes on when the person leaves the page, and then reports a failure wherever they are. */
   async cancel(force: boolean): Promise<void> {
+    const { api } = this.session;
     this.cancelProblem.value = undefined;
     try {
-      this.see(await this.session.client.cancel(this.runId, { force }));
+      this.see(await api.client.cancel(this.runId, { force }, { signal: api.lifetime }));
     } catch (error) {
-      this.cancelProblem.value = this.session.explain(error);
+      const text = `Your cancel ${isRefusal(error) ? 'was refused' : 'is unconfirmed'}. ${api.explain(error)}`;
+      if (this.lifetime.aborted) this.session.alert({ text, runId: this.runId });
+      else this.cancelProblem.value = text;
     }
   }
 

@@ -34,8 +34,8 @@ export class RunList {
     effectUntil(lifetime, () => {
       if (this.isStale.value && !this.isPointedAt.value) refreshSoon();
     });
-    session.onActivity(lifetime, (activity) => this.apply(activity));
-    session.onFreshStart(lifetime, () => void this.load());
+    session.feed.onActivity(lifetime, (activity) => this.apply(activity));
+    session.feed.onFreshStart(lifetime, () => void this.load());
     void this.load();
   }
 
@@ -57,7 +57,7 @@ export class RunList {
       let cursor = this.trail.value.at(-1);
       do {
         const query = { ...this.query, cursor, limit: PAGE_RUNS - items.length };
-        const page = await this.session.client.listRuns(query, { signal });
+        const page = await this.session.api.client.listRuns(query, { signal });
         items.push(...page.items);
         cursor = page.next_cursor ?? undefined;
       } while (cursor && items.length < PAGE_RUNS);
@@ -69,7 +69,7 @@ export class RunList {
         };
       });
     } catch (error) {
-      if (!signal.aborted) this.problem.value = this.session.explain(error);
+      if (!signal.aborted) this.problem.value = this.session.api.explain(error);
     } finally {
       if (this.heard === heard) this.heard = undefined;
     }

@@ -42,11 +42,11 @@ export class RunLog {
   }
 
   private async follow(stop: AbortSignal): Promise<void> {
-    const { client, heartbeatMs, runConnection } = this.session;
+    const { api, heartbeatMs, runConnection } = this.session;
     const { timeline } = this;
     stop.addEventListener('abort', () => (runConnection.value = undefined));
     try {
-      const feed = client.follow(this.runId, {
+      const feed = api.client.follow(this.runId, {
         after_sequence_index: timeline.lastIndex < 0 ? undefined : timeline.lastIndex,
         include_payloads: this.withPayloads,
         signal: stop,
@@ -61,7 +61,7 @@ export class RunLog {
       });
       if (!stop.aborted) this.ended.value = true;
     } catch (error) {
-      this.problem.value = this.session.explain(error);
+      this.problem.value = this.session.api.explain(error);
     }
   }
 }

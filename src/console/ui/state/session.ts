@@ -1,106 +1,59 @@
-import { computed, signal } from '@preact/signals';
-import { isRunfeedError } from 'runfeed/client';
-import type { Activity, ConnectionState, LiveItem, Me, RunfeedClient, Scope } from 'runfeed/client';
-import { messageOf } from '../model/format.js';
+import { signal } from '@preact/signals';
+import type { ConnectionState, Me, Scope } from 'runfeed/client';
+import { personId } from '../model/person.js';
+import { ActivityFeed } from './activity-feed.js';
+import { Address } from './address.js';
+import { Api, type Ending } from './api.js';
+import type { Credential } from './credential.js';
 import { Inbox } from './inbox.js';
 import { InboxList } from './inbox-list.js';
-import { consume, runWhile } from './pacing.js';
-import { isVisible } from './page.js';
+import { Outbox } from './outbox.js';
 
-/** Erasing or sharing a run makes no event, so the inbox is also listed afresh this often. */
-const RELIST_MS = 5 * 60_000;
+/** News that belongs to no screen. */
+export interface Alert {
+  text: string;
+  runId?: string;
+}
 
-/** A signed-in person, and the one feed that keeps all their screens up to date. */
+/**
+ * All that belongs to a signed-in person: their credential, requests, place, rows, drafts and answers. It is never
+ * reset or handed on. Its credential's lifetime ends it, and the next person gets another.
+ */
 export class Session {
-  readonly connection = signal<ConnectionState>({ status: 'connecting' });
-  /** The feed of the run on screen, if there is one. */
-  readonly runConnection = signal<ConnectionState>();
-  /** Why the feed stopped for good. */
-  readonly problem = signal<string>();
+  readonly api: Api;
+  readonly address: Address;
+  readonly feed: ActivityFeed;
   readonly inbox: Inbox;
   readonly inboxList: InboxList;
-  private readonly listeners = new Set<(item: LiveItem) => void>();
-  private readonly lifetime = new AbortController();
+  readonly outbox: Outbox;
+  readonly alerts = signal<Alert[]>([]);
+  /** The feed of the run on screen, if there is one. */
+  readonly runConnection = signal<ConnectionState>();
 
   constructor(
-    readonly client: RunfeedClient,
+    credential: Credential,
     readonly me: Me,
     readonly heartbeatMs: number | undefined,
-    private readonly onRefused: () => void,
+    onEnd: (ending: Ending) => void,
   ) {
-    const lifetime = this.lifetime.signal;
-    this.inbox = new Inbox(this, lifetime);
-    this.inboxList = new InboxList(this.inbox, lifetime);
-    // A browser gives all its tabs six connections to a host between them, so only one tab listens while hidden.
-    const isSentry = firstInLine(`runfeed ${me.key_id ?? me.subject}`, lifetime);
-    const wanted = computed(() => (isVisible.value || isSentry.value) && !this.problem.value);
-    runWhile(wanted, lifetime, (stop) => this.follow(stop));
+    const { lifetime } = credential;
+    this.api = new Api(credential, me, onEnd);
+    this.address = new Address(personId(me), lifetime);
+    this.feed = new ActivityFeed(this.api, heartbeatMs);
+    this.inbox = new Inbox(this.api, this.feed);
+    this.inboxList = new InboxList(this.inbox, this.address, lifetime);
+    this.outbox = new Outbox(this.api, this.inbox);
   }
 
   can(scope: Scope): boolean {
     return this.me.scopes.includes(scope);
   }
 
-  onActivity(lifetime: AbortSignal, listener: (activity: Activity) => void): void {
-    this.listen(lifetime, (item) => {
-      if (item.type === 'activity') listener(item);
-    });
+  alert(alert: Alert): void {
+    this.alerts.value = [...this.alerts.value, alert];
   }
 
-  /** Called each time the feed starts from now. Whatever was read before that may be stale. */
-  onFreshStart(lifetime: AbortSignal, listener: () => void): void {
-    this.listen(lifetime, (item) => {
-      if (item.type === 'ready') listener();
-    });
+  dismiss(alert: Alert): void {
+    this.alerts.value = this.alerts.value.filter((other) => other !== alert);
   }
-
-  /** The words for a failed call. One that shows the credential to be dead also ends the session. */
-  explain(error: unknown): string {
-    if (isRunfeedError(error, 'unauthenticated')) this.onRefused();
-    return messageOf(error);
-  }
-
-  reconnect(): void {
-    this.problem.value = undefined;
-  }
-
-  close(): void {
-    this.lifetime.abort();
-  }
-
-  private listen(lifetime: AbortSignal, listener: (item: LiveItem) => void): void {
-    this.listeners.add(listener);
-    lifetime.addEventListener('abort', () => this.listeners.delete(listener));
-  }
-
-  private async follow(stop: AbortSignal): Promise<void> {
-    const relisting = setInterval(() => void this.inbox.list(), RELIST_MS);
-    const feed = this.client.followAll({
-      signal: stop,
-      heartbeatMs: this.heartbeatMs,
-      onState: (state) => {
-        if (!stop.aborted) this.connection.value = state;
-      },
-    });
-    try {
-      await consume(feed, (item) => {
-        for (const listener of this.listeners) listener(item);
-      });
-    } catch (error) {
-      this.problem.value = this.explain(error);
-    } finally {
-      clearInterval(relisting);
-    }
-  }
-}
-
-/** True in one tab at a time. Pages on plain HTTP have no locks, apart from localhost. */
-function firstInLine(name: string, lifetime: AbortSignal) {
-  const isFirst = signal(false);
-  const hold = () => {
-    isFirst.value = true;
-    return new Promise((release) => lifetime.addEventListener('abort', release));
-  };
-  if (isSecureContext) navigator.locks.request(name, { signal: lifetime }, hold).catch(() => undefined);
-  return isFirst;
 }

@@ -3,10 +3,11 @@ import type { ComponentChildren } from 'preact';
 import { describeEvent } from '../model/describe-event.js';
 import { clock, count, duration, moment, span } from '../model/format.js';
 import type { Entry, MessageEntry, PauseEntry, ToolEntry } from '../model/timeline.js';
-import { KIND, OUTCOME, type Tone } from '../model/words.js';
+import { OUTCOME, type Tone } from '../model/words.js';
 import { Icon, type IconName } from '../parts/icon.js';
 import { JsonView } from '../parts/json-view.js';
 import { Badge, Text } from '../parts/text.js';
+import { KINDS } from '../pause/kinds.js';
 import type { RunLog } from '../state/run-log.js';
 
 interface Props {
@@ -56,6 +57,8 @@ interface Presentation {
   hasMore?: boolean;
 }
 
+const UNNAMED_PAUSE = { icon: 'dot', tone: 'neutral', label: 'Pause' } as const;
+
 function present({ entry, log, showPause }: Props): Presentation {
   switch (entry.type) {
     case 'message':
@@ -64,12 +67,10 @@ function present({ entry, log, showPause }: Props): Presentation {
       const body = <Tool entry={entry} longestMs={log.timeline.longestToolMs} />;
       return { icon: 'tool', tone: entry.failed ? 'bad' : 'neutral', body };
     }
-    case 'pause':
-      return {
-        icon: entry.kind,
-        tone: KIND[entry.kind].tone,
-        body: <Pause entry={entry} show={showPause} />,
-      };
+    case 'pause': {
+      const { icon, tone, label } = entry.kind ? KINDS[entry.kind] : UNNAMED_PAUSE;
+      return { icon, tone, body: <Pause entry={entry} label={label} show={showPause} /> };
+    }
     case 'event': {
       const { title, detail, ...look } = describeEvent(entry.events[0]);
       const body = (
@@ -130,12 +131,12 @@ function Tool({ entry, longestMs }: { entry: ToolEntry; longestMs: number }) {
   );
 }
 
-function Pause({ entry, show }: { entry: PauseEntry; show: Props['showPause'] }) {
-  const { kind, tools, outcome, answeredBy, waitedMs = 0 } = entry;
+function Pause({ entry, label, show }: { entry: PauseEntry; label: string; show: Props['showPause'] }) {
+  const { tools, outcome, answeredBy, waitedMs = 0 } = entry;
   return (
     <>
       <button class="link" onClick={() => show(entry.pauseId)}>
-        {KIND[kind].label}
+        {label}
       </button>
       {tools.length > 0 && (
         <code>

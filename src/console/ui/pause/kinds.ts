@@ -1,0 +1,60 @@
+import type { FunctionComponent } from 'preact';
+import type { PauseKind, Scope } from 'runfeed/client';
+import type { Term } from '../model/words.js';
+import type { IconName } from '../parts/icon.js';
+import { ApprovalForm } from './approval-form.js';
+import type { FormProps } from './fields.js';
+import { InputForm } from './input-form.js';
+import { ResumeForm } from './resume-form.js';
+import { ToolResultsForm } from './tool-results-form.js';
+
+interface Kind extends Term {
+  icon: IconName;
+  Form: FunctionComponent<FormProps>;
+  /** What answering it needs. */
+  scope: Scope;
+  /** Whether it says who may decide. */
+  hasApprovers: boolean;
+  /** Its summary, where it shows no words of its own. */
+  waiting: string;
+}
+
+/** All that the console does differently for each kind of pause. */
+export const KINDS: Record<PauseKind, Kind> = {
+  approval: {
+    label: 'Approval',
+    tone: 'warn',
+    icon: 'approval',
+    Form: ApprovalForm,
+    scope: 'runs:approve',
+    hasApprovers: true,
+    waiting: 'Waiting for a decision',
+  },
+  input: {
+    label: 'Question',
+    tone: 'ask',
+    icon: 'input',
+    Form: InputForm,
+    scope: 'runs:respond',
+    hasApprovers: false,
+    waiting: 'Waiting for an answer',
+  },
+  client_tool: {
+    label: 'Client tool',
+    tone: 'info',
+    icon: 'client_tool',
+    Form: ToolResultsForm,
+    scope: 'runs:respond',
+    hasApprovers: false,
+    waiting: 'Waiting for a result',
+  },
+  paused: {
+    label: 'Paused',
+    tone: 'neutral',
+    icon: 'paused',
+    Form: ResumeForm,
+    scope: 'runs:respond',
+    hasApprovers: false,
+    waiting: 'Waiting to be resumed',
+  },
+};

@@ -1,0 +1,154 @@
+import { batch, signal, type Signal } from '@preact/signals';
+import { isRunfeedError, stringifyJson } from 'runfeed/client';
+import type { ResumeRequest, Run, RunfeedClient, WriteOptions } from 'runfeed/client';
+import { isRefusal, type Fate } from '../model/fate.js';
+import type { PauseRef } from '../model/route.js';
+import type { Api } from './api.js';
+import type { Inbox } from './inbox.js';
+import { wait } from './pacing.js';
+
+const RETRY_FOR_MS = 30_000;
+const RETRY_EVERY_MS = 1_500;
+
+/** Calls the client's method for one kind of answer. */
+export type Post<Body> = (
+  client: RunfeedClient,
+  ...request: [runId: string, body: Body & ResumeRequest, options: WriteOptions]
+) => Promise<Run>;
+
+/** One body under one idempotency key. Sent again, it gets its first result, which is how a lost reply is found. */
+interface Request {
+  json: string;
+  post: () => Promise<Run>;
+}
+
+/** A person's answer to one pause, from its draft to its fate. It outlives the form, so they can move on. */
+export class Answer {
+  readonly fate = signal<Fate>({ state: 'unsent' });
+  /** The run as the answer left it. */
+  readonly run = signal<Run>();
+  /** How many panels show the fate. */
+  readonly viewers = signal(0);
+  /** Whether the person has been shown the fate as it stands. */
+  readonly isSeen = signal(true);
+  agentName = '';
+  private savedDraft: Signal<unknown> | undefined;
+  /** Requests that may have been recorded, newest first. */
+  private inDoubt: Request[] = [];
+  private latest: Request | undefined;
+  private isPauseClosed = false;
+
+  constructor(
+    private readonly api: Api,
+    private readonly inbox: Inbox,
+    readonly target: PauseRef,
+  ) {}
+
+  /** A pause has one kind, so its draft has one type. */
+  draft<Draft>(empty: Draft): Signal<Draft> {
+    return (this.savedDraft ??= signal<unknown>(empty)) as Signal<Draft>;
+  }
+
+  /** Whether the form may be changed and sent. */
+  get isEditable(): boolean {
+    return ['unsent', 'refused', 'unconfirmed'].includes(this.fate.value.state);
+  }
+
+  get isUnsettled(): boolean {
+    return ['sending', 'unconfirmed'].includes(this.fate.value.state);
+  }
+
+  send<Body extends object>(post: Post<Body>, body: Body): void {
+    if (!this.isEditable) return;
+    const { client, lifetime } = this.api;
+    const { run_id, pause_id } = this.target;
+    const json = stringifyJson(body);
+    const options = { idempotencyKey: randomKey(), retryForMs: 0, signal: lifetime };
+    this.agentName = this.inbox.find(this.target)?.run.agent_name ?? this.agentName;
+    this.latest = this.inDoubt.find((request) => request.json === json) ?? {
+      json,
+      post: () => post(client, run_id, { ...body, expected_pause_id: pause_id }, options),
+    };
+    void this.deliver(this.latest);
+  }
+
+  /** Not while the pause is open and the person has since tried another answer: a repeat could record the old one. */
+  get canSendAgain(): boolean {
+    return this.fate.value.state === 'unconfirmed' && (this.isPauseClosed || this.inDoubt[0] === this.latest);
+  }
+
+  /** Repeats the last unconfirmed request, which cannot count twice. */
+  sendAgain(): void {
+    const [request] = this.inDoubt;
+    if (request && this.canSendAgain) void this.deliver(request);
+  }
+
+  /** Nothing more can be recorded, so a repeat only asks what became of the answer. */
+  onPauseClosed(): void {
+    if (this.isPauseClosed || this.fate.value.state !== 'unconfirmed') return;
+    this.isPauseClosed = true;
+    this.sendAgain();
+  }
+
+  private async deliver(request: Request): Promise<void> {
+    const wasInDoubt = this.inDoubt.length > 0;
+    this.become({ state: 'sending' });
+    try {
+      this.run.value = await this.postPatiently(request);
+      this.settle(
+        request === this.latest ? { state: 'recorded', wasInDoubt } : { state: 'earlier_recorded' },
+      );
+    } catch (error) {
+      if (this.api.lifetime.aborted) return;
+      // Runfeed looks for a request's receipt before it looks at the pause, so these two rule the request out.
+      if (isRunfeedError(error, 'pause_mismatch', 'run_finished')) {
+        this.inDoubt = this.inDoubt.filter((other) => other !== request);
+        const [earlier] = this.inDoubt;
+        if (earlier) await this.deliver(earlier);
+        else this.settle({ state: 'too_late' });
+        return;
+      }
+      const problem = this.api.explain(error);
+      const fate: Fate = { state: this.inDoubt.length > 0 ? 'unconfirmed' : 'refused', problem };
+      if (isRunfeedError(error, 'run_not_found')) this.settle(fate);
+      else this.become(fate);
+    }
+  }
+
+  /** The client could repeat it too, but its last error would not tell that an earlier try may have counted. */
+  private async postPatiently(request: Request): Promise<Run> {
+    const giveUpAt = Date.now() + RETRY_FOR_MS;
+    for (;;) {
+      try {
+        return await request.post();
+      } catch (error) {
+        if (isRefusal(error)) throw error;
+        this.inDoubt = [request, ...this.inDoubt.filter((other) => other !== request)];
+        const delayMs = Math.max(RETRY_EVERY_MS, isRunfeedError(error) ? (error.retryAfterMs ?? 0) : 0);
+        if (Date.now() + delayMs >= giveUpAt) throw error;
+        await wait(delayMs, this.api.lifetime);
+      }
+    }
+  }
+
+  /** For a fate which shows that the pause is over. */
+  private settle(fate: Fate): void {
+    this.isPauseClosed = true;
+    batch(() => {
+      this.become(fate);
+      this.inbox.drop(this.target);
+    });
+  }
+
+  private become(fate: Fate): void {
+    batch(() => {
+      this.fate.value = fate;
+      this.isSeen.value = false;
+    });
+  }
+}
+
+/** `crypto.randomUUID` is missing from pages served over plain HTTP. */
+function randomKey(): string {
+  return crypto.getRandomValues(new Uint32Array(4)).join('-');
+}

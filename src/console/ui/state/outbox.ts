@@ -1,0 +1,63 @@
+import { computed, signal, untracked } from '@preact/signals';
+import type { PauseRef } from '../model/route.js';
+import { Answer } from './answer.js';
+import type { Api } from './api.js';
+import type { Inbox } from './inbox.js';
+import { effectUntil } from './pacing.js';
+
+/** A session's answers. Each is kept while its pause is open, or there is something to tell about it. */
+export class Outbox {
+  private readonly all = signal<Answer[]>([]);
+  /** Those to report outside their form, because the person has moved on. */
+  readonly offScreen = computed(() =>
+    this.all.value.filter((answer) => answer.viewers.value === 0 && needsReport(answer)),
+  );
+
+  constructor(
+    private readonly api: Api,
+    private readonly inbox: Inbox,
+  ) {
+    effectUntil(api.lifetime, () => {
+      const closed = this.all.value.filter((answer) => !inbox.watch(answer.target));
+      for (const answer of closed) if (answer.isUnsettled) untracked(() => answer.onPauseClosed());
+      const done = closed.filter(
+        (answer) => answer.viewers.value === 0 && !answer.isUnsettled && !needsReport(answer),
+      );
+      if (done.length > 0) this.all.value = this.all.value.filter((answer) => !done.includes(answer));
+    });
+    const confirmLeaving = (event: Event) => this.hasUnconfirmed() && event.preventDefault();
+    addEventListener('beforeunload', confirmLeaving, { signal: api.lifetime });
+  }
+
+  find({ run_id, pause_id }: PauseRef): Answer | undefined {
+    return this.all.value.find(({ target }) => target.pause_id === pause_id && target.run_id === run_id);
+  }
+
+  /** The answer to a pause that is on screen until `lifetime` aborts. */
+  view(target: PauseRef, lifetime: AbortSignal): Answer {
+    const known = this.find(target);
+    const answer = known ?? new Answer(this.api, this.inbox, target);
+    answer.viewers.value++;
+    if (!known) this.all.value = [...this.all.value, answer];
+    const fateAtOpening = answer.fate.value;
+    lifetime.addEventListener('abort', () => {
+      // A failure that came while the form was open may have come a moment before the key that left it.
+      const fate = answer.fate.value;
+      if (fate.state === 'recorded' || (fate === fateAtOpening && !answer.isUnsettled))
+        answer.isSeen.value = true;
+      answer.viewers.value--;
+    });
+    return answer;
+  }
+
+  /** Whether the person may believe in an answer that has not counted. */
+  hasUnconfirmed(): boolean {
+    const hasFailedUnseen = this.offScreen.value.some((answer) => answer.fate.value.state !== 'recorded');
+    return hasFailedUnseen || this.all.value.some((answer) => answer.isUnsettled && !answer.isSeen.value);
+  }
+}
+
+/** An answer that simply went through is no news. */
+function needsReport({ fate: { value: fate }, isSeen }: Answer): boolean {
+  return !isSeen.value && (fate.state !== 'recorded' || fate.wasInDoubt);
+}
