@@ -4,15 +4,15 @@ import { SessionContext, useSession } from './parts/hooks.js';
 import { Empty, Loading, Problem } from './parts/states.js';
 import { InboxScreen } from './screens/inbox-screen.js';
 import { Reports } from './screens/reports.js';
+import { RunListScreen } from './screens/run-list-screen.js';
 import { RunScreen } from './screens/run-screen.js';
-import { RunsScreen } from './screens/runs-screen.js';
 import { SignIn } from './screens/sign-in.js';
 import { TopBar } from './screens/top-bar.js';
 import type { Auth } from './state/auth.js';
 
 export function App({ auth }: { auth: Auth }) {
   useSignalEffect(() => {
-    const waiting = auth.session.value?.inbox.answerable.value;
+    const waiting = auth.session.value?.pending.answerable.value;
     document.title = waiting ? `(${waiting}) Runfeed` : 'Runfeed';
   });
   const session = auth.session.value;
@@ -39,7 +39,7 @@ function Screen() {
     case 'inbox':
       return <InboxScreen selected={current.pause} />;
     case 'runs':
-      return <RunsScreen filters={current.filters} />;
+      return <RunListScreen filters={current.filters} />;
     case 'run':
       return <RunScreen key={current.runId} runId={current.runId} />;
     case 'unknown':

@@ -10,10 +10,10 @@ import { useVirtualList, VirtualList } from '../parts/virtual-list.js';
 import { KINDS } from '../pause/kinds.js';
 
 export function InboxRows() {
-  const { inbox, inboxList } = useSession();
+  const { pending, inboxList } = useSession();
   if (inboxList.rows.value.length > 0) return <Rows rows={inboxList.rows.value} />;
-  if (!inbox.loaded.value) return inbox.problem.value ? null : <Loading>Loading the inbox…</Loading>;
-  return inbox.items.value.length > 0 ? (
+  if (!pending.loaded.value) return pending.problem.value ? null : <Loading>Loading the inbox…</Loading>;
+  return pending.items.value.length > 0 ? (
     <Empty icon="inbox" title="No pause matches">
       Loosen the filters to see the others.
     </Empty>

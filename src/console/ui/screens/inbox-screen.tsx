@@ -12,7 +12,7 @@ import { PausePanel } from '../pause/pause-panel.js';
 import { InboxRows } from './inbox-rows.js';
 
 export function InboxScreen({ selected }: { selected: PauseRef | undefined }) {
-  const { inbox, inboxList, address } = useSession();
+  const { pending, inboxList, address } = useSession();
 
   function select(item: InboxItem | undefined): void {
     if (!item) return;
@@ -30,7 +30,7 @@ export function InboxScreen({ selected }: { selected: PauseRef | undefined }) {
     <main class="inbox" data-selected={selected !== undefined}>
       <div class="inbox-list">
         <Filters />
-        <Problem message={inbox.problem.value} retry={() => inbox.list()} />
+        <Problem message={pending.problem.value} retry={() => pending.list()} />
         <InboxRows />
       </div>
       <div class="inbox-detail" key={selected?.pause_id}>
@@ -58,12 +58,13 @@ export function InboxScreen({ selected }: { selected: PauseRef | undefined }) {
 }
 
 function Filters() {
-  const { inbox, inboxList } = useSession();
+  const { pending, inboxList } = useSession();
   const { search, kind, answerableOnly } = inboxList;
   return (
     <div class="inbox-filters" role="search">
       <h1>
-        Inbox <span class="muted">{inbox.loaded.value && `${count(inbox.items.value.length)} waiting`}</span>
+        Inbox{' '}
+        <span class="muted">{pending.loaded.value && `${count(pending.items.value.length)} waiting`}</span>
       </h1>
       <label class="switch">
         <input

@@ -24,7 +24,7 @@ const SHORTCUTS = {
 };
 
 export function TopBar({ signOut }: { signOut: () => void }) {
-  const { me, inbox, address } = useSession();
+  const { me, pending, address } = useSession();
   const showsShortcuts = useSignal(false);
   const { screen } = address.route.value;
   useKeys({
@@ -41,7 +41,7 @@ export function TopBar({ signOut }: { signOut: () => void }) {
       </span>
       <nav aria-label="Screens">
         <a href={links.inbox} aria-current={screen === 'inbox' && 'page'}>
-          Inbox {inbox.answerable.value > 0 && <span class="count">{count(inbox.answerable.value)}</span>}
+          Inbox {pending.answerable.value > 0 && <span class="count">{count(pending.answerable.value)}</span>}
         </a>
         <a href={links.runs()} aria-current={(screen === 'runs' || screen === 'run') && 'page'}>
           Runs

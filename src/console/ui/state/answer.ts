@@ -4,8 +4,8 @@ import type { ResumeRequest, Run, RunfeedClient, WriteOptions } from 'runfeed/cl
 import { isRefusal, type Fate } from '../model/fate.js';
 import type { PauseRef } from '../model/route.js';
 import type { Api } from './api.js';
-import type { Inbox } from './inbox.js';
 import { wait } from './pacing.js';
+import type { PendingPauses } from './pending-pauses.js';
 
 const RETRY_FOR_MS = 30_000;
 const RETRY_EVERY_MS = 1_500;
@@ -40,7 +40,7 @@ export class Answer {
 
   constructor(
     private readonly api: Api,
-    private readonly inbox: Inbox,
+    private readonly pending: PendingPauses,
     readonly target: PauseRef,
   ) {}
 
@@ -64,7 +64,7 @@ export class Answer {
     const { run_id, pause_id } = this.target;
     const json = stringifyJson(body);
     const options = { idempotencyKey: randomKey(), retryForMs: 0, signal: lifetime };
-    this.agentName = this.inbox.find(this.target)?.run.agent_name ?? this.agentName;
+    this.agentName = this.pending.find(this.target)?.run.agent_name ?? this.agentName;
     this.latest = this.inDoubt.find((request) => request.json === json) ?? {
       json,
       post: () => post(client, run_id, { ...body, expected_pause_id: pause_id }, options),
@@ -136,7 +136,7 @@ export class Answer {
     this.isPauseClosed = true;
     batch(() => {
       this.become(fate);
-      this.inbox.drop(this.target);
+      this.pending.drop(this.target);
     });
   }
 

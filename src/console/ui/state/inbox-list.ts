@@ -2,8 +2,8 @@ import { computed, signal, type ReadonlySignal } from '@preact/signals';
 import type { InboxItem, PauseKind } from 'runfeed/client';
 import { summary } from '../model/words.js';
 import type { Address } from './address.js';
-import type { Inbox } from './inbox.js';
 import { effectUntil } from './pacing.js';
+import type { PendingPauses } from './pending-pauses.js';
 
 /** The inbox as it is on screen: filtered, oldest first, and still under the pointer. */
 export class InboxList {
@@ -15,7 +15,7 @@ export class InboxList {
   readonly selectedId: ReadonlySignal<string | undefined>;
 
   constructor(
-    private readonly inbox: Inbox,
+    private readonly pending: PendingPauses,
     { route }: Address,
     lifetime: AbortSignal,
   ) {
@@ -28,12 +28,12 @@ export class InboxList {
       const lingering = this.rows
         .peek()
         .filter((row) => (pointedAt || row.pause.pause_id === selectedId) && this.isOver(row));
-      this.rows.value = [...inbox.items.value, ...lingering].filter(this.matcher()).sort(oldestFirst);
+      this.rows.value = [...pending.items.value, ...lingering].filter(this.matcher()).sort(oldestFirst);
     });
   }
 
   isOver(row: InboxItem): boolean {
-    return !this.inbox.find(row.pause);
+    return !this.pending.find(row.pause);
   }
 
   get selectedIndex(): number {

@@ -2,8 +2,8 @@ import { computed, signal, untracked } from '@preact/signals';
 import type { PauseRef } from '../model/route.js';
 import { Answer } from './answer.js';
 import type { Api } from './api.js';
-import type { Inbox } from './inbox.js';
 import { effectUntil } from './pacing.js';
+import type { PendingPauses } from './pending-pauses.js';
 
 /** A session's answers. Each is kept while its pause is open, or there is something to tell about it. */
 export class Outbox {
@@ -15,10 +15,10 @@ export class Outbox {
 
   constructor(
     private readonly api: Api,
-    private readonly inbox: Inbox,
+    private readonly pending: PendingPauses,
   ) {
     effectUntil(api.lifetime, () => {
-      const closed = this.all.value.filter((answer) => !inbox.watch(answer.target));
+      const closed = this.all.value.filter((answer) => !pending.watch(answer.target));
       for (const answer of closed) if (answer.isUnsettled) untracked(() => answer.onPauseClosed());
       const done = closed.filter(
         (answer) => answer.viewers.value === 0 && !answer.isUnsettled && !needsReport(answer),
@@ -36,7 +36,7 @@ export class Outbox {
   /** The answer to a pause that is on screen until `lifetime` aborts. */
   view(target: PauseRef, lifetime: AbortSignal): Answer {
     const known = this.find(target);
-    const answer = known ?? new Answer(this.api, this.inbox, target);
+    const answer = known ?? new Answer(this.api, this.pending, target);
     answer.viewers.value++;
     if (!known) this.all.value = [...this.all.value, answer];
     const fateAtOpening = answer.fate.value;

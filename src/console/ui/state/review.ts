@@ -28,8 +28,8 @@ export class Review {
     private readonly target: PauseRef,
     lifetime: AbortSignal,
   ) {
-    const { inbox, outbox, feed } = session;
-    const current = computed(() => inbox.watch(target));
+    const { pending, outbox, feed } = session;
+    const current = computed(() => pending.watch(target));
     this.answer = outbox.view(target, lifetime);
     this.nextAttempt = latestOnly(lifetime);
     this.isActive = computed(() => current.value !== undefined);
@@ -40,7 +40,7 @@ export class Review {
       this.item.value = current.value;
     });
     effectUntil(lifetime, () => {
-      const moment = { isActive: this.isActive.value, isListed: inbox.loaded.value };
+      const moment = { isActive: this.isActive.value, isListed: pending.loaded.value };
       untracked(() => void this.read(moment));
     });
     effectUntil(lifetime, () => {
@@ -59,12 +59,12 @@ export class Review {
   }
 
   retry(): void {
-    void this.read({ isActive: this.isActive.value, isListed: this.session.inbox.loaded.value });
+    void this.read({ isActive: this.isActive.value, isListed: this.session.pending.loaded.value });
   }
 
   /** Reads the run even for a pause in the inbox, which is not told of erasure or of lost access. */
   private async read({ isActive, isListed }: { isActive: boolean; isListed: boolean }): Promise<void> {
-    const { api, inbox } = this.session;
+    const { api, pending } = this.session;
     const signal = this.nextAttempt();
     this.readProblem.value = undefined;
     try {
@@ -76,13 +76,13 @@ export class Review {
         this.see(run);
         if (!record?.outcome) return;
         this.record.value = record;
-        inbox.drop(this.target);
+        pending.drop(this.target);
       });
-      if (record && !record.outcome && !inbox.find(this.target)) void inbox.list();
+      if (record && !record.outcome && !pending.find(this.target)) void pending.list();
     } catch (error) {
       if (signal.aborted) return;
       this.readProblem.value = api.explain(error);
-      if (isRunfeedError(error, 'run_not_found')) inbox.drop(this.target);
+      if (isRunfeedError(error, 'run_not_found')) pending.drop(this.target);
     }
   }
 

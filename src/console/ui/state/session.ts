@@ -5,9 +5,9 @@ import { ActivityFeed } from './activity-feed.js';
 import { Address } from './address.js';
 import { Api, type Ending } from './api.js';
 import type { Credential } from './credential.js';
-import { Inbox } from './inbox.js';
 import { InboxList } from './inbox-list.js';
 import { Outbox } from './outbox.js';
+import { PendingPauses } from './pending-pauses.js';
 
 /** News that belongs to no screen. */
 export interface Alert {
@@ -23,7 +23,7 @@ export class Session {
   readonly api: Api;
   readonly address: Address;
   readonly feed: ActivityFeed;
-  readonly inbox: Inbox;
+  readonly pending: PendingPauses;
   readonly inboxList: InboxList;
   readonly outbox: Outbox;
   readonly alerts = signal<Alert[]>([]);
@@ -40,9 +40,9 @@ export class Session {
     this.api = new Api(credential, me, onEnd);
     this.address = new Address(personId(me), lifetime);
     this.feed = new ActivityFeed(this.api, heartbeatMs);
-    this.inbox = new Inbox(this.api, this.feed);
-    this.inboxList = new InboxList(this.inbox, this.address, lifetime);
-    this.outbox = new Outbox(this.api, this.inbox);
+    this.pending = new PendingPauses(this.api, this.feed);
+    this.inboxList = new InboxList(this.pending, this.address, lifetime);
+    this.outbox = new Outbox(this.api, this.pending);
   }
 
   can(scope: Scope): boolean {

@@ -10,7 +10,7 @@ const PAGE_ITEMS = 500;
 const RELIST_MS = 5 * 60_000;
 
 /** Every active pause that the person reaches: listed once the feed is open, then kept up to date by it. */
-export class Inbox {
+export class PendingPauses {
   readonly items = signal<InboxItem[]>([]);
   readonly loaded = signal(false);
   readonly problem = signal<string>();

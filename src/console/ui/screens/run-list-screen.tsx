@@ -9,7 +9,7 @@ import { Empty, Loading, Problem } from '../parts/states.js';
 import { Ago, Badge, Text } from '../parts/text.js';
 import { RunList } from '../state/run-list.js';
 
-export function RunsScreen({ filters }: { filters: RunFilters }) {
+export function RunListScreen({ filters }: { filters: RunFilters }) {
   const session = useSession();
   const list = useOwned((lifetime) => new RunList(session, filters, lifetime), [links.runs(filters)]);
   const page = list.page.value;
