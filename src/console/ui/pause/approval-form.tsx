@@ -1,5 +1,6 @@
 import { approvalOf, editOf, isMixed, type DecisionDraft } from '../model/drafts.js';
 import { editableJson } from '../model/invisible.js';
+import { Text } from '../parts/text.js';
 import {
   Actions,
   CallCard,
@@ -105,6 +106,18 @@ function CallDecision({ draft, isOneOfSeveral, change }: Props) {
         </Hidden>
       ) : (
         <Value title={edit === undefined ? undefined : 'Asked for'} value={call.params} />
+      )}
+      {edit !== undefined && call.locked_fields.length > 0 && (
+        <p>
+          Locked:{' '}
+          <code>
+            <Text>{call.locked_fields.join(', ')}</Text>
+          </code>
+          .{' '}
+          <span class="muted">
+            The worker gets the real values, so leave these as they are and do not copy them.
+          </span>
+        </p>
       )}
       {edit !== undefined && (
         <JsonBox

@@ -15,7 +15,7 @@ export interface FormProps {
 
 interface CallProps {
   call: PendingToolCall;
-  controls: ComponentChildren;
+  controls?: ComponentChildren;
   children: ComponentChildren;
 }
 

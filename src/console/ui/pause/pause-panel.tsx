@@ -1,14 +1,15 @@
 import type { ComponentChildren } from 'preact';
-import type { AuditedPause, InboxItem, PendingPause, Run } from 'runfeed/client';
+import type { AuditedPause, PendingPause, Run } from 'runfeed/client';
 import type { PauseRef } from '../model/route.js';
 import { Fact } from '../parts/fact.js';
 import { useOwned, useSession } from '../parts/hooks.js';
-import { Loading, Notice, Problem } from '../parts/states.js';
+import { Loading, Problem } from '../parts/states.js';
 import { Ago, Badge, Text, TimeLeft } from '../parts/text.js';
 import { Review } from '../state/review.js';
 import { FateNotice } from './fate-notice.js';
 import { useFormShortcuts } from './form-shortcuts.js';
 import { KINDS } from './kinds.js';
+import { PauseForm } from './pause-form.js';
 import { Outcome, PauseRecord } from './pause-record.js';
 
 interface Props {
@@ -44,7 +45,7 @@ export function PausePanel({ target, heading, onward }: Props) {
       {record && <Outcome review={review} record={record} />}
       {record && onward?.(run)}
       <Request pause={pause} />
-      {record ? <PauseRecord record={record} /> : item && <Form review={review} item={item} />}
+      {record ? <PauseRecord record={record} /> : item && <PauseForm review={review} item={item} />}
     </section>
   );
 }
@@ -77,7 +78,7 @@ function Terms({
           <Text>{pause.approvers?.join(', ') ?? 'Any approver'}</Text>
           {pause.exclude_owner && (
             <>
-              , but not the owner (<Text>{run.owner_id}</Text>)
+              , but not the owner (<Text>{run.owner_id}</Text>) or whoever started or paused the run
             </>
           )}
         </Fact>
@@ -98,28 +99,6 @@ function Request({ pause: { question, message, reason } }: { pause: PendingPause
             </p>
           ),
       )}
-    </>
-  );
-}
-
-function Form({ review, item: { pause, can_answer } }: { review: Review; item: InboxItem }) {
-  const session = useSession();
-  const { Form: KindForm, scope } = KINDS[pause.kind];
-  return (
-    <>
-      {!can_answer && (
-        <Notice tone="neutral">
-          <p>
-            You can read this but not answer it:{' '}
-            {session.can(scope)
-              ? 'you are not among those who may decide.'
-              : `that needs the ${scope} scope.`}
-          </p>
-        </Notice>
-      )}
-      <fieldset disabled={!review.canEdit.value}>
-        <KindForm review={review} pause={pause} />
-      </fieldset>
     </>
   );
 }

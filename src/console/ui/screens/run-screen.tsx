@@ -1,6 +1,7 @@
 import { useSignal } from '@preact/signals';
 import type { Run } from 'runfeed/client';
 import { count, dollars } from '../model/format.js';
+import { seemsGuestOf } from '../model/person.js';
 import { links } from '../model/route.js';
 import { isFinished } from '../model/runs.js';
 import { STATUS } from '../model/words.js';
@@ -37,6 +38,7 @@ function RunPage({ detail, run }: Props) {
   const session = useSession();
   const payloads = useSignal(false);
   const log = useOwned((lifetime) => new RunLog(session, run, payloads.value, lifetime), [payloads.value]);
+  const isGuest = seemsGuestOf(session.me, run);
   return (
     <>
       <div class="run-heading">
@@ -49,7 +51,8 @@ function RunPage({ detail, run }: Props) {
         <Badge {...STATUS[run.status]} />
         {run.cancel_requested && !isFinished(run) && <Badge label="Asked to stop" tone="warn" />}
         <div class="run-controls">
-          {session.can('runs:payloads') && (
+          {isGuest && <Badge label="You are a guest" tone="neutral" />}
+          {!isGuest && session.can('runs:payloads') && (
             <label class="switch">
               <input
                 type="checkbox"
@@ -60,7 +63,9 @@ function RunPage({ detail, run }: Props) {
               Payloads
             </label>
           )}
-          {session.can('runs:respond') && !isFinished(run) && <Cancel detail={detail} run={run} />}
+          {!isGuest && session.can('runs:respond') && !isFinished(run) && (
+            <Cancel detail={detail} run={run} />
+          )}
         </div>
       </div>
       <Problem message={detail.cancelProblem.value} />

@@ -1,0 +1,116 @@
+import { approval, USER_SCOPES } from '../support/api.js';
+import {
+  button,
+  inboxRows,
+  newTeam,
+  pausePanel,
+  sees,
+  seriousFindings,
+  signIn,
+  timeline,
+  useBrowser,
+} from '../support/browser.js';
+import { useSpawnedService } from '../support/console-service.js';
+
+const service = useSpawnedService();
+const newTab = useBrowser();
+let team;
+beforeEach(async () => void (team = await newTeam(service)));
+
+const open = async (address, api = team.reviewer) => signIn(await newTab(), api, address);
+
+describe('editing a call that has locked fields', () => {
+  it('names them, and keeps the draft when Runfeed refuses the edit', async () => {
+    const mail = {
+      id: 'a',
+      name: 'mail',
+      editable: true,
+      params: { to: '<EMAIL_1>', cards: ['<CARD_1>'], amount: 40 },
+      execution_params: { to: 'ann@example.com', cards: ['4242'], amount: 40 },
+    };
+    const { runId, address } = await team.paused(approval({ tool_calls: [mail] }));
+    const page = await open(address);
+    await button(page, 'Edit').click();
+    await sees(page, 'Locked: to, cards[0].');
+
+    const editor = page.getByLabel('Arguments as JSON');
+    const refused = JSON.stringify({ ...mail.params, to: 'bob@example.com', amount: 25 });
+    await editor.fill(refused);
+    await page.getByLabel('Reason').fill('Less');
+    await button(page, 'Approve').click();
+    await sees(page.getByRole('alert'), /was not recorded\..*the field to is or holds a locked value/);
+    expect([await editor.inputValue(), await page.getByLabel('Reason').inputValue()]).toEqual([
+      refused,
+      'Less',
+    ]);
+    expect(await seriousFindings(page)).toEqual([]);
+
+    await editor.fill(JSON.stringify({ ...mail.params, amount: 25 }));
+    await button(page, 'Approve').click();
+    const { pause } = await team.worker.claim(runId, { wait_s: 30 });
+    expect(pause.tool_calls).toMatchObject([
+      { reason: 'Less', edited_params: { ...mail.execution_params, amount: 25 } },
+    ]);
+    await sees(page, 'Approved by you');
+    expect(await page.getByRole('alert').count()).toBe(0);
+  });
+});
+
+describe('a named approver, who is a guest of the run', () => {
+  const SCOPES = ['runs:read', 'runs:respond', 'runs:approve', 'runs:payloads'];
+
+  async function invite(scopes = SCOPES) {
+    const paused = await team.paused(approval({ approvers: ['user:gil'] }));
+    return { ...paused, page: await open(paused.address, await team.member('gil', { scopes })) };
+  }
+
+  it.each([
+    ['a question', { kind: 'input', question: 'A secret?' }],
+    ['a client tool', approval({ kind: 'client_tool' })],
+    ['a plain pause', { kind: 'paused', message: 'A secret' }],
+    ["somebody else's approval", approval({ approvers: ['group:finance'] })],
+  ])('decides their approval, and is then told why %s has no form', async (_, next) => {
+    const { page, runId } = await invite();
+    await button(page, 'Approve').click();
+    expect((await team.worker.claim(runId, { wait_s: 30 })).pause.answered_by).toBe('gil');
+    await team.worker.pause(runId, next);
+    await page.getByText('Review its new pause').click();
+    await sees(pausePanel(page), 'You are a guest of this run');
+    await sees(inboxRows(page), 'Read only');
+    expect(await pausePanel(page).locator('button, input, textarea').count()).toBe(0);
+    expect(await pausePanel(page).textContent()).not.toMatch(/secret|amount|Reject it/);
+  });
+
+  it('is offered neither a cancel nor payloads, until the run is shared with them', async () => {
+    const { page, runId } = await invite();
+    const controls = button(page, 'Cancel run').or(page.getByLabel('Payloads'));
+    await page.goto(`${service.url}/console/#/runs/${runId}`);
+    await sees(page, 'You are a guest');
+    expect(await controls.count()).toBe(0);
+
+    await team.worker.ok('PUT', `/runs/${runId}/access`, { owner_id: 'owner', shared_with: ['user:gil'] });
+    await page.reload();
+    await sees(timeline(page), 'Run started');
+    expect(await controls.count()).toBe(2);
+  });
+
+  it("is given Runfeed's reason for a refused cancel, if they could have created the run", async () => {
+    const { page, runId } = await invite(USER_SCOPES);
+    await page.goto(`${service.url}/console/#/runs/${runId}`);
+    await button(page, 'Cancel run').click();
+    await button(page.getByRole('dialog'), 'Cancel run').click();
+    await sees(page.getByRole('alert'), 'Your cancel was refused. You are a guest of this run');
+  });
+});
+
+describe('a cancel', () => {
+  it("names who asked, on a child's pause and in its timeline", async () => {
+    const parent = await team.paused();
+    const child = await team.paused(approval(), { parent_run_id: parent.runId });
+    const page = await open(`#/runs/${child.runId}`);
+    await button(page, 'Approve').waitFor();
+    await (await team.member('carol')).ok('POST', `/runs/${parent.runId}/cancel`, {});
+    await sees(pausePanel(page), 'Cancelled by carol');
+    await sees(timeline(page).getByRole('listitem').filter({ hasText: 'Run cancelled' }), 'by carol');
+  });
+});
