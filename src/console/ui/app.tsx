@@ -3,42 +3,43 @@ import { links } from './model/route.js';
 import { SessionContext, useSession } from './parts/hooks.js';
 import { Empty, Loading, Problem } from './parts/states.js';
 import { InboxScreen } from './screens/inbox-screen.js';
+import { Reports } from './screens/reports.js';
+import { RunListScreen } from './screens/run-list-screen.js';
 import { RunScreen } from './screens/run-screen.js';
-import { RunsScreen } from './screens/runs-screen.js';
 import { SignIn } from './screens/sign-in.js';
 import { TopBar } from './screens/top-bar.js';
 import type { Auth } from './state/auth.js';
-import { route } from './state/page.js';
 
 export function App({ auth }: { auth: Auth }) {
   useSignalEffect(() => {
-    const waiting = auth.session.value?.inbox.answerable.value;
+    const waiting = auth.session.value?.pending.answerable.value;
     document.title = waiting ? `(${waiting}) Runfeed` : 'Runfeed';
   });
   const session = auth.session.value;
-  if (!auth.restored.value) return <Loading>Loading…</Loading>;
+  if (auth.isRestoring.value) return <Loading>Loading…</Loading>;
   if (!session) return <SignIn auth={auth} />;
   return (
-    <SessionContext.Provider value={session}>
+    <SessionContext.Provider key={session} value={session}>
       <TopBar signOut={() => auth.signOut()} />
       <FeedProblem />
       <Screen />
+      <Reports />
     </SessionContext.Provider>
   );
 }
 
 function FeedProblem() {
-  const session = useSession();
-  return <Problem message={session.problem.value} retry={() => session.reconnect()} />;
+  const { feed } = useSession();
+  return <Problem message={feed.problem.value} retry={() => feed.reconnect()} />;
 }
 
 function Screen() {
-  const current = route.value;
+  const current = useSession().address.route.value;
   switch (current.screen) {
     case 'inbox':
       return <InboxScreen selected={current.pause} />;
     case 'runs':
-      return <RunsScreen filters={current.filters} />;
+      return <RunListScreen filters={current.filters} />;
     case 'run':
       return <RunScreen key={current.runId} runId={current.runId} />;
     case 'unknown':

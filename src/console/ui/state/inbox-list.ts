@@ -1,9 +1,9 @@
-import { computed, signal } from '@preact/signals';
+import { computed, signal, type ReadonlySignal } from '@preact/signals';
 import type { InboxItem, PauseKind } from 'runfeed/client';
 import { summary } from '../model/words.js';
-import type { Inbox } from './inbox.js';
+import type { Address } from './address.js';
 import { effectUntil } from './pacing.js';
-import { route } from './page.js';
+import type { PendingPauses } from './pending-pauses.js';
 
 /** The inbox as it is on screen: filtered, oldest first, and still under the pointer. */
 export class InboxList {
@@ -12,26 +12,28 @@ export class InboxList {
   readonly answerableOnly = signal(false);
   readonly isPointedAt = signal(false);
   readonly rows = signal<InboxItem[]>([]);
-  readonly selectedId = computed(() =>
-    route.value.screen === 'inbox' ? route.value.pause?.pause_id : undefined,
-  );
+  readonly selectedId: ReadonlySignal<string | undefined>;
 
   constructor(
-    private readonly inbox: Inbox,
+    private readonly pending: PendingPauses,
+    { route }: Address,
     lifetime: AbortSignal,
   ) {
+    this.selectedId = computed(() =>
+      route.value.screen === 'inbox' ? route.value.pause?.pause_id : undefined,
+    );
     effectUntil(lifetime, () => {
       // A row that left would pull the next one under the pointer, so it stays for as long as it is in use.
       const [pointedAt, selectedId] = [this.isPointedAt.value, this.selectedId.value];
       const lingering = this.rows
         .peek()
         .filter((row) => (pointedAt || row.pause.pause_id === selectedId) && this.isOver(row));
-      this.rows.value = [...inbox.items.value, ...lingering].filter(this.matcher()).sort(oldestFirst);
+      this.rows.value = [...pending.items.value, ...lingering].filter(this.matcher()).sort(oldestFirst);
     });
   }
 
   isOver(row: InboxItem): boolean {
-    return !this.inbox.find(row.pause);
+    return !this.pending.find(row.pause);
   }
 
   get selectedIndex(): number {
