@@ -3,33 +3,39 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-/** A folder of src imports only from the rows above its own, and from itself. */
+const CAPABILITIES = ['runs', 'events', 'pauses', 'feed', 'keys', 'operations', 'console'];
+/** A folder of src imports only from the rows above its own, from itself, and a capability's shapes and rules. */
 const LAYERS = [
   ['domain'],
-  ['views', 'concurrency', 'telemetry', 'config'],
+  ['validation', 'concurrency', 'telemetry'],
+  ['config'],
   ['database'],
   ['store'],
   ['access'],
   ['http'],
-  ['runs', 'pauses', 'events', 'feed', 'keys', 'operations', 'console'],
+  CAPABILITIES,
   ['service'],
   ['cli'],
 ];
+const SHAPES_AND_RULES = '(rules/|entities/|[\\w-]+\\.(dto|entity)\\.js)';
 
-const forbid = (files, regex, message) => ({
+const forbid = (files, ...patterns) => ({
   files,
-  rules: { 'no-restricted-imports': ['error', { patterns: [{ regex, message }] }] },
+  rules: {
+    'no-restricted-imports': [
+      'error',
+      { patterns: patterns.map(([regex, message]) => ({ regex, message })) },
+    ],
+  },
 });
 
 const layering = LAYERS.flatMap((row, level) =>
   row.map((folder) => {
     const below = [...LAYERS.slice(level).flat(), 'client'].filter((other) => other !== folder);
-    const assembly =
-      level < LAYERS.length - 2 ? '|(core\\.module|runfeed\\.module|options|tables|index)\\.js' : '';
     return forbid(
       [`src/${folder}/**`],
-      `^(\\.\\./)+((${below.join('|')})/${assembly})`,
-      'Import only from the layers above.',
+      [`^(\\.\\./)+(${below.join('|')})/(?!${SHAPES_AND_RULES})`, 'Import only from the layers above.'],
+      [`^(\\.\\./)+store/(reads|writes|rows|upkeep|change-bus)`, 'Go through RunStore.'],
     );
   }),
 );
@@ -49,7 +55,8 @@ export default defineConfig(
         'error',
         { allowNumber: true, allowBoolean: true },
       ],
-      // Entities and argument classes describe plain data here, as some of Nest's own classes do.
+      // Entities and DTOs describe plain data here, as some of Nest's own classes do.
+      '@typescript-eslint/no-misused-spread': 'off',
       '@typescript-eslint/no-unsafe-class-instance-assignment': 'off',
       // It asks for the `!` that no-non-null-assertion forbids.
       '@typescript-eslint/non-nullable-type-assertion-style': 'off',
@@ -59,13 +66,18 @@ export default defineConfig(
   { files: ['test/**'], languageOptions: { globals: { ...globals.jest, ...globals.browser } } },
   layering,
   forbid(
+    ['src/*/rules/**', 'src/**/*.dto.ts'],
+    [
+      `^\\.{1,2}/(?!(\\.\\./)?(domain|validation)/|(\\.\\./)?(\\w+/)?${SHAPES_AND_RULES}|[a-z-]+\\.js$)`,
+      'Shapes and rules do no I/O.',
+    ],
+  ),
+  forbid(
     ['src/client/**'],
-    '^(?!\\./|\\.\\./domain/(wire|json)\\.js$|eventsource-parser$)',
-    'The client runs in browsers.',
+    ['^(?!\\./|\\.\\./(wire|domain/json)\\.js$|eventsource-parser$)', 'The client runs in browsers.'],
   ),
   forbid(
     ['src/console/ui/**'],
-    '^(\\.\\./)+(domain|store|access|http|views|feed)/',
-    'The console is built on the client alone.',
+    ['^(\\.\\./){2,}(?!console-config)', 'The console is built on the client alone.'],
   ),
 );

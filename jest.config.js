@@ -1,10 +1,10 @@
-// With a PostgreSQL to test on, the suite also runs test/full: what needs real locks, other programs or a browser.
+// With a PostgreSQL to test on, the suite also runs *.full.test.ts: what needs real locks, other programs or a browser.
 const isFull = Boolean(process.env.TEST_DATABASE_URL);
 
 export default {
   roots: ['test'],
   testRegex: '\\.test\\.ts$',
-  testPathIgnorePatterns: isFull ? [] : ['<rootDir>/test/full/'],
+  testPathIgnorePatterns: isFull ? [] : ['\\.full\\.test\\.ts$'],
   globalSetup: './test/support/global-setup.js',
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },

@@ -1,34 +1,45 @@
 import { Module, type DynamicModule } from '@nestjs/common';
-import { CoreModule } from './core.module.js';
+import { ModulesContainer } from '@nestjs/core';
+import { AccessModule } from './access/access.module.js';
+import { ConfigModule } from './config/config.module.js';
+import type { RunfeedAsyncOptions, RunfeedLayout, RunfeedOptions } from './config/options.js';
+import { DatabaseModule } from './database/database.module.js';
 import { EventsModule } from './events/events.module.js';
-import { FeedController } from './feed/feed.controller.js';
-import { FeedModule } from './feed/feed.module.js';
+import { EventFeedModule, FeedModule } from './feed/feed.module.js';
 import { CorsModule } from './http/cors.module.js';
+import { HostingModule } from './http/hosting.module.js';
 import { KeysModule } from './keys/keys.module.js';
 import { Sweeps } from './operations/sweeps.js';
-import type { RunfeedAsyncOptions, RunfeedLayout, RunfeedOptions } from './options.js';
 import { PausesModule } from './pauses/pauses.module.js';
 import { RunsModule } from './runs/runs.module.js';
+import { StoreModule } from './store/store.module.js';
+import { TelemetryModule } from './telemetry/telemetry.module.js';
 
 /** Express tries routes in order, so the busiest come first. */
-const ROUTE_MODULES = [CorsModule, EventsModule, RunsModule, PausesModule, KeysModule];
+export const ROUTE_MODULES = [CorsModule, EventsModule, RunsModule, PausesModule, KeysModule, FeedModule];
+const EXPORTED = [StoreModule, EventFeedModule, AccessModule, TelemetryModule];
 
-/** Runfeed inside a Nest application. It provides `RunStore`, `EventFeed` and the guards, and installs nothing global. */
-@Module({ providers: [Sweeps] })
+/** Runfeed inside a Nest application. It provides `RunStore`, `EventFeed` and the guards, and no global guard, pipe or filter. */
+@Module({ imports: [DatabaseModule, ...EXPORTED], providers: [Sweeps], exports: EXPORTED })
 export class RunfeedModule {
+  constructor(modules: ModulesContainer) {
+    // Both would get the first one's database and access rules.
+    if ([...modules.values()].filter(({ metatype }) => metatype === ConfigModule).length > 1)
+      throw new Error(
+        'Call RunfeedModule.forRoot once. To use it in several modules, set isGlobal or import the same result.',
+      );
+  }
+
   static forRoot({ routes, isGlobal, ...options }: RunfeedOptions & RunfeedLayout = {}): DynamicModule {
     return RunfeedModule.forRootAsync({ routes, isGlobal, useFactory: () => options });
   }
 
   static forRootAsync(options: RunfeedAsyncOptions): DynamicModule {
-    const core = CoreModule.register(options);
-    const feed = { module: FeedModule, imports: [core], controllers: options.routes ? [FeedController] : [] };
-    const routes = options.routes ? ROUTE_MODULES.map((module) => ({ module, imports: [core] })) : [];
+    const routes = options.routes ? [HostingModule, ...ROUTE_MODULES] : [];
     return {
       module: RunfeedModule,
       global: options.isGlobal,
-      imports: [core, ...routes, feed],
-      exports: [core, feed],
+      imports: [ConfigModule.register(options), ...routes],
     };
   }
 }

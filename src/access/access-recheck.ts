@@ -27,7 +27,7 @@ function isRefusal(error: unknown): error is Error {
   return typeof status === 'number' && status >= 400 && status < 500;
 }
 
-/** Repeats the access checks of open feeds and waiting claims. All run in one turn, so their look-ups share two queries. */
+/** Repeats the access checks of open feeds and waiting claims. All run in one tick, so their look-ups share two queries. */
 @Injectable()
 export class AccessRecheck {
   private readonly open = new Map<Rechecked, State>();

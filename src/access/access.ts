@@ -1,25 +1,31 @@
-import { Inject, Injectable } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import type { Request } from 'express';
+import { Hooks, type Authenticator } from '../config/hooks.js';
 import { Database } from '../database/database.js';
 import { ForbiddenError, UnauthenticatedError } from '../domain/errors.js';
-import { isNamedIn } from '../domain/pauses.js';
 import { asGuest, assertNotGuest, isGuest } from '../domain/reach.js';
 import { tenantFilter } from '../domain/tenant-scope.js';
-import type { Scope } from '../domain/wire.js';
+import type { Scope } from '../domain/vocabulary.js';
+import { isNamedIn } from '../pauses/rules/stored-pause.js';
 import { RunStore } from '../store/run-store.js';
 import { AccessPolicy } from './access-policy.js';
-import { AUTHENTICATOR, type Authenticator } from './authenticator.js';
+import { BearerAuthenticator } from './bearer-authenticator.js';
 import type { AccessChecks, Identity } from './caller.js';
 
 /** The two checks that every request passes, and that every open feed passes again each second. */
 @Injectable()
 export class Access implements AccessChecks {
+  private readonly authenticate: Authenticator;
+
   constructor(
-    @Inject(AUTHENTICATOR) private readonly authenticate: Authenticator,
+    hooks: Hooks,
+    bearer: BearerAuthenticator,
     private readonly policy: AccessPolicy,
     private readonly store: RunStore,
     private readonly database: Database,
-  ) {}
+  ) {
+    this.authenticate = hooks.authenticator ?? bearer.authenticate;
+  }
 
   async identify(request: Request, scopes: readonly Scope[]): Promise<Identity> {
     const principal = await this.authenticate(request);

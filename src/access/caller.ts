@@ -3,8 +3,9 @@ import type { Request } from 'express';
 import { ForbiddenError } from '../domain/errors.js';
 import type { Principal, Reach, RunAccess } from '../domain/reach.js';
 import { subjectKey } from '../domain/subjects.js';
-import type { Scope } from '../domain/wire.js';
-import { audienceOf } from '../views/audience.js';
+import type { TenantScope } from '../domain/tenant-scope.js';
+import type { Scope } from '../domain/vocabulary.js';
+import { audienceOf, type Audience } from '../pauses/rules/audience.js';
 
 const CALLER = Symbol('caller');
 type WithCaller = Request & { [CALLER]?: Caller };
@@ -56,6 +57,15 @@ export class Caller implements Identity {
     const caller = Caller.of(request);
     if (!caller) throw new Error('TenantGuard must run first');
     return caller;
+  }
+
+  get tenant(): TenantScope {
+    return this.principal.tenant;
+  }
+
+  /** How much of a run they see, unless they ask for payloads. */
+  get audience(): Audience {
+    return audienceOf(this.principal);
   }
 
   /** Throws unless the caller reaches the run as the route needs. */

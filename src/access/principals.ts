@@ -1,6 +1,7 @@
 import type { Principal } from '../domain/reach.js';
 import { UNSCOPED } from '../domain/tenant-scope.js';
-import { SCOPES, type Me } from '../domain/wire.js';
+import { SCOPES } from '../domain/vocabulary.js';
+import type { Me } from '../keys/keys.dto.js';
 
 /** The root key and the command line. Only this principal may grant `keys:issue`. */
 export const ROOT: Principal = Object.freeze({

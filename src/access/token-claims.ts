@@ -1,9 +1,9 @@
 import type { JWTPayload } from 'jose';
 import type { Settings } from '../config/settings.js';
-import { name } from '../domain/arguments/rules.js';
 import { UnauthenticatedError } from '../domain/errors.js';
 import type { Principal } from '../domain/reach.js';
-import { SCOPES } from '../domain/wire.js';
+import { EXPECTED, isName } from '../domain/values.js';
+import { SCOPES } from '../domain/vocabulary.js';
 
 /** The claims by which providers name a person. */
 const ALIAS_CLAIMS = ['sub', 'oid', 'email', 'upn', 'preferred_username'];
@@ -20,7 +20,7 @@ function claim(payload: JWTPayload, path: string): unknown {
 }
 
 function names(value: unknown): string[] {
-  return [value].flat().filter((item): item is string => name.accepts(item));
+  return [value].flat().filter(isName);
 }
 
 /** Never `keys:issue`: a client may have had its scopes for the asking, and a key outlasts a sign-out. */
@@ -35,10 +35,10 @@ function claimedScopes(payload: JWTPayload, { oidcScopesClaim }: Settings): unkn
 /** The principal of a verified token. It is never all-tenant. */
 export function principalOfClaims(payload: JWTPayload, settings: Settings): Principal {
   const subject = payload.sub;
-  if (subject === undefined || !name.accepts(subject))
-    throw new UnauthenticatedError(`The token's sub claim must be ${name.expects}.`);
+  if (subject === undefined || !isName(subject))
+    throw new UnauthenticatedError(`The token's sub claim must be ${EXPECTED.name}.`);
   const tenant = claim(payload, settings.oidcTenantClaim) ?? null;
-  if (tenant === null ? !settings.oidcAllowUntenanted : !name.accepts(tenant)) {
+  if (tenant === null ? !settings.oidcAllowUntenanted : !isName(tenant)) {
     throw new UnauthenticatedError(
       `The token's ${settings.oidcTenantClaim} claim must name a tenant. Ask whoever runs your sign-in to add it.`,
     );

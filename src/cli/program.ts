@@ -1,24 +1,31 @@
 import type { INestApplicationContext } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { Command, Option } from 'commander';
-import { Keys } from '../access/keys.js';
 import { ROOT } from '../access/principals.js';
+import { ConfigModule } from '../config/config.module.js';
 import { settingsFromEnvironment } from '../config/environment.js';
 import { unknownVariablesWarning } from '../config/variables.js';
-import { CoreModule } from '../core.module.js';
 import { Database } from '../database/database.js';
 import { NoSchemaError } from '../database/start-error.js';
-import { durationS } from '../domain/arguments/rules.js';
 import { InvalidArgumentError } from '../domain/errors.js';
 import { UNSCOPED, type TenantScope } from '../domain/tenant-scope.js';
-import { SCOPES, type Scope } from '../domain/wire.js';
+import { SCOPES } from '../domain/vocabulary.js';
+import type { KeyRequest } from '../keys/keys.dto.js';
+import { KeysModule } from '../keys/keys.module.js';
+import { KeysService } from '../keys/keys.service.js';
 import { VERSION } from '../service/version.js';
 import { RunStore } from '../store/run-store.js';
+import { fromText } from '../validation/check.js';
 
 interface TenantFlags {
   tenant?: string;
   untenanted?: true;
   allTenants?: true;
+}
+
+interface KeyFlags extends TenantFlags, Pick<KeyRequest, 'subject' | 'scopes' | 'groups'> {
+  expiresInS?: number;
+  run?: string;
 }
 
 type Migrating = 'always' | 'if empty' | 'never';
@@ -43,14 +50,17 @@ function tenantScope({ tenant, untenanted, allTenants }: TenantFlags): TenantSco
  * Migrating stops an older version from starting, so a command that was run to look at a database must not do it.
  * An empty database has no instances to stop.
  */
-async function openCore(migrating: Migrating): Promise<INestApplicationContext> {
+async function openContext(migrating: Migrating): Promise<INestApplicationContext> {
   const settings = settingsFromEnvironment(process.env);
   const warning = unknownVariablesWarning(process.env);
   if (warning) console.error(`runfeed: ${warning}`);
   const mayInstall = migrating === 'if empty' && settings.migrate;
   const open = (migrate: boolean) =>
     NestFactory.createApplicationContext(
-      CoreModule.register({ useFactory: () => Object.assign(settings, { migrate }) }),
+      {
+        module: KeysModule,
+        imports: [ConfigModule.register({ useFactory: () => Object.assign(settings, { migrate }) })],
+      },
       { logger: false, abortOnError: false },
     );
   try {
@@ -62,14 +72,14 @@ async function openCore(migrating: Migrating): Promise<INestApplicationContext> 
 }
 
 async function withDatabase(
-  work: (core: INestApplicationContext) => Promise<void> | void,
+  work: (context: INestApplicationContext) => Promise<void> | void,
   migrating: Migrating = 'never',
 ): Promise<void> {
-  const core = await openCore(migrating);
+  const context = await openContext(migrating);
   try {
-    await work(core);
+    await work(context);
   } finally {
-    await core.close();
+    await context.close();
   }
 }
 
@@ -79,40 +89,29 @@ function addKeyCommands(keys: Command): void {
     .requiredOption('--subject <name>', 'who the key stands for')
     .requiredOption('--scopes <list>', `comma-separated, from ${SCOPES.join(', ')}`, commaList)
     .option('--groups <list>', 'comma-separated', commaList)
-    .option('--expires-in-s <seconds>', 'how long it lasts', (text) => durationS.fromText?.(text))
+    .option('--expires-in-s <seconds>', 'how long it lasts', (text) => fromText(Number, text))
     .option('--run <run_id>', 'confine it to one run')
-    .action(
-      (
-        flags: TenantFlags & {
-          subject: string;
-          scopes: Scope[];
-          groups?: string[];
-          expiresInS?: number;
-          run?: string;
-        },
-      ) => {
-        const { subject, scopes, groups, expiresInS: expires_in_s, run: run_id } = flags;
-        const tenant = tenantScope(flags);
-        const request = {
-          subject,
-          scopes,
-          groups,
-          expires_in_s,
-          run_id,
-          ...(tenant === UNSCOPED ? { all_tenants: true as const } : { tenant_id: tenant }),
-        };
-        return withDatabase(async (core) => print(await core.get(Keys).issue(ROOT, request)), 'if empty');
-      },
-    );
+    .action((flags: KeyFlags) => {
+      const { subject, scopes, groups, expiresInS: expires_in_s, run: run_id } = flags;
+      const tenant = tenantScope(flags);
+      const place = tenant === UNSCOPED ? { all_tenants: true as const } : { tenant_id: tenant };
+      const request = { subject, scopes, groups, expires_in_s, run_id, ...place };
+      return withDatabase(
+        async (context) => print(await context.get(KeysService).issue(ROOT, request)),
+        'if empty',
+      );
+    });
 
   keys
     .command('list')
     .description('print the live keys, one JSON object a line')
     .option('--tenant <name>', "only this tenant's")
     .action(({ tenant }: TenantFlags) =>
-      withDatabase(async (core) => {
+      withDatabase(async (context) => {
         for (let cursor: string | null | undefined; cursor !== null;) {
-          const page = await core.get(Keys).list({ ...ROOT, tenant: tenant ?? UNSCOPED }, { cursor });
+          const page = await context
+            .get(KeysService)
+            .list({ ...ROOT, tenant: tenant ?? UNSCOPED }, { cursor });
           page.items.forEach(print);
           cursor = page.next_cursor;
         }
@@ -123,9 +122,9 @@ function addKeyCommands(keys: Command): void {
     .command('revoke <key_id>')
     .description('revoke a key, and every key that it issued')
     .action((keyId: string) =>
-      withDatabase((core) =>
-        core
-          .get(Keys)
+      withDatabase((context) =>
+        context
+          .get(KeysService)
           .revoke(ROOT, keyId)
           .then(() => console.log('Revoked.')),
       ),
@@ -137,9 +136,9 @@ function erase(flags: TenantFlags & { owner?: string; yes?: true }): Promise<voi
   if (tenant === UNSCOPED && flags.owner === undefined)
     throw new InvalidArgumentError('--all-tenants needs --owner.');
   if (!flags.yes) throw new InvalidArgumentError('Erasing cannot be undone. Add --yes to go ahead.');
-  return withDatabase(async (core) => {
+  return withDatabase(async (context) => {
     const onProgress = (erased: number) => console.error(`Erased so far: ${erased}`);
-    const erased = await core
+    const erased = await context
       .get(RunStore)
       .eraseRuns(tenant, { onProgress, ...(flags.owner !== undefined && { ownerId: flags.owner }) });
     console.log(`Erased ${erased} ${erased === 1 ? 'run' : 'runs'}.`);
@@ -164,9 +163,9 @@ export function createProgram(): Command {
     .description('bring the database schema up to date')
     .action(() =>
       withDatabase(
-        (core) =>
+        (context) =>
           console.log(
-            `The schema is up to date (migrations applied: ${core.get(Database).migrated.length}).`,
+            `The schema is up to date (migrations applied: ${context.get(Database).migrated.length}).`,
           ),
         'always',
       ),

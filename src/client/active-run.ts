@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from '../domain/json.js';
-import type { Claim, ClaimedPause, FinishRequest, PauseRequest, PendingPause, Run } from '../domain/wire.js';
+import type { Claim, ClaimedPause, FinishRequest, PauseRequest, PendingPause, Run } from '../wire.js';
 import type { RunfeedClient } from './client.js';
 import { isRunfeedError, isTransient, RunfeedError } from './errors.js';
 import { AppendQueue } from './append-queue.js';

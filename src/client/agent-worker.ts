@@ -1,4 +1,4 @@
-import type { Claim, ClaimedPause, CreateRunRequest } from '../domain/wire.js';
+import type { Claim, ClaimedPause, CreateRunRequest } from '../wire.js';
 import type { RunfeedClient, WriteOptions } from './client.js';
 import { RunfeedError } from './errors.js';
 import { randomId } from './transport.js';

@@ -1,5 +1,5 @@
 import { stringifyJson } from '../domain/json.js';
-import type { NewEvent } from '../domain/wire.js';
+import type { NewEvent } from '../wire.js';
 import { isRunfeedError, RunfeedError } from './errors.js';
 
 const BATCH_EVENTS = 1_000;

@@ -1,5 +1,5 @@
 import { parseJson } from '../domain/json.js';
-import type * as Wire from '../domain/wire.js';
+import type * as Wire from '../wire.js';
 import { RunfeedError } from './errors.js';
 import { type FeedOptions, followFeed } from './feed.js';
 import { type Call, type CallOptions, type ClientOptions, randomId, Transport } from './transport.js';

@@ -1,5 +1,5 @@
 import { isJsonObject, parseJson } from '../domain/json.js';
-import type { ErrorCode, RunStatus } from '../domain/wire.js';
+import type { ErrorCode, RunStatus } from '../wire.js';
 
 /**
  * The server's codes; two for when no answer of Runfeed's came: none at all, or somebody else's, such as a proxy's; and

@@ -1,6 +1,6 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { parseJson } from '../domain/json.js';
-import type { EndReason, FeedEnd } from '../domain/wire.js';
+import type { EndReason, FeedEnd } from '../wire.js';
 import { connectionFailed, isTransient, type RunfeedError, unexpectedResponse } from './errors.js';
 import { retryDelayMs, sleep, Watchdog } from './timing.js';
 import type { Transport } from './transport.js';

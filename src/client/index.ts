@@ -1,6 +1,6 @@
 /** `runfeed/client`: the typed client, for browsers and Node. */
 export * from '../domain/json.js';
-export * from '../domain/wire.js';
+export * from '../wire.js';
 export {
   type ClaimHolder,
   type FollowAllOptions,

@@ -3,14 +3,14 @@ import { Credential, type Token } from './credential.js';
 import { connectionFailed, isTransient, refusal, unexpectedResponse } from './errors.js';
 import { type Backoff, retryDelayMs, sleep, Watchdog } from './timing.js';
 
-export interface Patience {
+export interface TimeLimits {
   /** How long one attempt may take, on top of a claim's `wait_s`. Default 30,000. */
   timeoutMs?: number;
   /** How long after its first failure a request that is safe to repeat is still repeated. Default 30,000; 0 for never. */
   retryForMs?: number;
 }
 
-export interface ClientOptions extends Patience {
+export interface ClientOptions extends TimeLimits {
   /** Where Runfeed is, with any path prefix. In a browser it may be relative to the page. */
   url: string | URL;
   token: Token;
@@ -20,7 +20,7 @@ export interface ClientOptions extends Patience {
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
 }
 
-export interface CallOptions extends Patience {
+export interface CallOptions extends TimeLimits {
   /** Rejects the call with the signal's reason. A write may have committed all the same. */
   signal?: AbortSignal;
 }

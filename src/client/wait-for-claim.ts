@@ -1,4 +1,4 @@
-import type { Claim } from '../domain/wire.js';
+import type { Claim } from '../wire.js';
 import type { WriteOptions } from './client.js';
 import { isRunfeedError } from './errors.js';
 import { randomId } from './transport.js';

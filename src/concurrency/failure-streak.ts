@@ -1,5 +1,5 @@
 /** Long enough to ride out a reconnect, and short enough that whoever waits hears within about 4 s. */
-const PATIENCE_MS = 2_500;
+const GIVE_UP_AFTER_MS = 2_500;
 
 /** Tells a passing failure of repeated work from one that those who wait on the work must hear of. */
 export class FailureStreak {
@@ -8,7 +8,7 @@ export class FailureStreak {
   /** Returns whether to give up, after which the count starts again. */
   failed(): boolean {
     const now = performance.now();
-    const hasLasted = now - (this.since ??= now) >= PATIENCE_MS;
+    const hasLasted = now - (this.since ??= now) >= GIVE_UP_AFTER_MS;
     if (hasLasted) this.reset();
     return hasLasted;
   }

@@ -10,6 +10,11 @@ export class RoundRobin<Item> {
     this.lines.set(key, (this.lines.get(key) ?? new Set<Item>()).add(item));
   }
 
+  delete(key: unknown, item: Item): void {
+    const line = this.lines.get(key);
+    if (line?.delete(item) && line.size === 0) this.lines.delete(key);
+  }
+
   take(): Item | undefined {
     for (const [key, line] of this.lines) {
       const [item] = line;

@@ -1,8 +1,7 @@
 import { readFileSync } from 'node:fs';
-import type { Rule } from '../domain/arguments/rules.js';
-import { checked, fieldsOf } from '../domain/arguments/shape.js';
 import { InvalidArgumentError } from '../domain/errors.js';
 import { parseJson } from '../domain/json.js';
+import { checked, declaredType, fromText } from '../validation/check.js';
 import { assertDatabaseChosen, ServiceSettings } from './settings.js';
 import { refuseNearMisses, variableOf } from './variables.js';
 
@@ -10,19 +9,20 @@ import { refuseNearMisses, variableOf } from './variables.js';
 export function settingsFromEnvironment(environment: NodeJS.ProcessEnv): ServiceSettings {
   refuseNearMisses(environment);
   const values: Record<string, unknown> = {};
-  for (const [setting, { rule }] of fieldsOf(ServiceSettings)) {
+  for (const setting of Object.keys(new ServiceSettings())) {
     const text = environment[variableOf(setting)]?.trim();
-    if (text) values[setting] = read(setting, rule, text);
+    if (text) values[setting] = read(setting, text);
   }
   assertDatabaseChosen(values, environment.NODE_ENV);
   return checked(ServiceSettings, values, variableOf);
 }
 
-function read(setting: string, rule: Rule, text: string): unknown {
+function read(setting: string, text: string): unknown {
   if (setting === 'viewRules') return readJson(variableOf(setting), readTextFile(variableOf(setting), text));
   if (setting === 'oidcGroupScopes') return readJson(variableOf(setting), text);
-  if (rule.item) return text.split(/[\s,]+/).filter(Boolean);
-  return rule.fromText ? rule.fromText(text.toLowerCase()) : text;
+  const type = declaredType(ServiceSettings, setting);
+  if (type === Array) return text.split(/[\s,]+/).filter(Boolean);
+  return type === String ? text : fromText(type, text.toLowerCase());
 }
 
 function readTextFile(variable: string, path: string): string {

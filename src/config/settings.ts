@@ -1,150 +1,113 @@
-import {
-  decimal,
-  flag,
-  integer,
-  listOf,
-  matching,
-  name,
-  oneOf,
-  text,
-  type Rule,
-} from '../domain/arguments/rules.js';
-import { OptionalField } from '../domain/arguments/shape.js';
+import { IsBoolean, IsIn, IsString, ValidateIf } from 'class-validator';
 import { InvalidArgumentError } from '../domain/errors.js';
 import { isJsonObject } from '../domain/json.js';
 import { LIMITS } from '../domain/limits.js';
-import { viewRules, type ViewRules } from '../domain/view-rules.js';
-import { SCOPES, type Scope } from '../domain/wire.js';
+import { SCOPES, type Scope } from '../domain/vocabulary.js';
+import { checkedViewRules, type ViewRules } from '../events/rules/view-rules.js';
+import { Normalize } from '../validation/check.js';
+import {
+  constraint,
+  IsIntBetween,
+  IsListOf,
+  IsName,
+  IsNumberBetween,
+  matching,
+  Optional,
+} from '../validation/decorators.js';
 
-function url(expects: string, accepts: (parsed: URL, given: string) => boolean): Rule {
-  return {
-    expects,
-    accepts: (value) => typeof value === 'string' && URL.canParse(value) && accepts(new URL(value), value),
-    schema: {},
-  };
-}
+const isUrl = (accepts: (url: URL) => boolean) => (value: unknown) =>
+  typeof value === 'string' && URL.canParse(value) && accepts(new URL(value));
+const LOOPBACK = ['localhost', '127.0.0.1', '[::1]'];
 
-const databaseUrl = matching(/^postgres(ql)?:\/\//, 'a URL that starts with postgres://');
-const rootKey = matching(/^[!-~]{32,}$/, '32 or more printable ASCII characters, without spaces');
-const issuer = url(
+const IsDatabaseUrl = matching(/^postgres(ql)?:\/\//, 'a URL that starts with postgres://');
+const IsRootKey = matching(/^[!-~]{32,}$/, '32 or more printable ASCII characters, without spaces');
+const IsIssuer = constraint(
   'an https URL (http only on loopback)',
-  ({ protocol, hostname }) =>
-    protocol === 'https:' || (protocol === 'http:' && ['localhost', '127.0.0.1', '[::1]'].includes(hostname)),
+  isUrl(
+    ({ protocol, hostname }) =>
+      protocol === 'https:' || (protocol === 'http:' && LOOPBACK.includes(hostname)),
+  ),
 );
-const origin: Rule = {
-  ...url('an origin such as https://admin.example.com', (parsed) => parsed.href === `${parsed.origin}/`),
-  normalize: (value: string) => new URL(value).origin,
-};
+const IsOrigin = constraint(
+  'an origin such as https://admin.example.com',
+  isUrl((url) => url.href === `${url.origin}/`),
+);
+const toOrigins = (urls: string[]) => urls.map((url) => new URL(url).origin);
 
-const followers = integer(1, 10_000_000);
-const followersOrNone: Rule = {
-  ...followers,
-  expects: `none, or ${followers.expects}`,
-  accepts: (value) => value === 'none' || followers.accepts(value),
-};
+const areScopes = (list: unknown) =>
+  Array.isArray(list) && list.every((scope: Scope) => SCOPES.includes(scope));
+const AreGroupScopes = constraint(
+  `a JSON object that maps group names to lists of scopes (${SCOPES.join(', ')})`,
+  (value) => isJsonObject(value) && Object.values(value).every(areScopes),
+);
 
-const scopeList = listOf(oneOf(SCOPES));
-const groupScopes: Rule = {
-  expects: `a JSON object that maps group names to lists of scopes (${SCOPES.join(', ')})`,
-  accepts: (value) => isJsonObject(value) && Object.values(value).every(scopeList.accepts),
-  schema: {},
-};
-
+const MOST_FOLLOWERS = 10_000_000;
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 
 /** Every setting, checked once. Each is a module option under this name, and an environment variable for the service. */
 export class Settings {
   /** Without it, the embedded database is used. */
-  @OptionalField(databaseUrl)
-  databaseUrl?: string;
+  @Optional() @IsDatabaseUrl() databaseUrl?: string;
 
   /** A direct connection for change hints, where `databaseUrl` goes through a transaction pooler. */
-  @OptionalField(databaseUrl)
-  listenDatabaseUrl?: string;
+  @Optional() @IsDatabaseUrl() listenDatabaseUrl?: string;
 
   /** Where the embedded database and its root key live. */
-  @OptionalField(text)
-  dataDir: string = '.runfeed';
+  @IsString() dataDir: string = '.runfeed';
+  @IsIntBetween(2, 1_000) poolSize: number = 10;
 
-  @OptionalField(integer(2, 1_000))
-  poolSize: number = 10;
-
-  /** Waiting for a connection or a lock may take 40% of this. */
-  @OptionalField(decimal(0.1, 3_600))
-  statementTimeoutS: number = 5;
+  /** Waiting for a connection or a lock may take 40% of  */
+  @IsNumberBetween(0.1, 3_600) statementTimeoutS: number = 5;
 
   /** Whether to bring the schema up to date at start. */
-  @OptionalField(flag)
-  migrate: boolean = true;
+  @IsBoolean() migrate: boolean = true;
 
   /** An all-tenant key with every scope. */
-  @OptionalField(rootKey)
-  rootKey?: string;
-
-  @OptionalField(followers)
-  maxFollowers: number = 500;
+  @Optional() @IsRootKey() rootKey?: string;
+  @IsIntBetween(1, MOST_FOLLOWERS) maxFollowers: number = 500;
 
   /** A fifth of `maxFollowers` by default. */
-  @OptionalField(followersOrNone)
+  @Optional()
+  @ValidateIf((_, value) => value !== 'none')
+  @IsIntBetween(1, MOST_FOLLOWERS)
   maxFollowersPerTenant?: number | 'none';
-
-  @OptionalField(decimal(0.1, LIMITS.feedDurationS))
-  maxDurationS: number = 900;
-
-  @OptionalField(decimal(0.05, 3_600))
-  heartbeatS: number = 15;
+  @IsNumberBetween(0.1, LIMITS.feedDurationS) maxDurationS: number = 900;
+  @IsNumberBetween(0.05, 3_600) heartbeatS: number = 15;
 
   /** Rules that add to or replace the default allowlist. */
-  @OptionalField(viewRules)
-  viewRules?: ViewRules;
+  @Normalize(checkedViewRules) viewRules?: ViewRules;
 
   /** Delete finished runs after this many days. Off by default. */
-  @OptionalField(decimal(0.001, 36_500))
-  retentionDays?: number;
-
-  @OptionalField(listOf(origin))
-  corsOrigins: string[] = [];
-
-  @OptionalField(issuer)
-  oidcIssuer?: string;
-
-  @OptionalField(name)
-  oidcAudience?: string;
-
-  @OptionalField(name)
-  oidcTenantClaim: string = 'tenant_id';
-
-  @OptionalField(name)
-  oidcGroupsClaim: string = 'groups';
+  @Optional() @IsNumberBetween(0.001, 36_500) retentionDays?: number;
+  @IsListOf(IsOrigin) @Normalize(toOrigins) corsOrigins: string[] = [];
+  @Optional() @IsIssuer() oidcIssuer?: string;
+  @Optional() @IsName() oidcAudience?: string;
+  @IsName() oidcTenantClaim: string = 'tenant_id';
+  @IsName() oidcGroupsClaim: string = 'groups';
 
   /** It has no default, because many providers put in `scope` whatever the client asked for. */
-  @OptionalField(name)
-  oidcScopesClaim?: string;
+  @Optional() @IsName() oidcScopesClaim?: string;
 
   /** Scopes that the members of a group get. It is a token's only way to `keys:issue`. */
-  @OptionalField(groupScopes)
-  oidcGroupScopes: Record<string, Scope[]> = {};
+  @AreGroupScopes() oidcGroupScopes: Record<string, Scope[]> = {};
 
   /** Let a token with no tenant claim in, to untenanted runs only. */
-  @OptionalField(flag)
-  oidcAllowUntenanted: boolean = false;
+  @IsBoolean() oidcAllowUntenanted: boolean = false;
 
   /** The public client that the console signs in with. */
-  @OptionalField(name)
-  oidcConsoleClientId?: string;
+  @Optional() @IsName() oidcConsoleClientId?: string;
 
   /** The scopes that the console asks the provider for. */
-  @OptionalField(text)
-  oidcConsoleScope: string = 'openid runs:read runs:respond runs:approve';
+  @IsString() oidcConsoleScope: string = 'openid runs:read runs:respond runs:approve';
 
-  verify(): void {
-    if ((this.oidcIssuer === undefined) !== (this.oidcAudience === undefined)) {
+  static verify({ oidcIssuer, oidcAudience, oidcScopesClaim, oidcGroupScopes }: Settings): void {
+    if ((oidcIssuer === undefined) !== (oidcAudience === undefined)) {
       throw new InvalidArgumentError(
         'RUNFEED_OIDC_ISSUER (oidcIssuer) and RUNFEED_OIDC_AUDIENCE (oidcAudience) must be set together.',
       );
     }
-    const hasRights = this.oidcScopesClaim !== undefined || Object.keys(this.oidcGroupScopes).length > 0;
-    if (this.oidcIssuer !== undefined && !hasRights) {
+    const hasRights = oidcScopesClaim !== undefined || Object.keys(oidcGroupScopes).length > 0;
+    if (oidcIssuer !== undefined && !hasRights) {
       throw new InvalidArgumentError(
         "Choose where a token's rights come from. Set RUNFEED_OIDC_GROUP_SCOPES (oidcGroupScopes) to grant them by group, or " +
           'RUNFEED_OIDC_SCOPES_CLAIM (oidcScopesClaim) to a claim that your provider fills for each person. ' +
@@ -169,12 +132,7 @@ export function assertDatabaseChosen(
 
 /** The settings of the standalone service. */
 export class ServiceSettings extends Settings {
-  @OptionalField(name)
-  host: string = '127.0.0.1';
-
-  @OptionalField(integer(0, 65_535))
-  port: number = 3000;
-
-  @OptionalField(oneOf(LOG_LEVELS))
-  logLevel: (typeof LOG_LEVELS)[number] = 'info';
+  @IsName() host: string = '127.0.0.1';
+  @IsIntBetween(0, 65_535) port: number = 3000;
+  @IsIn(LOG_LEVELS) logLevel: (typeof LOG_LEVELS)[number] = 'info';
 }

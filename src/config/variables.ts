@@ -1,6 +1,5 @@
 /** The names of the environment variables, and what to make of a name that is not one of them. */
 import leven from 'leven';
-import { fieldsOf } from '../domain/arguments/shape.js';
 import { InvalidArgumentError } from '../domain/errors.js';
 import { ServiceSettings } from './settings.js';
 
@@ -20,7 +19,7 @@ export function variableOf(setting: string): string {
   return (UNPREFIXED.includes(setting) ? '' : PREFIX) + setting.replace(/[A-Z]/g, '_$&').toUpperCase();
 }
 
-const VARIABLES = [...fieldsOf(ServiceSettings).keys()].map(variableOf);
+const VARIABLES = Object.keys(new ServiceSettings()).map(variableOf);
 
 function isForSomethingElse(name: string, value: string): boolean {
   return (

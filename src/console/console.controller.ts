@@ -1,7 +1,6 @@
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { Get, Next, Param, Req, Res } from '@nestjs/common';
-import { ApiExcludeController } from '@nestjs/swagger';
 import type { NextFunction, Request, Response } from 'express';
 import { Open } from '../access/tenant.guard.js';
 import { Settings } from '../config/settings.js';
@@ -11,8 +10,7 @@ import type { ConsoleConfig } from './console-config.js';
 const FILES = join(dirname(createRequire(import.meta.url).resolve('runfeed/package.json')), 'dist/console');
 
 /** Every address that it gives out is relative, so that the console also works behind a path prefix. */
-@ApiExcludeController()
-@RunfeedController('Console')
+@RunfeedController()
 export class ConsoleController {
   constructor(private readonly settings: Settings) {}
 

@@ -1,10 +1,11 @@
 import { Module, type MiddlewareConsumer, type NestModule } from '@nestjs/common';
 import helmet from 'helmet';
+import { AccessModule } from '../access/access.module.js';
 import { Settings } from '../config/settings.js';
 import { ConsoleController } from './console.controller.js';
 
 /** The console's files, under a policy that runs no code but theirs. */
-@Module({ controllers: [ConsoleController] })
+@Module({ imports: [AccessModule], controllers: [ConsoleController] })
 export class ConsoleModule implements NestModule {
   constructor(private readonly settings: Settings) {}
 

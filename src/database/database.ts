@@ -1,15 +1,15 @@
 import { Logger, type OnApplicationShutdown } from '@nestjs/common';
 import sql, { type Sql } from 'sql-template-tag';
 import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
+import { KeyedMutex } from '../concurrency/keyed-mutex.js';
 import type { Settings } from '../config/settings.js';
 import { UnavailableError } from '../domain/errors.js';
-import { createDataSource, databaseSetting, waitLimitMs, type Tables } from './data-source.js';
+import { rowsOf, takeClient, takeRunner, type Pooled } from './connections.js';
+import { createDataSource, databaseSetting, waitLimitMs } from './data-source.js';
 import { DURABLE_COMMIT } from './durable-commit.js';
 import { isOutage, READ_ONLY, sqlState } from './failures.js';
-import { borrowClient, borrowRunner, rowsOf, type Loan } from './loans.js';
 import { migrate } from './migrate.js';
 import { StartError } from './start-error.js';
-import { Turns } from './turns.js';
 
 /** Past this many callers using or waiting for a connection, more are refused at once. */
 const MAX_CALLERS = 2_000;
@@ -39,7 +39,7 @@ export class Session implements Queries {
 export class Database implements Queries, OnApplicationShutdown {
   readonly isEmbedded: boolean;
   private readonly begin: string;
-  private readonly turns: Turns;
+  private readonly mutex: KeyedMutex;
   private callers = 0;
 
   private constructor(
@@ -49,29 +49,25 @@ export class Database implements Queries, OnApplicationShutdown {
     readonly migrated: string[],
   ) {
     this.isEmbedded = settings.databaseUrl === undefined;
-    this.turns = new Turns(waitLimitMs(settings));
+    this.mutex = new KeyedMutex(waitLimitMs(settings));
     // The idle timeout frees the locks of an instance that vanished in mid-transaction.
     const limits = `SET LOCAL lock_timeout = ${waitLimitMs(settings)}; SET LOCAL idle_in_transaction_session_timeout = ${Math.round(settings.statementTimeoutS * 2000)}`;
     this.begin = this.isEmbedded ? 'BEGIN' : `BEGIN ISOLATION LEVEL READ COMMITTED; ${limits}`;
   }
 
-  static async open(settings: Settings, tables: Tables): Promise<Database> {
+  static async open(settings: Settings): Promise<Database> {
     try {
-      return await Database.migrateAndConnect(settings, tables);
+      return await Database.migrateAndConnect(settings);
     } catch (error) {
       if (error instanceof StartError) throw error;
       const { message, code } = error as NodeJS.ErrnoException;
-      throw new StartError(
-        `Cannot open the database at ${databaseSetting(settings)}: ${message || String(code)}`,
-        {
-          cause: error,
-        },
-      );
+      const reason = `Cannot open the database at ${databaseSetting(settings)}: ${message || String(code)}`;
+      throw new StartError(reason, { cause: error });
     }
   }
 
-  private static async migrateAndConnect(settings: Settings, tables: Tables): Promise<Database> {
-    const migrating = await createDataSource(settings, tables, true);
+  private static async migrateAndConnect(settings: Settings): Promise<Database> {
+    const migrating = await createDataSource(settings, true);
     const migrated = await migrate(migrating, settings).catch(async (error: unknown) => {
       await migrating.destroy();
       throw error;
@@ -79,7 +75,7 @@ export class Database implements Queries, OnApplicationShutdown {
     if (settings.databaseUrl === undefined) return new Database(migrating, settings, migrated);
 
     await migrating.destroy();
-    const database = new Database(await createDataSource(settings, tables), settings, migrated);
+    const database = new Database(await createDataSource(settings), settings, migrated);
     const unflushed = await database.rows(sql`SELECT WHERE current_setting('fsync') = 'off'`);
     if (unflushed.length > 0)
       new Logger('Runfeed').warn(
@@ -89,16 +85,16 @@ export class Database implements Queries, OnApplicationShutdown {
   }
 
   rows<Row>(statement: Sql): Promise<Row[]> {
-    return this.connected(borrowClient, (client) => rowsOf<Row>(client, statement));
+    return this.connected(takeClient, (client) => rowsOf<Row>(client, statement));
   }
 
   /** For TypeORM's own queries. */
   orm<Result>(work: (manager: EntityManager) => Promise<Result>): Promise<Result> {
-    return this.connected(borrowRunner, (runner) => work(runner.manager));
+    return this.connected(takeRunner, (runner) => work(runner.manager));
   }
 
   transaction<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
-    return this.connected(borrowRunner, async (runner) => {
+    return this.connected(takeRunner, async (runner) => {
       try {
         await runner.query(this.begin);
         // As `startTransaction` would, without its extra round trips. Unless TypeORM knows of the transaction, `save`
@@ -132,8 +128,8 @@ export class Database implements Queries, OnApplicationShutdown {
   }
 
   /** For work that locks one row. It waits here, so that a row that stays locked ties up one connection and not the pool. */
-  inTurn<Result>(rowId: string, work: () => Promise<Result>): Promise<Result> {
-    return this.turns.run(rowId, work);
+  exclusively<Result>(rowId: string, work: () => Promise<Result>): Promise<Result> {
+    return this.mutex.run(rowId, work);
   }
 
   async onApplicationShutdown(): Promise<void> {
@@ -141,17 +137,17 @@ export class Database implements Queries, OnApplicationShutdown {
   }
 
   private async connected<Connection, Result>(
-    take: (dataSource: DataSource) => Promise<Loan<Connection>>,
+    take: (dataSource: DataSource) => Promise<Pooled<Connection>>,
     work: (connection: Connection) => Promise<Result>,
   ): Promise<Result> {
     if (this.callers >= MAX_CALLERS) throw new UnavailableError();
     this.callers++;
-    let loan: Loan<Connection> | undefined;
+    let pooled: Pooled<Connection> | undefined;
     try {
-      loan = await take(this.dataSource);
-      return await work(loan.connection);
+      pooled = await take(this.dataSource);
+      return await work(pooled.connection);
     } catch (error) {
-      if (loan && !isOutage(error)) throw error;
+      if (pooled && !isOutage(error)) throw error;
       const message =
         sqlState(error) === READ_ONLY
           ? 'The database is read-only just now. Try again in a few seconds.'
@@ -159,7 +155,7 @@ export class Database implements Queries, OnApplicationShutdown {
       throw new UnavailableError(message, { cause: error });
     } finally {
       this.callers--;
-      loan?.release();
+      pooled?.release();
     }
   }
 }

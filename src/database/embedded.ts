@@ -2,7 +2,7 @@
 import { EventEmitter } from 'node:events';
 import { existsSync, fsyncSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { PGlite } from '@electric-sql/pglite';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
 import { FairLimiter } from '../concurrency/fair-limiter.js';
@@ -63,7 +63,7 @@ class Connection extends EventEmitter {
 
   async query(text: string, values?: unknown[]) {
     // PGlite never yields by itself, so a run of queries would starve every socket and timer.
-    await nextTurn();
+    await nextTick();
     this.lock.assertHeld();
     const result = values?.length
       ? await this.pglite.query(text, values)
@@ -82,7 +82,7 @@ export async function embeddedDriver({ dataDir, migrate }: Settings): Promise<ob
     throw error;
   });
   const connection = new Connection(pglite, lock);
-  const turns = new FairLimiter(1);
+  const oneAtATime = new FairLimiter(1);
 
   async function close(): Promise<void> {
     lock.assertHeld();
@@ -91,11 +91,14 @@ export async function embeddedDriver({ dataDir, migrate }: Settings): Promise<ob
 
   class Pool extends EventEmitter {
     connect(use: (error: undefined, connection: Connection, release: () => void) => void): void {
-      void turns.run(null, () => new Promise<void>((release) => use(undefined, connection, () => release())));
+      void oneAtATime.run(
+        null,
+        () => new Promise<void>((release) => use(undefined, connection, () => release())),
+      );
     }
 
     end(done: (error?: unknown) => void): void {
-      turns.run(null, close).then(() => done(), done);
+      oneAtATime.run(null, close).then(() => done(), done);
     }
   }
   return { Pool };

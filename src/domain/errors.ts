@@ -1,4 +1,4 @@
-import { ERROR_STATUS, type ErrorCode, type RunStatus } from './wire.js';
+import { ERROR_STATUS, type ErrorCode, type RunStatus } from './vocabulary.js';
 
 interface RefusalOptions extends ErrorOptions {
   runStatus?: RunStatus;

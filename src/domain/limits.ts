@@ -1,3 +1,6 @@
+import { TooLargeError } from './errors.js';
+import { stringifyJson } from './json.js';
+
 export const MIB = 1024 * 1024;
 
 /** The fixed limits on what callers send. */
@@ -13,6 +16,8 @@ export const LIMITS = {
   exactNumbers: 100_000,
   nameChars: 255,
   labels: 32,
+  /** Short, because the reason of a whole approval is kept with each of its calls. */
+  reasonChars: 4_000,
   /** Entries in any other list: `shared_with`, `approvers`, `groups`, `tools`, `options`, a repeated filter. */
   listItems: 1_000,
   /** Paths in all the `locked_fields` of a pause. More can be locked than are listed. */
@@ -30,3 +35,15 @@ export const LIMITS = {
   /** Ten years: any lease or expiry. */
   durationS: 315_360_000,
 } as const;
+
+/** Serialises a value that has a size limit. `what` names it in the error. */
+export function encodeWithin(maxBytes: number, value: object, what: string): string {
+  const json = stringifyJson(value);
+  // A UTF-16 unit takes at most three bytes, so most values need no count.
+  if (json.length * 3 > maxBytes && Buffer.byteLength(json) > maxBytes) {
+    throw new TooLargeError(
+      `${what} is larger than ${maxBytes / MIB} MiB. Shorten it, or store it elsewhere and send a reference.`,
+    );
+  }
+  return json;
+}

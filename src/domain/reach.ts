@@ -1,7 +1,8 @@
+import type { Run } from '../runs/runs.dto.js';
 import { ForbiddenError } from './errors.js';
 import { shareAnEntry } from './subjects.js';
 import type { TenantScope } from './tenant-scope.js';
-import type { Run, Scope } from './wire.js';
+import type { Scope } from './vocabulary.js';
 
 /** Who is writing or answering. */
 export interface Actor {

@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from './errors.js';
-import { name } from './arguments/rules.js';
+import { isName } from './values.js';
 
 /** Reaches every tenant. A symbol, so that no request or missing value can spell it. */
 export const UNSCOPED: unique symbol = Symbol('UNSCOPED');
@@ -7,18 +7,25 @@ export const UNSCOPED: unique symbol = Symbol('UNSCOPED');
 /** A tenant's name, `null` for untenanted runs only, or `UNSCOPED` for all. */
 export type TenantScope = string | null | typeof UNSCOPED;
 
-/**
- * A checked scope as the tables spell it: the tenant, `''` for untenanted (so that plain equality finds it
- * in an index), or `null` for no filter.
- */
-export type TenantFilter = (string & { readonly checked: unique symbol }) | null;
+/** A tenant as the tables spell it: `''` for untenanted, so that plain equality finds it in an index. */
+export type StoredTenant = string & { readonly stored: unique symbol };
+
+export const EVERY_TENANT = true;
+
+/** A scope that has been checked. It is never null, so the scope of untenanted runs cannot pass for every tenant. */
+export type TenantFilter = StoredTenant | typeof EVERY_TENANT;
 
 export function tenantFilter(scope: TenantScope): TenantFilter {
-  if (scope === UNSCOPED) return null;
-  if (scope === null || name.accepts(scope)) return (scope ?? '') as TenantFilter;
+  if (scope === UNSCOPED) return EVERY_TENANT;
+  if (scope === null || isName(scope)) return (scope ?? '') as StoredTenant;
   throw new InvalidArgumentError('The tenant scope must be a tenant name, null or UNSCOPED.');
 }
 
+export function assertUnscoped(scope: TenantScope): void {
+  if (tenantFilter(scope) !== EVERY_TENANT)
+    throw new InvalidArgumentError('This call spans all tenants, so its scope must be UNSCOPED.');
+}
+
 export function isInTenant(filter: TenantFilter, tenant: string | null): boolean {
-  return filter === null || filter === (tenant ?? '');
+  return filter === EVERY_TENANT || filter === (tenant ?? '');
 }

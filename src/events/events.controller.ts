@@ -1,21 +1,20 @@
-import { Get, Post } from '@nestjs/common';
-import { AppendRequest, EventsQuery } from '../domain/arguments/events.js';
-import type { Call } from '../http/call.js';
-import { Operation, RunfeedController } from '../http/operation.js';
-import { APPENDED, EVENT_PAGE } from '../http/schemas.js';
+import { Body, Get, Headers, Param, Post, Query } from '@nestjs/common';
+import { Caller, CurrentCaller } from '../access/caller.js';
+import { RunfeedController, RunOperation } from '../http/operation.js';
 import { RunStore } from '../store/run-store.js';
+import { INTEGER } from '../validation/decorators.js';
+import { pageOf } from '../validation/paging.dto.js';
+import { Appended, AppendRequest, EventsQuery, EventView } from './events.dto.js';
 
 @RunfeedController('Events')
 export class EventsController {
   constructor(private readonly store: RunStore) {}
 
-  @Operation({
+  @Post('runs/:run_id/events')
+  @RunOperation({
     summary: 'Append events',
     description: 'All are stored, or none. The answer comes once they are on disk.',
-    needs: 'runs:write',
-    idempotent: true,
-    fenced: true,
-    body: AppendRequest,
+    scope: 'runs:write',
     examples: {
       'text and a tool call': {
         events: [
@@ -28,24 +27,34 @@ export class EventsController {
         ],
       },
     },
-    answers: { 201: ['Where the events stand in the log.', APPENDED] },
+    responses: { 201: ['Where the events stand in the log.', Appended] },
     errors: ['run_not_running', 'run_finished'],
   })
-  @Post('runs/:run_id/events')
-  appendEvents(call: Call<AppendRequest>) {
-    return this.store.append(call.tenant, call.runId, call.body, call);
+  appendEvents(
+    @CurrentCaller() caller: Caller,
+    @Param('run_id') runId: string,
+    @Body() body: AppendRequest,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+    @Headers('Runfeed-Claim') claimId?: string,
+  ) {
+    return this.store.append(caller.tenant, runId, body, {
+      actor: caller.principal,
+      idempotencyKey,
+      claimId,
+    });
   }
 
-  @Operation({
+  @Get('runs/:run_id/events')
+  @RunOperation({
     summary: 'Read history',
     description: 'Each event shows only the fields that the allowlist names. Read on until a page is empty.',
-    needs: 'runs:read',
-    query: EventsQuery,
-    answers: { 200: ['Views in order. Pass `next_cursor` as `after_sequence_index`.', EVENT_PAGE] },
+    scope: 'runs:read',
+    responses: {
+      200: ['Views in order. Pass `next_cursor` as `after_sequence_index`.', pageOf(EventView, INTEGER)],
+    },
     errors: ['cursor_ahead'],
   })
-  @Get('runs/:run_id/events')
-  listEvents(call: Call<never, EventsQuery>) {
-    return this.store.getEventViews(call.tenant, call.runId, call.query, call);
+  listEvents(@CurrentCaller() caller: Caller, @Param('run_id') runId: string, @Query() query: EventsQuery) {
+    return this.store.getEventViews(caller.tenant, runId, query, caller);
   }
 }

@@ -1,12 +1,17 @@
 /** Positions count every tenant's activity, so a cursor hides its position. It is also no use with another database. */
 import { createCipheriv, createDecipheriv } from 'node:crypto';
-import { matching } from '../domain/arguments/rules.js';
-import { refuse } from '../domain/arguments/shape.js';
+import { refusal } from '../validation/check.js';
 
 /** One block: the position, then zeros that show whether it was ours. */
 const CIPHER = 'aes-128-ecb';
 
-export const activityCursor = matching(/^[\w-]{22}$/, 'an id that this feed sent');
+export const ACTIVITY_CURSOR = /^[\w-]{22}$/;
+const EXPECTED_CURSOR = 'an id that this feed sent';
+
+export function checkedCursor(cursor: unknown, name: string): string {
+  if (typeof cursor !== 'string' || !ACTIVITY_CURSOR.test(cursor)) throw refusal(name, EXPECTED_CURSOR);
+  return cursor;
+}
 
 const keyOf = (cursorKey: string) => Buffer.from(cursorKey.replaceAll('-', ''), 'hex');
 
@@ -23,6 +28,6 @@ export function decodeCursor(cursorKey: string, cursor: string): number {
   const block = createDecipheriv(CIPHER, keyOf(cursorKey), null)
     .setAutoPadding(false)
     .update(Buffer.from(cursor, 'base64url'));
-  if (block.readBigUInt64BE(8) !== 0n) throw refuse('Last-Event-ID', activityCursor);
+  if (block.readBigUInt64BE(8) !== 0n) throw refusal('Last-Event-ID', EXPECTED_CURSOR);
   return Number(block.readBigUInt64BE());
 }

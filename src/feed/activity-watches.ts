@@ -2,54 +2,28 @@ import { Injectable } from '@nestjs/common';
 import type { Subscription } from 'rxjs';
 import { coalesce } from '../concurrency/coalesce.js';
 import { FailureStreak } from '../concurrency/failure-streak.js';
-import { FairLimiter } from '../concurrency/fair-limiter.js';
-import { Settings } from '../config/settings.js';
 import { stringifyJson } from '../domain/json.js';
-import { reaches, type Reach } from '../domain/reach.js';
-import type { TenantFilter } from '../domain/tenant-scope.js';
-import type { Activity } from '../domain/wire.js';
-import { ChangeBus } from '../store/change-bus.js';
-import { ActivityLog, type ActivityEntry, type ActivityHead } from '../store/reads/activity-log.js';
-import { toRun, toRunAccess } from '../store/rows/run-row.js';
-import { Answers, type Viewer } from '../store/writes/answers.js';
+import { UNSCOPED, type TenantScope } from '../domain/tenant-scope.js';
+import type { ActivityOptions } from '../store/call-options.js';
+import type { ActivityHead, ActivityPage } from '../store/results.js';
+import { RunStore } from '../store/run-store.js';
 import { FailureLog } from '../telemetry/failure-log.js';
 import { Metrics } from '../telemetry/metrics.js';
-import type { Audience } from '../views/audience.js';
-import { pendingPause } from '../views/pause-views.js';
 import { cursorEncoder } from './activity-cursor.js';
 import { Batch, type Entry } from './batch.js';
-import type { Course } from './follower.js';
+import type { Activity } from './feed.dto.js';
+import type { FeedSource } from './follower.js';
 import { LostCommitsError, Watch } from './watch.js';
 
 /** After this many entries that were not for it, a follower's cursor moves on, so that no reconnect reads them again. */
 const MAX_REREAD = 500;
-const NO_PAUSE = { level: 'guest', canAnswer: false } as const;
 
-export interface ActivityReader {
-  readonly principal: Viewer;
-  /** Without it, every run of the tenant scope. */
-  readonly reach?: Reach;
-}
-
-interface SharedEntry extends ActivityEntry {
-  /** Its encodings so far, by level and by whether the reader can answer. */
-  encoded: Map<string, Entry>;
-}
-
-interface SharedPage {
-  entries: SharedEntry[];
-  position: number;
-}
-
-/**
- * The lifecycle events of each tenant scope that has followers here. Nothing is kept: runs and pauses must be as they
- * stand at delivery, so followers at the same place share a fresh read instead.
- */
+/** The lifecycle events of each tenant scope that has followers here. */
 @Injectable()
 export class ActivityWatches {
-  private readonly watches = new Map<TenantFilter, Watch>();
-  private readonly pages = new Map<string, Promise<SharedPage>>();
-  private readonly reads: FairLimiter;
+  private readonly watches = new Map<TenantScope, Watch>();
+  /** Followers who are given the same activity share its encoding. */
+  private readonly encoded = new WeakMap<Activity, Entry>();
   private readonly failures = new FailureLog('Reading the activity of all runs');
   private readonly failing = new FailureStreak();
   /** Every watch knows of its entries up to here. */
@@ -57,53 +31,55 @@ export class ActivityWatches {
   private listening: Subscription | undefined;
 
   constructor(
-    private readonly bus: ChangeBus,
-    private readonly log: ActivityLog,
-    private readonly answers: Answers,
+    private readonly store: RunStore,
     private readonly metrics: Metrics,
-    { poolSize }: Settings,
-  ) {
-    this.reads = new FairLimiter(Math.ceil(poolSize / 3));
-  }
+  ) {}
 
-  /** The course of a new follower, who joins the watch in the same turn. */
-  course(
-    tenant: TenantFilter,
+  /** The source of a new follower, who joins the watch in the same tick. */
+  sourceFor(
+    scope: TenantScope,
     head: ActivityHead,
     start: number,
-    reader: ActivityReader,
-    audience: Audience,
-  ): Course {
-    const watch = this.watch(tenant, head.position);
-    const cursorAt = cursorEncoder(head.cursor_key);
+    options: Required<ActivityOptions>,
+  ): FeedSource {
+    const watch = this.watch(scope, head.position);
+    const cursorAt = cursorEncoder(head.cursorKey);
+    const encode = ({ position, activity }: ActivityPage['items'][number]) => {
+      const entry = this.encoded.get(activity) ?? { id: cursorAt(position), json: stringifyJson(activity) };
+      this.encoded.set(activity, entry);
+      return entry;
+    };
     let passedOver = 0;
-    const readPage = async (position: number) => {
-      const page = await this.page(tenant, position, watch.head);
-      const entries = await this.entriesFor(reader, audience, page, cursorAt);
-      passedOver = entries.length > 0 ? 0 : passedOver + page.entries.length;
-      return new Batch(
-        entries,
-        page.position,
-        passedOver >= MAX_REREAD ? cursorAt(page.position) : undefined,
-      );
+    const readPage = async (after: number) => {
+      const page = await this.store.readActivity(scope, { after, upTo: watch.head }, options);
+      passedOver = page.items.length > 0 ? 0 : passedOver + page.passedOver;
+      const cursor = passedOver >= MAX_REREAD ? cursorAt(page.position) : undefined;
+      return new Batch(page.items.map(encode), page.position, cursor);
     };
     const read = (position: number) => (position >= watch.head ? undefined : readPage(position));
-    return { watch, read, audience, position: start, cursor: cursorAt(start), announces: true };
+    return {
+      watch,
+      read,
+      audience: options.audience,
+      position: start,
+      cursor: cursorAt(start),
+      announces: true,
+    };
   }
 
-  private watch(tenant: TenantFilter, head: number): Watch {
+  private watch(tenant: TenantScope, head: number): Watch {
     if (this.watches.size === 0) this.announced = Math.max(this.announced, head);
     const watch =
       this.watches.get(tenant) ??
       new Watch(Math.max(head, this.announced), this.metrics, () => this.drop(tenant));
     this.watches.set(tenant, watch);
-    this.listening ??= this.bus.lifecycle$.subscribe(() => void this.refresh());
+    this.listening ??= this.store.changes(UNSCOPED).lifecycle$.subscribe(() => void this.refresh());
     // Something may have committed since the head was read.
     void this.refresh();
     return watch;
   }
 
-  private drop(tenant: TenantFilter): void {
+  private drop(tenant: TenantScope): void {
     this.watches.delete(tenant);
     if (this.watches.size > 0) return;
     this.listening?.unsubscribe();
@@ -126,63 +102,18 @@ export class ActivityWatches {
 
   private async announceNews(): Promise<void> {
     const seen = this.announced;
-    const { position } = await this.log.head();
+    const { position } = await this.store.getActivityHead(UNSCOPED);
     if (position < seen) throw new LostCommitsError();
     if (position <= this.announced || this.watches.size === 0) return;
-    const changed = await this.log.tenantsBetween(this.announced, position);
+    const changed = await this.store.countActivity(UNSCOPED, { after: this.announced, upTo: position });
     this.announced = Math.max(this.announced, position);
-    for (const { tenant, position: last, events } of changed)
-      this.announce(tenant as TenantFilter, last, events);
+    for (const { tenant, position: last, events } of changed) this.announce(tenant, last, events);
     const allEvents = changed.reduce((sum, { events }) => sum + events, 0);
-    this.announce(null, position, allEvents);
+    this.announce(UNSCOPED, position, allEvents);
   }
 
-  private announce(tenant: TenantFilter, position: number, events: number): void {
+  private announce(tenant: TenantScope, position: number, events: number): void {
     const watch = this.watches.get(tenant);
     if (watch && position > watch.head) watch.advance(position, events, 0);
-  }
-
-  private page(tenant: TenantFilter, after: number, upTo: number): Promise<SharedPage> {
-    const key = JSON.stringify([tenant, after]);
-    const reading = this.pages.get(key);
-    if (reading) return reading;
-    const page = this.reads
-      .run(tenant, () => this.log.read(tenant, after, upTo))
-      .then(({ entries, position }) => ({
-        entries: entries.map((entry) => ({ ...entry, encoded: new Map<string, Entry>() })),
-        position,
-      }))
-      .finally(() => this.pages.delete(key));
-    this.pages.set(key, page);
-    return page;
-  }
-
-  private async entriesFor(
-    { principal, reach = {} }: ActivityReader,
-    audience: Audience,
-    page: SharedPage,
-    cursorAt: (position: number) => string,
-  ): Promise<Entry[]> {
-    const entries: Entry[] = [];
-    for (const { position, event_type, sequence_index, run, activePause, encoded } of page.entries) {
-      if (!(await reaches(reach, toRunAccess(run)))) continue;
-      const { level, canAnswer } = activePause
-        ? await this.answers.rightsTo({ viewer: principal, reach, audience }, run, activePause)
-        : NO_PAUSE;
-      const variant = `${level} ${canAnswer}`;
-      let entry = encoded.get(variant);
-      if (!entry) {
-        const activity: Activity = {
-          event_type,
-          sequence_index,
-          run: toRun(run),
-          pause: activePause ? pendingPause(activePause, level) : null,
-          can_answer: canAnswer,
-        };
-        encoded.set(variant, (entry = { id: cursorAt(position), json: stringifyJson(activity) }));
-      }
-      entries.push(entry);
-    }
-    return entries;
   }
 }

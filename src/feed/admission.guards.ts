@@ -1,20 +1,25 @@
 import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
-import type { Request, Response } from 'express';
-import type { ActivityQuery, LiveQuery } from '../domain/arguments/events.js';
-import { callOf } from '../http/call.js';
+import type { Request } from 'express';
+import { Caller } from '../access/caller.js';
+import { argumentOf } from '../http/arguments.guard.js';
 import { EventFeed } from './event-feed.js';
-import { openLiveResponse } from './live-response.js';
+import type { ActivityQuery, LiveQuery } from './feed.dto.js';
+import { lastEventId } from './sse/last-event-id.js';
+import { openLiveResponse } from './sse/live-response.js';
 
 @Injectable()
 export class RunFeedGuard implements CanActivate {
   constructor(private readonly feed: EventFeed) {}
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
-    const { tenant, runId, query, lastEventId, audience } = callOf<never, LiveQuery>(
-      ...context.getArgs<[Request, Response]>(),
+    const request = context.switchToHttp().getRequest<Request<{ run_id: string }>>();
+    const { tenant, audience } = Caller.required(request);
+    const query = argumentOf(request, 'query') as LiveQuery;
+    query.after_sequence_index = lastEventId(request) ?? query.after_sequence_index;
+    return openLiveResponse(
+      context,
+      await this.feed.follow(tenant, request.params.run_id, query, { audience }),
     );
-    if (lastEventId !== undefined) query.after_sequence_index = lastEventId as number;
-    return openLiveResponse(context, await this.feed.follow(tenant, runId, query, { audience }));
   }
 }
 
@@ -23,14 +28,10 @@ export class ActivityFeedGuard implements CanActivate {
   constructor(private readonly feed: EventFeed) {}
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
-    const { tenant, query, lastEventId, audience, caller } = callOf<never, ActivityQuery>(
-      ...context.getArgs<[Request, Response]>(),
-    );
-    const following = await this.feed.followAll(tenant, query, {
-      caller,
-      audience,
-      after: lastEventId as string | undefined,
-    });
-    return openLiveResponse(context, following);
+    const request = context.switchToHttp().getRequest<Request>();
+    const caller = Caller.required(request);
+    const query = argumentOf(request, 'query') as ActivityQuery;
+    const options = { caller, audience: caller.audience, after: request.get('Last-Event-ID') };
+    return openLiveResponse(context, await this.feed.followAll(caller.tenant, query, options));
   }
 }

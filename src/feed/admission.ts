@@ -3,26 +3,26 @@ import { AccessRecheck } from '../access/access-recheck.js';
 import { Quota } from '../concurrency/quota.js';
 import { Settings } from '../config/settings.js';
 import { FollowCapacityError, InvalidArgumentError, UnavailableError } from '../domain/errors.js';
-import type { TenantFilter } from '../domain/tenant-scope.js';
-import type { EndReason } from '../domain/wire.js';
+import type { TenantScope } from '../domain/tenant-scope.js';
+import type { EndReason } from '../domain/vocabulary.js';
 import { FailureLog } from '../telemetry/failure-log.js';
 import { Metrics } from '../telemetry/metrics.js';
-import { Follower, type Course } from './follower.js';
+import { Follower, type FeedSource, type FollowerServices } from './follower.js';
 
 /** How long a stalled reader may hold up a shutdown. */
 const SHUTDOWN_GRACE_MS = 500;
 
-/** The slots that followers hold, and the terms on which they hold them. */
+/** The slots that followers hold, and how long they may hold them. */
 @Injectable()
 export class Admission implements BeforeApplicationShutdown {
-  private readonly slots = new Map<Follower<unknown, unknown>, TenantFilter>();
+  private readonly slots = new Map<Follower<unknown, unknown>, TenantScope>();
   private readonly quota: Quota;
-  private readonly failures = new FailureLog('Sending a feed');
+  private readonly services: FollowerServices;
   private closed = false;
 
   constructor(
     private readonly settings: Settings,
-    private readonly recheck: AccessRecheck,
+    recheck: AccessRecheck,
     private readonly metrics: Metrics,
   ) {
     const { maxFollowers, maxFollowersPerTenant = Math.max(1, Math.floor(maxFollowers / 5)) } = settings;
@@ -30,6 +30,8 @@ export class Admission implements BeforeApplicationShutdown {
       total: maxFollowers,
       perTenant: maxFollowersPerTenant === 'none' ? Infinity : maxFollowersPerTenant,
     });
+    const failures = new FailureLog('Sending a feed');
+    this.services = { heartbeatMs: settings.heartbeatS * 1000, recheck, failures, release: this.release };
   }
 
   durationMs(requestedS = this.settings.maxDurationS): number {
@@ -39,17 +41,11 @@ export class Admission implements BeforeApplicationShutdown {
     return requestedS * 1000;
   }
 
-  /** `course` is called only once there is a slot, so that a refused follower starts no watch. */
-  admit<Data, Id>(tenant: TenantFilter, durationMs: number, course: () => Course): Follower<Data, Id> {
+  /** `source` is called only once there is a slot, so that a refused follower starts no watch. */
+  admit<Data, Id>(tenant: TenantScope, durationMs: number, source: () => FeedSource): Follower<Data, Id> {
     if (this.closed) throw new UnavailableError('This instance is shutting down. Connect again.');
     if (!this.quota.take(tenant)) throw new FollowCapacityError();
-    const follower = new Follower<Data, Id>(course(), {
-      durationMs,
-      heartbeatMs: this.settings.heartbeatS * 1000,
-      recheck: this.recheck,
-      failures: this.failures,
-      release: this.release,
-    });
+    const follower = new Follower<Data, Id>(source(), durationMs, this.services);
     this.slots.set(follower, tenant);
     this.metrics.followers.set(this.slots.size);
     return follower;

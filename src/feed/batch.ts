@@ -6,9 +6,11 @@ export interface Entry {
   json: string;
 }
 
-/** What a follower gets in one write. Followers at the same place share one, so it is encoded once. */
+/** What a follower gets in one write. Followers at the same place share one. */
 export class Batch {
-  private encoded: Buffer | undefined;
+  readonly type = 'batch';
+  /** Its bytes on the wire, kept by whoever sends it first. */
+  encoded: Buffer | undefined;
 
   constructor(
     readonly entries: Entry[],
@@ -17,23 +19,4 @@ export class Batch {
     /** What it would resume from, if that has moved. */
     readonly cursor: Cursor | undefined = entries.at(-1)?.id,
   ) {}
-
-  /** The entries as SSE frames, wrapped as one HTTP chunk. JSON holds no raw line break, so each is one `data` line. */
-  get chunk(): Buffer {
-    if (this.encoded) return this.encoded;
-    let frames = '';
-    for (const { id, json } of this.entries) frames += `id: ${id}\ndata: ${json}\n\n`;
-    const size = Buffer.byteLength(frames);
-    const header = `${size.toString(16)}\r\n`;
-    const chunk = Buffer.allocUnsafe(header.length + size + 2);
-    chunk.write(header);
-    chunk.write(frames, header.length);
-    chunk.write('\r\n', header.length + size);
-    return (this.encoded = chunk);
-  }
-
-  /** The same frames for a response that is not chunked. */
-  get frames(): Buffer {
-    return this.chunk.subarray(this.chunk.indexOf('\n') + 1, -2);
-  }
 }

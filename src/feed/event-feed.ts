@@ -1,20 +1,22 @@
 import { Injectable } from '@nestjs/common';
-import { of } from 'rxjs';
-import { ActivityQuery, LiveQuery } from '../domain/arguments/events.js';
-import { checked, checkedValue } from '../domain/arguments/shape.js';
 import { CursorAheadError, ForbiddenError } from '../domain/errors.js';
-import { isTerminal } from '../domain/status.js';
-import { tenantFilter, type TenantScope } from '../domain/tenant-scope.js';
-import type * as wire from '../domain/wire.js';
-import { checkedActor, checkedAudience, checkedRunId, type ViewOptions } from '../store/call-options.js';
-import { ActivityLog } from '../store/reads/activity-log.js';
-import { assertCursorReached } from '../store/reads/history.js';
-import { RunQueries } from '../store/reads/run-queries.js';
-import type { Viewer } from '../store/writes/answers.js';
-import { activityCursor, decodeCursor } from './activity-cursor.js';
-import { ActivityWatches, type ActivityReader } from './activity-watches.js';
+import { tenantFilter, UNSCOPED, type TenantScope } from '../domain/tenant-scope.js';
+import type { EventView } from '../events/events.dto.js';
+import { assertCursorReached, isTerminal } from '../runs/rules/status.js';
+import {
+  checkedAudience,
+  checkedReader,
+  type ActivityOptions,
+  type ViewOptions,
+} from '../store/call-options.js';
+import { RunStore } from '../store/run-store.js';
+import { checked } from '../validation/check.js';
+import { checkedCursor, decodeCursor } from './activity-cursor.js';
+import { ActivityWatches } from './activity-watches.js';
 import { Admission } from './admission.js';
-import type { Follower, Following } from './follower.js';
+import { ActivityQuery, LiveQuery, type Activity } from './feed.dto.js';
+import type { Follower } from './follower.js';
+import { Drained, type Following } from './following.js';
 import { RunWatches } from './run-watches.js';
 
 export interface FollowOptions extends ViewOptions {
@@ -22,9 +24,7 @@ export interface FollowOptions extends ViewOptions {
   stillAllowed?: () => boolean | Promise<boolean>;
 }
 
-export interface FollowAllOptions extends FollowOptions {
-  /** Who is following, and which runs they reach. It is read at each delivery, so a guard's `Caller` stays current. */
-  caller: ActivityReader;
+export interface FollowAllOptions extends FollowOptions, ActivityOptions {
   /** Resume after this cursor. Without it, the feed starts from now. */
   after?: string;
 }
@@ -45,9 +45,8 @@ function keepChecking<Data, Id>(
 @Injectable()
 export class EventFeed {
   constructor(
-    private readonly runs: RunQueries,
+    private readonly store: RunStore,
     private readonly runWatches: RunWatches,
-    private readonly activity: ActivityLog,
     private readonly activityWatches: ActivityWatches,
     private readonly admission: Admission,
   ) {}
@@ -56,36 +55,24 @@ export class EventFeed {
   async follow(
     scope: TenantScope,
     runId: string,
-    query: wire.LiveQuery = {},
+    query: LiveQuery = {},
     options: FollowOptions = {},
-  ): Promise<Following<wire.EventView>> {
-    const tenant = tenantFilter(scope);
-    const {
-      after_sequence_index: cursor = null,
-      include_payloads,
-      max_duration_s,
-    } = checked(LiveQuery, query);
-    const audience = checkedAudience(options, include_payloads);
-    const durationMs = this.admission.durationMs(max_duration_s);
+  ): Promise<Following<EventView>> {
+    tenantFilter(scope);
+    const { after_sequence_index: cursor = null, ...others } = checked(LiveQuery, query);
+    const audience = checkedAudience(options, others.include_payloads);
+    const durationMs = this.admission.durationMs(others.max_duration_s);
     const position = cursor ?? -1;
 
-    const run = await this.runs.get(tenant, checkedRunId(runId));
+    const run = await this.store.getRun(scope, runId);
     assertCursorReached(position, run.status, run.last_sequence_index);
-    if (isTerminal(run.status) && position >= run.last_sequence_index) {
-      return {
-        drainedTerminal: true,
-        items$: of({ type: 'end', reason: 'terminal', cursor }),
-        close: () => undefined,
-      };
-    }
+    if (isTerminal(run.status) && position >= run.last_sequence_index) return new Drained(cursor);
 
-    let opened: Promise<void> | undefined;
-    const follower = this.admission.admit<wire.EventView, number>(tenant, durationMs, () => {
+    const follower = this.admission.admit<EventView, number>(scope, durationMs, () => {
       const watch = this.runWatches.watch(run);
-      opened = watch.opened;
-      return { watch, read: watch.read.bind(watch), audience, position, cursor, announces: false };
+      return { watch, read: watch.read, audience, position, cursor, announces: false };
     });
-    await opened?.catch((error: unknown) => {
+    await follower.source.watch.opened.catch((error: unknown) => {
       follower.close();
       throw error;
     });
@@ -95,22 +82,19 @@ export class EventFeed {
   /** Every lifecycle event of every run that the caller reaches. */
   async followAll(
     scope: TenantScope,
-    query: wire.ActivityQuery,
+    query: ActivityQuery,
     options: FollowAllOptions,
-  ): Promise<Following<wire.Activity, string>> {
-    const tenant = tenantFilter(scope);
+  ): Promise<Following<Activity, string>> {
+    tenantFilter(scope);
     const durationMs = this.admission.durationMs(checked(ActivityQuery, query).max_duration_s);
-    const after =
-      options.after === undefined ? undefined : checkedValue(activityCursor, options.after, 'after');
-    const audience = checkedAudience(options);
-    checkedActor({ actor: (options.caller as ActivityReader | undefined)?.principal as Viewer });
+    const after = options.after === undefined ? undefined : checkedCursor(options.after, 'after');
+    const { audience } = checkedReader(options);
 
-    const head = await this.activity.head();
-    const start = after === undefined ? head.position : decodeCursor(head.cursor_key, after);
+    const head = await this.store.getActivityHead(UNSCOPED);
+    const start = after === undefined ? head.position : decodeCursor(head.cursorKey, after);
     if (start > head.position) throw new CursorAheadError();
-    const follower = this.admission.admit<wire.Activity, string>(tenant, durationMs, () =>
-      this.activityWatches.course(tenant, head, start, options.caller, audience),
-    );
-    return keepChecking(follower, options);
+    const source = () =>
+      this.activityWatches.sourceFor(scope, head, start, { caller: options.caller, audience });
+    return keepChecking(this.admission.admit<Activity, string>(scope, durationMs, source), options);
   }
 }

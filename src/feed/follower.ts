@@ -1,146 +1,128 @@
-import { Observable } from 'rxjs';
+import { mergeMap, Observable, takeWhile, type Subscriber } from 'rxjs';
 import type { AccessRecheck, Rechecked } from '../access/access-recheck.js';
 import { RunNotFoundError, UnavailableError } from '../domain/errors.js';
 import { parseJson } from '../domain/json.js';
 import { MIB } from '../domain/limits.js';
-import type { EndReason } from '../domain/wire.js';
+import type { EndReason } from '../domain/vocabulary.js';
+import type { Audience } from '../pauses/rules/audience.js';
 import type { FailureLog } from '../telemetry/failure-log.js';
-import type { Audience } from '../views/audience.js';
-import type { Batch, Cursor } from './batch.js';
+import type { Batch, Cursor, Entry } from './batch.js';
+import { Following, type FeedItem } from './following.js';
 import type { Watch, Watcher } from './watch.js';
 
-const followers = new WeakSet<object>();
 const LAG = { events: 1_000, bytes: 4 * MIB };
-/** A socket that accepts nothing for this long has a reader that stopped, not one that is busy with a large batch. */
+/** A reader that takes nothing for this long has stopped, and is not just busy with a large batch. */
 const STALL_MS = 5_000;
 
-export type FeedItem<Data, Id> =
-  | { type: 'ready'; cursor: Id }
-  | { type: 'event'; cursor: Id; data: Data }
-  | { type: 'heartbeat' }
-  | { type: 'end'; reason: EndReason; cursor: Id | null };
+/** A feed's items, with its events still in the batches that followers share. */
+export type FeedMessage = Batch | Exclude<FeedItem<never, Cursor>, { type: 'event' }>;
 
-/** An admitted follower. It holds a slot until it is closed, unsubscribed from, or ends. */
-export interface Following<Data, Id = number> {
-  /** The run has finished and nothing follows the cursor: answer 204. Such a follower holds no slot. */
-  readonly drainedTerminal: boolean;
-  /** Events and heartbeats, then one end. It can be subscribed to once. Only a feed of all runs begins with `ready`. */
-  readonly items$: Observable<FeedItem<Data, Id>>;
-  close(): void;
-}
-
-/** Where a follower's output goes. */
-export interface Sink {
-  /** Returns false to hold the follower back until `resume`. */
-  send(batch: Batch): boolean;
-  heartbeat(): void;
-  end(reason: EndReason, cursor: Cursor | null): void;
-  /** The follower is gone, with or without an end. */
-  closed(): void;
-}
-
-export interface Course {
+/** What a follower reads, and from where. */
+export interface FeedSource {
   watch: Watch;
   /** What follows a position, or undefined at the head. */
   read(position: number, audience: Audience): Batch | Promise<Batch> | undefined;
   audience: Audience;
   position: number;
   cursor: Cursor | null;
-  /** Whether the feed opens by announcing its cursor. */
+  /** Whether the feed opens with `ready`. */
   announces: boolean;
 }
 
-/** What a follower is granted at admission. */
-export interface Terms {
-  durationMs: number;
+/** What all the followers of an instance share. */
+export interface FollowerServices {
   heartbeatMs: number;
   recheck: AccessRecheck;
   failures: FailureLog;
   release(follower: Follower<unknown, unknown>, reason: EndReason | undefined): void;
 }
 
-/** A cursor into a watch. It holds no events of its own: it reads on only when its sink has room. */
-export class Follower<Data = unknown, Id = Cursor> implements Following<Data, Id>, Watcher, Rechecked {
+/** A cursor into a watch. It holds no events of its own, and reads on only while it is not paused. */
+export class Follower<Data = unknown, Id = Cursor> extends Following<Data, Id> implements Watcher, Rechecked {
   readonly drainedTerminal = false;
   readonly deadlineAt: number;
   position: number;
-  cursor: Cursor | null;
-  private state: 'admitted' | 'ready' | 'reading' | 'blocked' | 'ended' | 'closed' = 'admitted';
-  private sink: Sink | undefined;
+  private cursor: Cursor | null;
+  #state: 'open' | 'ended' | 'closed' = 'open';
+  private isPaused = false;
+  private isReading = false;
+  private subscriber: Subscriber<FeedMessage> | undefined;
   private endReason: EndReason | undefined;
   private readonly deadline: NodeJS.Timeout;
-  /** The heartbeat while the sink has room, and the watch for lag while it has none. */
-  private pulse: NodeJS.Timeout | undefined;
+  /** The heartbeat, or while paused the next check for lag. */
+  private timer: NodeJS.Timeout | undefined;
   private accessChecks: (() => Promise<void>)[] = [];
   /** The watch's totals when this follower last had everything. */
   private seenEvents: number;
   private seenBytes: number;
 
   constructor(
-    readonly course: Course,
-    private readonly terms: Terms,
+    readonly source: FeedSource,
+    durationMs: number,
+    private readonly services: FollowerServices,
   ) {
-    this.position = course.position;
-    this.cursor = course.cursor;
-    this.seenEvents = course.watch.published.events;
-    this.seenBytes = course.watch.published.bytes;
-    this.deadlineAt = performance.now() + terms.durationMs;
-    this.deadline = setTimeout(() => this.end('max_duration'), terms.durationMs);
-    course.watch.followers.add(this);
-    followers.add(this);
+    super();
+    this.position = source.position;
+    this.cursor = source.cursor;
+    this.seenEvents = source.watch.published.events;
+    this.seenBytes = source.watch.published.bytes;
+    this.deadlineAt = performance.now() + durationMs;
+    this.deadline = setTimeout(() => this.end('max_duration'), durationMs);
+    source.watch.followers.add(this);
   }
 
   /** False for a copy, a proxy, an heir, and a follower whose `items$` was replaced. */
   static isUnchanged(following: object): following is Follower {
-    return followers.has(following) && !Object.hasOwn(following, 'items$');
+    return #state in following && !Object.hasOwn(following, 'items$');
   }
 
-  get items$(): Observable<FeedItem<Data, Id>> {
+  /** What `items$` and the routes both read. It completes at `close`, not at the end, whose bytes may still be on their way. */
+  get messages$(): Observable<FeedMessage> {
     return new Observable((subscriber) => {
-      this.attach({
-        send({ entries }) {
-          for (const { id, json } of entries)
-            subscriber.next({ type: 'event', cursor: id as Id, data: parseJson(json) as Data });
-          return true;
-        },
-        heartbeat: () => subscriber.next({ type: 'heartbeat' }),
-        end: (reason, cursor) => {
-          subscriber.next({ type: 'end', reason, cursor: cursor as Id | null });
-          this.close();
-        },
-        closed: () => subscriber.complete(),
-      });
-      subscriber.add(() => this.close());
-      if (this.course.announces) subscriber.next({ type: 'ready', cursor: this.cursor as Id });
-      this.resume();
+      if (this.subscriber) throw new Error('A follower has one reader. Call follow again for another.');
+      this.subscriber = subscriber;
+      subscriber.add(this.close);
+      if (this.source.announces) subscriber.next({ type: 'ready', cursor: this.cursor as Cursor });
+      if (this.#state === 'closed') {
+        if (this.endReason) subscriber.next({ type: 'end', reason: this.endReason, cursor: this.cursor });
+        subscriber.complete();
+      } else if (!this.isPaused) this.flow();
     });
   }
 
-  attach(sink: Sink): void {
-    if (this.sink) throw new Error('A follower has one reader. Call follow again for another.');
-    this.sink = sink;
-    if (this.endReason) sink.end(this.endReason, this.cursor);
-    if (this.state === 'closed') sink.closed();
+  get items$(): Observable<FeedItem<Data, Id>> {
+    const toEvent = ({ id, json }: Entry) => ({ type: 'event', cursor: id, data: parseJson(json) });
+    return this.messages$.pipe(
+      mergeMap(
+        (message) =>
+          (message.type === 'batch' ? message.entries.map(toEvent) : [message]) as FeedItem<Data, Id>[],
+      ),
+      takeWhile(({ type }) => type !== 'end', true),
+    );
   }
 
-  /** Starts the flow, or restarts it once the sink has room again. */
+  pause(): void {
+    if (this.isPaused || this.#state !== 'open') return;
+    this.isPaused = true;
+    this.checkLagAfter(STALL_MS);
+  }
+
   resume(): void {
-    if (this.state !== 'admitted' && this.state !== 'blocked') return;
-    this.state = 'ready';
-    clearTimeout(this.pulse);
-    this.pulse = setInterval(() => this.sink?.heartbeat(), this.terms.heartbeatMs);
-    this.pump();
+    if (!this.isPaused) return;
+    this.isPaused = false;
+    this.flow();
   }
 
+  /** Sends what there is to send, and says whether that took a write. */
   pump(): boolean {
     let wrote = false;
-    while (this.state === 'ready') {
-      const next = this.course.read(this.position, this.course.audience);
+    while (this.subscriber && this.#state === 'open' && !this.isPaused && !this.isReading) {
+      const next = this.source.read(this.position, this.source.audience);
       if (next === undefined) {
         this.caughtUp();
         break;
       }
-      if (next instanceof Promise) this.awaitPage(next);
+      if (next instanceof Promise) void this.deliverWhenRead(next);
       else this.deliver(next);
       wrote = true;
     }
@@ -149,9 +131,9 @@ export class Follower<Data = unknown, Id = Cursor> implements Following<Data, Id
 
   /** Ends the feed with `access_ended` once `check` throws a 4xx error. */
   requireAccess(check: () => Promise<void>): void {
-    if (this.isOver) return;
+    if (this.#state !== 'open') return;
     this.accessChecks = [...this.accessChecks, check];
-    this.terms.recheck.add(this);
+    this.services.recheck.add(this);
   }
 
   async confirm(): Promise<void> {
@@ -162,89 +144,80 @@ export class Follower<Data = unknown, Id = Cursor> implements Following<Data, Id
     this.end(refusal instanceof UnavailableError ? 'error' : 'access_ended');
   }
 
-  /** Sends the end. The slot is held until the sink calls `close`, as its bytes may still be on their way. */
+  /** A failed read, or an application's own code that threw, ends this follower and no other. */
+  fail(error: unknown): void {
+    if (!(error instanceof RunNotFoundError)) this.services.failures.report(error);
+    this.end(error instanceof RunNotFoundError ? 'access_ended' : 'error');
+  }
+
   end(reason: EndReason): void {
-    if (this.isOver) return;
+    if (this.#state !== 'open') return;
     this.endReason = reason;
     this.stop();
-    if (this.sink) this.sink.end(reason, this.cursor);
+    if (this.subscriber) this.subscriber.next({ type: 'end', reason, cursor: this.cursor });
     else this.close();
   }
 
   /** A property, so that a spread copy can still free the slot. */
   readonly close = (): void => {
-    if (this.state === 'closed') return;
-    if (this.state !== 'ended') this.stop();
-    this.state = 'closed';
-    this.terms.release(this, this.endReason);
-    this.sink?.closed();
+    if (this.#state === 'closed') return;
+    if (this.#state === 'open') this.stop();
+    this.#state = 'closed';
+    this.services.release(this, this.endReason);
+    this.subscriber?.complete();
   };
 
-  private get isOver(): boolean {
-    return this.state === 'ended' || this.state === 'closed';
+  private stop(): void {
+    this.#state = 'ended';
+    clearTimeout(this.deadline);
+    clearTimeout(this.timer);
+    this.services.recheck.remove(this);
+    this.source.watch.leave(this);
   }
 
-  private stop(): void {
-    this.state = 'ended';
-    clearTimeout(this.deadline);
-    clearTimeout(this.pulse);
-    this.terms.recheck.remove(this);
-    this.course.watch.leave(this);
+  private flow(): void {
+    if (this.#state !== 'open') return;
+    clearTimeout(this.timer);
+    this.timer = setInterval(() => this.subscriber?.next({ type: 'heartbeat' }), this.services.heartbeatMs);
+    this.pump();
   }
 
   private caughtUp(): void {
-    const { finished, published } = this.course.watch;
+    const { finished, published } = this.source.watch;
     this.seenEvents = published.events;
     this.seenBytes = published.bytes;
     if (finished) this.end('terminal');
   }
 
-  private awaitPage(page: Promise<Batch>): void {
-    this.state = 'reading';
-    page.then(
-      (batch) => {
-        if (this.state !== 'reading') return;
-        this.state = 'ready';
-        this.deliver(batch);
-        this.pump();
-      },
-      (error: unknown) => this.fail(error),
-    );
-  }
-
-  private deliver(batch: Batch): void {
-    this.position = batch.position;
+  private async deliverWhenRead(page: Promise<Batch>): Promise<void> {
+    this.isReading = true;
     try {
-      if (batch.entries.length > 0) this.send(batch);
-      this.cursor = batch.cursor ?? this.cursor;
+      const batch = await page;
+      if (this.#state === 'open') this.deliver(batch);
+      this.isReading = false;
+      this.pump();
     } catch (error) {
       this.fail(error);
     }
   }
 
-  /** A failed read, or an application's own code that threw, ends this follower and no other. */
-  private fail(error: unknown): void {
-    if (!(error instanceof RunNotFoundError)) this.terms.failures.report(error);
-    this.end(error instanceof RunNotFoundError ? 'access_ended' : 'error');
-  }
-
-  private send(batch: Batch): void {
-    const hasRoom = this.sink?.send(batch);
-    if (this.isOver) return;
-    if (hasRoom) {
-      this.pulse?.refresh();
-      return;
+  private deliver(batch: Batch): void {
+    this.position = batch.position;
+    if (batch.entries.length > 0) {
+      this.subscriber?.next(batch);
+      if (this.#state === 'open' && !this.isPaused) this.timer?.refresh();
     }
-    this.state = 'blocked';
-    clearTimeout(this.pulse);
-    this.pulse = setTimeout(() => this.watchForLag(), STALL_MS);
+    this.cursor = batch.cursor ?? this.cursor;
   }
 
-  private watchForLag(): void {
-    const { head, published } = this.course.watch;
-    const events = Math.min(published.events - this.seenEvents, head - this.position);
-    if (events >= LAG.events || (events > 0 && published.bytes - this.seenBytes >= LAG.bytes))
-      this.end('lagging');
-    else this.pulse = setTimeout(() => this.watchForLag(), STALL_MS / 10);
+  private checkLagAfter(ms: number): void {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => {
+      const { head, published } = this.source.watch;
+      const events = Math.min(published.events - this.seenEvents, head - this.position);
+      if (events >= LAG.events || (events > 0 && published.bytes - this.seenBytes >= LAG.bytes))
+        this.end('lagging');
+      else this.checkLagAfter(STALL_MS / 10);
+    }, ms);
   }
 }

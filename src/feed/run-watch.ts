@@ -1,40 +1,33 @@
 import { coalesce } from '../concurrency/coalesce.js';
 import { FailureStreak } from '../concurrency/failure-streak.js';
 import { RunNotFoundError } from '../domain/errors.js';
-import type { LoggedEvent } from '../domain/events.js';
-import { MIB } from '../domain/limits.js';
-import type { StoredPause } from '../domain/pauses.js';
-import { TERMINAL_EVENT } from '../domain/status.js';
-import type { RunState } from '../store/reads/pause-queries.js';
-import type { LogPage } from '../store/reads/event-queries.js';
+import type { Allowlist } from '../events/rules/allowlist.js';
+import { encodeView, type ViewContext } from '../events/rules/event-views.js';
+import type { LoggedEvent } from '../events/rules/stored-events.js';
+import { levelFor, type Audience, type ViewLevel } from '../pauses/rules/audience.js';
+import type { StoredPause } from '../pauses/rules/stored-pause.js';
+import { isTerminal, TERMINAL_EVENT } from '../runs/rules/status.js';
+import type { Run } from '../runs/runs.dto.js';
+import type { LogPage, RunState } from '../store/results.js';
 import type { Metrics } from '../telemetry/metrics.js';
-import type { Allowlist } from '../views/allowlist.js';
-import { levelFor, type Audience, type ViewLevel } from '../views/audience.js';
-import { encodeView, type ViewContext } from '../views/event-views.js';
 import { Batch, type Entry } from './batch.js';
+import { bytesOf, PAGE, RecentEvents } from './recent-events.js';
 import { Watch } from './watch.js';
 
-/** The most that goes into one write, and so the most that a stalled reader holds, unless one event is larger. */
-export const PAGE = { events: 2_000, bytes: 256 * 1024 };
-/** What is kept for followers that are a little behind. Those further back read from the database. */
-const RECENT_BYTES = 4 * MIB;
-const FRAME_OVERHEAD_BYTES = 150;
 const LAST_EVENTS: string[] = Object.values(TERMINAL_EVENT);
-
-const sizeOf = (event: LoggedEvent) => event.json.length + FRAME_OVERHEAD_BYTES;
 
 /** Events that the run says it has are not in the table. */
 class LogGapError extends Error {
   override readonly name = 'LogGapError';
 }
 
-/** The database, as one run's watch needs it. */
+/** The store, as one run's watch needs it. */
 export interface RunSource {
   state(): Promise<RunState>;
   news(after: number): Promise<LogPage>;
   history(after: number, limit: number): Promise<LogPage>;
   /** Resolves when this much history may be sent without holding up live work. */
-  turnToSend(bytes: number): Promise<void>;
+  roomToSend(bytes: number): Promise<void>;
   /** Hears of each read of news that failed. */
   failed(error: unknown): void;
 }
@@ -46,47 +39,32 @@ interface SharedPage {
   waiting: number;
 }
 
-type Recent = { event: LoggedEvent } & Partial<Record<ViewLevel, Entry>>;
-
-/** One run, for all its followers in this process. */
+/** One run, for all its followers in this process. Events come in through `publish`, and go out through `read`. */
 export class RunWatch extends Watch {
-  /** Resolves once the run's tools and pause are known. Nothing may be read before. */
-  readonly opened: Promise<void>;
   private readonly context: ViewContext;
-  /** The events up to `head`, with no gap. */
-  private recent: Recent[] = [];
-  private recentBytes = 0;
-  /** The last index that the run is known to have, which can be past `head`. */
-  private knownHead: number;
-  /** By starting position: each level's batches from memory until the next news, and pages of history. */
-  private readonly batches = new Map<ViewLevel, Map<number, Batch>>();
+  private readonly recent = new RecentEvents((event, level) => this.encode(event, level));
+  /** By starting position. */
   private readonly pages = new Map<number, SharedPage>();
+  /** The last index that the run is known to have. Until those events are here, it is past `head`. */
+  private lastKnown: number;
   private readonly failingNews = new FailureStreak();
 
   constructor(
-    run: { head: number; finished: boolean },
+    run: Run,
     private readonly source: RunSource,
     allowlist: Allowlist,
     metrics: Metrics,
     onIdle: () => void,
   ) {
-    super(run.head, metrics, onIdle);
-    this.knownHead = run.head;
-    this.finished = run.finished;
+    super(run.last_sequence_index, metrics, onIdle);
+    this.lastKnown = this.head;
+    this.finished = isTerminal(run.status);
     this.context = { allowlist, tools: new Set(), activePause: undefined };
-    this.opened = this.open();
-  }
-
-  read(position: number, audience: Audience): Batch | Promise<Batch> | undefined {
-    if (position >= this.head) return undefined;
-    const start = this.recent.length - (this.head - position);
-    if (start < 0) return this.readHistory(position, audience);
-    const level = levelFor(audience, this.context.activePause);
-    let shared = this.batches.get(level);
-    if (!shared) this.batches.set(level, (shared = new Map<number, Batch>()));
-    let batch = shared.get(position);
-    if (!batch) shared.set(position, (batch = this.fromMemory(start, level)));
-    return batch;
+    this.opened = source.state().then(({ run: { last_sequence_index }, tools, activePause }) => {
+      this.context.tools = tools;
+      this.noteLastIndex(last_sequence_index, activePause);
+      this.expect(last_sequence_index);
+    });
   }
 
   /** Takes committed events in any order, any number of times. */
@@ -97,38 +75,24 @@ export class RunWatch extends Watch {
       this.expect(last.sequence_index);
       return;
     }
-    while (this.recentBytes > RECENT_BYTES) this.forget(Math.ceil(this.recent.length / 4));
     const fresh = events.slice(this.head + 1 - first.sequence_index);
-    let bytes = 0;
-    for (const event of fresh) {
-      this.recent.push({ event });
-      bytes += sizeOf(event);
-    }
-    this.recentBytes += bytes;
-    this.learn(last.sequence_index, activePause);
+    this.recent.add(fresh);
+    this.noteLastIndex(last.sequence_index, activePause);
     this.finished = LAST_EVENTS.includes(last.event_type);
-    this.advance(last.sequence_index, fresh.length, bytes);
+    this.advance(last.sequence_index, fresh.length, bytesOf(fresh));
   }
 
   /** Hears that the run has reached an index, and fetches what is missing. */
   expect(lastIndex: number): void {
-    if (lastIndex > this.knownHead) this.learn(lastIndex, undefined);
+    if (lastIndex > this.lastKnown) this.noteLastIndex(lastIndex, undefined);
     if (lastIndex > this.head) void this.catchUp();
     else this.failingNews.reset();
   }
 
+  /** Publishes what other instances have committed. */
   readonly catchUp = coalesce(async () => {
     try {
-      for (let more = true; more && this.followers.size > 0;) {
-        const after = this.head;
-        const { events, lastIndex } = await this.source.news(after);
-        if (events.length === 0 && lastIndex > after) throw new LogGapError();
-        const endsPaused = events.at(-1)?.event_type === 'run.paused';
-        if (lastIndex > this.knownHead) this.learn(lastIndex, undefined);
-        this.publish(events, endsPaused ? (await this.source.state()).activePause : undefined);
-        this.failingNews.reset();
-        more = events.length > 0 && lastIndex > this.head;
-      }
+      while (this.followers.size > 0 && (await this.fetchNews()));
     } catch (error) {
       if (error instanceof RunNotFoundError) {
         this.endAll('access_ended');
@@ -140,44 +104,39 @@ export class RunWatch extends Watch {
     }
   });
 
+  readonly read = (position: number, audience: Audience): Batch | Promise<Batch> | undefined => {
+    if (position >= this.head) return undefined;
+    if (position < this.recent.start) return this.readHistory(position, audience);
+    return this.recent.batchAfter(position, levelFor(audience, this.context.activePause));
+  };
+
+  /** Keeps only what the slowest follower still needs, of those who read from memory. */
   protected override afterRound(): void {
-    const beforeRecent = this.head - this.recent.length;
+    const { start } = this.recent;
     let slowest = this.head;
     for (const { position } of this.followers)
-      if (position < slowest && position >= beforeRecent) slowest = position;
-    this.forget(slowest - beforeRecent);
-    this.batches.clear();
-  }
-
-  private async open(): Promise<void> {
-    const { run, tools, activePause } = await this.source.state();
-    this.context.tools = tools;
-    this.learn(run.last_sequence_index, activePause);
-    this.expect(run.last_sequence_index);
+      if (position < slowest && position >= start) slowest = position;
+    this.recent.dropUpTo(slowest);
   }
 
   /** A pause is active only while its event is the run's last, so any later index ends it. */
-  private learn(lastIndex: number, activePause: StoredPause | undefined): void {
-    this.batches.clear();
-    if (lastIndex < this.knownHead) return;
-    this.knownHead = lastIndex;
+  private noteLastIndex(lastIndex: number, activePause: StoredPause | undefined): void {
+    if (lastIndex < this.lastKnown) return;
+    this.lastKnown = lastIndex;
     this.context.activePause = activePause?.sequence_index === lastIndex ? activePause : undefined;
+    this.recent.forgetBatches();
   }
 
-  private forget(count: number): void {
-    for (const { event } of this.recent.splice(0, count)) this.recentBytes -= sizeOf(event);
-  }
-
-  private fromMemory(start: number, level: ViewLevel): Batch {
-    const entries: Entry[] = [];
-    for (let at = start, bytes = 0; at < this.recent.length && bytes < PAGE.bytes; at++) {
-      const held = this.recent[at] as Recent;
-      // How a pause looks changes when it ends, so its view is never kept.
-      const isPause = held.event.event_type === 'run.paused';
-      entries.push(isPause ? this.entry(held.event, level) : (held[level] ??= this.entry(held.event, level)));
-      bytes += sizeOf(held.event);
-    }
-    return new Batch(entries, this.head - this.recent.length + start + entries.length);
+  /** Says whether there is more. */
+  private async fetchNews(): Promise<boolean> {
+    const after = this.head;
+    const { events, lastIndex } = await this.source.news(after);
+    if (events.length === 0 && lastIndex > after) throw new LogGapError();
+    if (lastIndex > this.lastKnown) this.noteLastIndex(lastIndex, undefined);
+    const endsPaused = events.at(-1)?.event_type === 'run.paused';
+    this.publish(events, endsPaused ? (await this.source.state()).activePause : undefined);
+    this.failingNews.reset();
+    return lastIndex > this.head;
   }
 
   private async readHistory(position: number, audience: Audience): Promise<Batch> {
@@ -191,10 +150,10 @@ export class RunWatch extends Watch {
     try {
       const { events } = await page.read;
       if (events.length === 0) throw new LogGapError();
-      await this.source.turnToSend(events.reduce((sum, event) => sum + sizeOf(event), 0));
+      await this.source.roomToSend(bytesOf(events));
       const level = levelFor(audience, this.context.activePause);
       return (page.batches[level] ??= new Batch(
-        events.map((event) => this.entry(event, level)),
+        events.map((event) => this.encode(event, level)),
         position + events.length,
       ));
     } finally {
@@ -202,7 +161,7 @@ export class RunWatch extends Watch {
     }
   }
 
-  private entry(event: LoggedEvent, level: ViewLevel): Entry {
+  private encode(event: LoggedEvent, level: ViewLevel): Entry {
     return { id: event.sequence_index, json: encodeView(event, level, this.context) };
   }
 }

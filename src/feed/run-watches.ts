@@ -1,20 +1,18 @@
 import { Injectable } from '@nestjs/common';
-import { Subscription } from 'rxjs';
+import type { Subscription } from 'rxjs';
 import { coalesce } from '../concurrency/coalesce.js';
 import { FailureStreak } from '../concurrency/failure-streak.js';
 import { FairLimiter } from '../concurrency/fair-limiter.js';
-import { TurnBudget } from '../concurrency/turn-budget.js';
+import { TickBudget } from '../concurrency/tick-budget.js';
 import { Settings } from '../config/settings.js';
-import { isTerminal } from '../domain/status.js';
-import { ChangeBus } from '../store/change-bus.js';
-import { EventQueries } from '../store/reads/event-queries.js';
-import { PauseQueries } from '../store/reads/pause-queries.js';
-import { RunQueries } from '../store/reads/run-queries.js';
-import type { RunRow } from '../store/rows/run-row.js';
+import { UNSCOPED } from '../domain/tenant-scope.js';
+import { Allowlist } from '../events/rules/allowlist.js';
+import type { Run } from '../runs/runs.dto.js';
+import { RunStore } from '../store/run-store.js';
 import { FailureLog } from '../telemetry/failure-log.js';
 import { Metrics } from '../telemetry/metrics.js';
-import { Allowlist } from '../views/allowlist.js';
-import { PAGE, RunWatch, type RunSource } from './run-watch.js';
+import { PAGE } from './recent-events.js';
+import { RunWatch, type RunSource } from './run-watch.js';
 import { LostCommitsError } from './watch.js';
 
 /** The runs that have followers here. Each has one watch, fed by local commits, by hints, and by one poll for them all. */
@@ -24,16 +22,13 @@ export class RunWatches {
   /** Replays have a share of the pool apart from live news, and tenants take turns in each. */
   private readonly replays: FairLimiter;
   private readonly news: FairLimiter;
-  private readonly sending = new TurnBudget(PAGE.bytes);
+  private readonly sending = new TickBudget(PAGE.bytes);
   private readonly failures = new FailureLog('Reading the news of followed runs');
   private readonly failingPolls = new FailureStreak();
   private listening: Subscription | undefined;
 
   constructor(
-    private readonly bus: ChangeBus,
-    private readonly runs: RunQueries,
-    private readonly events: EventQueries,
-    private readonly pauses: PauseQueries,
+    private readonly store: RunStore,
     private readonly allowlist: Allowlist,
     private readonly metrics: Metrics,
     { poolSize }: Settings,
@@ -42,15 +37,14 @@ export class RunWatches {
     this.news = new FairLimiter(Math.ceil(poolSize / 2));
   }
 
-  /** The watch of a run that was just read. The caller adds a follower to it in the same turn. */
-  watch(run: RunRow): RunWatch {
-    let watch = this.watches.get(run.id);
+  /** The watch of a run that was just read. The caller adds a follower to it in the same tick. */
+  watch(run: Run): RunWatch {
+    let watch = this.watches.get(run.run_id);
     watch?.expect(run.last_sequence_index);
     if (watch) return watch;
 
-    const at = { head: run.last_sequence_index, finished: isTerminal(run.status) };
-    watch = new RunWatch(at, this.sourceOf(run), this.allowlist, this.metrics, () => this.drop(run.id));
-    this.watches.set(run.id, watch);
+    watch = new RunWatch(run, this.sourceOf(run), this.allowlist, this.metrics, () => this.drop(run.run_id));
+    this.watches.set(run.run_id, watch);
     this.metrics.watchedRuns.set(this.watches.size);
     this.listening ??= this.listen();
     return watch;
@@ -65,31 +59,26 @@ export class RunWatches {
     this.failingPolls.reset();
   }
 
-  /** The reads have no tenant filter, because each follower's scope was checked against the run at admission. */
-  private sourceOf({ id, tenant }: RunRow): RunSource {
+  private sourceOf({ run_id: id, tenant_id: tenant }: Run): RunSource {
     const read = (after: number, limit: number) =>
-      this.events.read(null, id, { after, limit, maxBytes: PAGE.bytes });
+      this.store.readLog(tenant, id, { after, limit, maxBytes: PAGE.bytes });
     return {
-      state: () => this.news.run(tenant, () => this.pauses.state(null, id)),
+      state: () => this.news.run(tenant, () => this.store.getRunState(tenant, id)),
       news: (after) => this.news.run(tenant, () => read(after, PAGE.events)),
       history: (after, limit) => this.replays.run(tenant, () => read(after, limit)),
-      turnToSend: (bytes) => this.sending.spend(tenant, bytes),
+      roomToSend: (bytes) => this.sending.spend(tenant, bytes),
       failed: (error) => this.failures.report(error),
     };
   }
 
   private listen(): Subscription {
-    const { commits$, hints$, accessChanges$, polls$ } = this.bus;
-    const all = new Subscription();
-    all.add(
-      commits$.subscribe(({ runId, events, activePause }) =>
-        this.watches.get(runId)?.publish(events, activePause),
-      ),
+    const { commits$, hints$, accessChanges$, polls$ } = this.store.changes(UNSCOPED);
+    const catchUp = (runId: string) => void this.watches.get(runId)?.catchUp();
+    const all = commits$.subscribe((commit) =>
+      this.watches.get(commit.runId)?.publish(commit.events, commit.activePause),
     );
-    all.add(
-      hints$.subscribe(({ runIds }) => runIds.forEach((runId) => void this.watches.get(runId)?.catchUp())),
-    );
-    all.add(accessChanges$.subscribe((runId) => void this.watches.get(runId)?.catchUp()));
+    all.add(hints$.subscribe(({ runIds }) => runIds.forEach(catchUp)));
+    all.add(accessChanges$.subscribe(catchUp));
     all.add(polls$.subscribe(() => void this.poll()));
     return all;
   }
@@ -97,7 +86,10 @@ export class RunWatches {
   private readonly poll = coalesce(async () => {
     const watched = [...this.watches].map(([runId, watch]) => ({ runId, watch, seen: watch.head }));
     try {
-      const heads = await this.runs.heads(watched.map(({ runId }) => runId));
+      const heads = await this.store.getHeads(
+        UNSCOPED,
+        watched.map(({ runId }) => runId),
+      );
       this.failingPolls.reset();
       for (const { runId, watch, seen } of watched) {
         const run = heads.get(runId);

@@ -1,8 +1,8 @@
-import type { EndReason } from '../domain/wire.js';
+import type { EndReason } from '../domain/vocabulary.js';
 import type { Metrics } from '../telemetry/metrics.js';
 
-/** Followers served in one turn of the event loop, so that appends get in between and later followers get more in each write. */
-const WRITES_PER_TURN = 12;
+/** Followers served in one tick of the event loop, so that appends get in between and later followers get more in each write. */
+const WRITES_PER_TICK = 12;
 /** While commits come faster than rounds, the next round waits as long as the last took, within these bounds. */
 const REST_MS = { least: 2, most: 3 };
 
@@ -20,9 +20,11 @@ export class Watch {
   readonly published = { events: 0, bytes: 0 };
   /** Whether nothing will follow `head`. */
   finished = false;
+  /** Nothing may be read before it resolves. */
+  opened = Promise.resolve();
   private serving = false;
   /** The commits since the last round began, and when the first of them came. */
-  private owed = { commits: 0, since: 0 };
+  private unserved = { commits: 0, since: 0 };
 
   constructor(
     /** The position of the last event. */
@@ -44,23 +46,23 @@ export class Watch {
     this.head = head;
     this.published.events += events;
     this.published.bytes += bytes;
-    if (this.owed.commits++ === 0) this.owed.since = performance.now();
+    if (this.unserved.commits++ === 0) this.unserved.since = performance.now();
     if (!this.serving) this.beginRound();
   }
 
-  /** Called when every follower has had its turn. */
+  /** Called when every follower has been served. */
   protected afterRound(): void {
     // Only a watch that holds events has anything to let go of.
   }
 
   private beginRound(): void {
-    const { since } = this.owed;
+    const { since } = this.unserved;
     const beganAt = performance.now();
     const round = this.followers.values();
-    this.owed.commits = 0;
+    this.unserved.commits = 0;
     this.serving = true;
     const serveSome = () => {
-      for (let writes = 0; writes < WRITES_PER_TURN;) {
+      for (let writes = 0; writes < WRITES_PER_TICK;) {
         const next = round.next();
         if (next.done) {
           this.endRound(since, beganAt);
@@ -78,9 +80,9 @@ export class Watch {
     this.metrics.deliveryDelay.observe((now - since) / 1000);
     this.afterRound();
     // A write costs the same for one event as for many, so resting gives more events to each. One alone never waits.
-    const restMs = this.owed.commits > 1 ? Math.min(now - beganAt, REST_MS.most) : 0;
+    const restMs = this.unserved.commits > 1 ? Math.min(now - beganAt, REST_MS.most) : 0;
     if (restMs >= REST_MS.least) setTimeout(() => this.beginRound(), restMs);
-    else if (this.owed.commits > 0) this.beginRound();
+    else if (this.unserved.commits > 0) this.beginRound();
     else this.serving = false;
   }
 }

@@ -1,29 +1,25 @@
 import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
 import type { Request, Response } from 'express';
+import { Caller } from '../access/caller.js';
 import { queryOf } from '../access/query.js';
-import { name, uuid, type Rule } from '../domain/arguments/rules.js';
-import { checked, checkedValue, fromQuery, NoArguments } from '../domain/arguments/shape.js';
+import { checked, checkedId, checkedQuery } from '../validation/check.js';
+import { ApiSchema } from '../validation/swagger.js';
 import { readBody } from './body.js';
-import { OPERATION, type OperationSpec } from './operation-spec.js';
+import { checkedHeader } from './headers.js';
+import type { RouteArguments } from './route-arguments.js';
 
-const ARGUMENTS = Symbol('arguments');
+export const ROUTE_ARGUMENTS = Symbol('ROUTE_ARGUMENTS');
 
-export interface Arguments<Body = never, Query = never> {
-  body: Body;
-  query: Query;
-  idempotencyKey: string | undefined;
-  claimId: string | undefined;
-  lastEventId: unknown;
-}
+@ApiSchema()
+export class NoArguments {}
 
-export function argumentsOf<Body, Query>(request: Request): Arguments<Body, Query> {
-  return (request as Request & { [ARGUMENTS]: Arguments<Body, Query> })[ARGUMENTS];
-}
+/** By name: `body`, `query`, `caller`, each path parameter and each header. See `bindArguments` for the place. */
+type WithArguments = Request & { hosts: Record<string, unknown> };
 
-export function checkedHeader(request: Request, header: string, rule: Rule): unknown {
-  const text = request.get(header);
-  return text === undefined ? undefined : checkedValue(rule, rule.fromText?.(text) ?? text, header);
+/** For a later guard: an argument as it was checked. */
+export function argumentOf(request: Request, name: string): unknown {
+  return (request as WithArguments).hosts[name];
 }
 
 /** Checks a route's arguments. It is a guard, not a pipe, so that a 400 comes after the credential and before any look-up. */
@@ -32,21 +28,18 @@ export class ArgumentsGuard implements CanActivate {
   constructor(private readonly reflector: Reflector) {}
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
-    const spec = this.reflector.get<OperationSpec>(OPERATION, context.getHandler());
-    const [request, response] = context.getArgs<[Request, Response]>();
-    for (const parameter of ['run_id', 'key_id']) {
-      if (parameter in request.params) checkedValue(uuid, request.params[parameter], parameter);
-    }
-    const query = fromQuery(spec.query ?? NoArguments, queryOf(request));
-    const checkedArguments: Arguments<unknown, unknown> = {
-      query: spec.query && checked(spec.query, query),
-      idempotencyKey:
-        spec.idempotent && (checkedHeader(request, 'Idempotency-Key', name) as string | undefined),
-      claimId: spec.fenced && (checkedHeader(request, 'Runfeed-Claim', uuid) as string | undefined),
-      lastEventId: spec.lastEventId && checkedHeader(request, 'Last-Event-ID', spec.lastEventId),
-      body: spec.body && checked(spec.body, await readBody(request, response)),
-    };
-    Object.assign(request, { [ARGUMENTS]: checkedArguments });
+    const { ids, query, headers, body } = this.reflector.get<RouteArguments>(
+      ROUTE_ARGUMENTS,
+      context.getHandler(),
+    );
+    const [request, response] = context.getArgs<[WithArguments, Response]>();
+    const values: Record<string, unknown> = { caller: Caller.required(request) };
+    for (const name of ids) values[name] = checkedId(request.params[name], name);
+    const pairs = queryOf(request);
+    if (query || pairs.length > 0) values.query = checkedQuery(query ?? NoArguments, pairs);
+    for (const header of headers) values[header.name] = checkedHeader(request, header);
+    if (body) values.body = checked(body, await readBody(request, response));
+    request.hosts = values;
     return true;
   }
 }

@@ -3,7 +3,7 @@ import type { Request, RequestHandler } from 'express';
 import getRawBody from 'raw-body';
 import { Caller } from '../access/caller.js';
 import { Quota } from '../concurrency/quota.js';
-import { TurnBudget } from '../concurrency/turn-budget.js';
+import { TickBudget } from '../concurrency/tick-budget.js';
 import {
   InternalError,
   InvalidArgumentError,
@@ -25,7 +25,7 @@ const SMALL_BYTES = 32 * 1024;
 const heldBytes = new Quota({ total: 256 * MIB, perTenant: 64 * MIB });
 /** Handling any request takes about as long as parsing this much more. */
 const REQUEST_COST_BYTES = 4 * 1024;
-const parsing = new TurnBudget(64 * 1024);
+const parsing = new TickBudget(64 * 1024);
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 /** The requests that `runfeedBody` has read, each with its refusal if it has one. */
@@ -114,7 +114,7 @@ function overBudget(request: Request, response: ServerResponse): Promise<never> 
 
 /**
  * Express middleware that reads JSON bodies as Runfeed needs them: numbers exact, and up to 8 MiB. Mount it with
- * `app.use(path, runfeedBody())` on every path that passes a body to Runfeed; Nest's own parser then leaves those alone.
+ * `app.use(path, runfeedBody())` on every path of your own that passes a body to Runfeed; Nest's own parser then leaves those alone.
  * It answers a malformed body itself, so that none reaches a handler. Built-in routes do that after their guards.
  */
 export function runfeedBody(): RequestHandler {

@@ -1,6 +1,6 @@
 import { PATH_METADATA } from '@nestjs/common/constants.js';
 import type { Request } from 'express';
-import { OPERATION } from './operation-spec.js';
+import { ROUTE_ARGUMENTS } from './arguments.guard.js';
 
 /** The part of Express's router that says where a request will go. */
 interface Layer {
@@ -17,5 +17,5 @@ export function isForBuiltInRoute({ app, method, baseUrl, path }: Request): bool
     .map((step) => step.handle)
     // Nest mounts middleware as routes too, and copies a controller's metadata only to its handlers.
     .filter((handle) => Reflect.hasMetadata(PATH_METADATA, handle));
-  return handlers.length > 0 && handlers.every((handle) => Reflect.hasMetadata(OPERATION, handle));
+  return handlers.length > 0 && handlers.every((handle) => Reflect.hasMetadata(ROUTE_ARGUMENTS, handle));
 }

@@ -1,101 +1,60 @@
+import type * as Swagger from '@nestjs/swagger';
 import { applyDecorators } from '@nestjs/common';
-import {
-  ApiBearerAuth,
-  ApiBody,
-  ApiHeader,
-  ApiOperation,
-  ApiParam,
-  ApiQuery,
-  ApiResponse,
-} from '@nestjs/swagger';
-import { name, uuid } from '../domain/arguments/rules.js';
-import { fieldsOf, schemaOf } from '../domain/arguments/shape.js';
-import { ERROR_STATUS, type ErrorCode } from '../domain/wire.js';
-import type { OperationSpec } from './operation-spec.js';
-import { PROBLEM } from './schemas.js';
+import { validateSync } from 'class-validator';
+import { ERROR_STATUS, type ErrorCode } from '../domain/vocabulary.js';
+import type { OperationSpec } from './operation.js';
+import { Problem } from './problem.dto.js';
+import type { RouteArguments } from './route-arguments.js';
 
 export const EXAMPLE_ID = '01b8d9c0-0000-7000-8000-000000000000';
 
-function errorsOf(spec: OperationSpec, path: string): ErrorCode[] {
-  const implied: [applies: unknown, codes: ErrorCode[]][] = [
-    [spec.needs !== 'open', ['invalid_argument', 'unauthenticated', 'forbidden', 'unavailable']],
-    [path.includes(':run_id'), ['run_not_found']],
-    [spec.body, ['too_large', 'unsupported_media_type']],
-    [spec.idempotent, ['idempotency_conflict']],
-    [spec.fenced, ['claim_lost']],
-    [true, spec.errors ?? []],
-  ];
-  return implied.flatMap(([applies, codes]) => (applies ? codes : []));
-}
-
-function responses(spec: OperationSpec, path: string): MethodDecorator[] {
-  const errors = errorsOf(spec, path);
-  const successes = Object.entries(spec.answers).map(
-    ([status, [description, schema, mediaType = 'application/json']]) =>
-      ApiResponse({ status: Number(status), description, content: schema && { [mediaType]: { schema } } }),
-  );
-  const failures = [...new Set(errors.map((code) => ERROR_STATUS[code]))].map((status) =>
-    ApiResponse({
-      status,
-      description: errors.flatMap((code) => (ERROR_STATUS[code] === status ? `\`${code}\`` : [])).join(', '),
-      content: { 'application/problem+json': { schema: PROBLEM } },
-    }),
-  );
-  return [...successes, ...failures];
-}
-
-function parameters(
-  { query, body, examples = { empty: {} }, idempotent, fenced, lastEventId }: OperationSpec,
-  path: string,
-): MethodDecorator[] {
-  const inPath = [...path.matchAll(/:(\w+)/g)].map(([, key = '']) =>
-    ApiParam({ name: key, schema: uuid.schema, example: EXAMPLE_ID }),
-  );
-  const inQuery = [...fieldsOf(query ?? null)].map(([key, { rule, description, example }]) =>
-    ApiQuery({ name: key, required: false, description, example, schema: rule.schema }),
-  );
-  const others = [
-    idempotent &&
-      ApiHeader({
-        name: 'Idempotency-Key',
-        required: false,
-        description: 'Makes a retry safe: it succeeds as the first request did.',
-        schema: name.schema,
-      }),
-    fenced &&
-      ApiHeader({
-        name: 'Runfeed-Claim',
-        required: false,
-        description: 'The `claim_id` of your start or claim. The write is refused once that claim is over.',
-        schema: uuid.schema,
-      }),
-    lastEventId &&
-      ApiHeader({
-        name: 'Last-Event-ID',
-        required: false,
-        description: 'Resume after the event with this id.',
-        schema: lastEventId.schema,
-      }),
-    body &&
-      ApiBody({
-        required: [...fieldsOf(body).values()].some((field) => field.required),
-        schema: schemaOf(body),
-        examples: Object.fromEntries(Object.entries(examples).map(([title, value]) => [title, { value }])),
-      }),
-  ];
-  return [...inPath, ...inQuery, ...others.filter((decorator) => decorator !== undefined)];
+function errorsOf({ scope, errors = [] }: OperationSpec, { body, headers }: RouteArguments): ErrorCode[] {
+  const ofAccess: ErrorCode[] =
+    scope === 'open' ? [] : ['invalid_argument', 'unauthenticated', 'forbidden', 'unavailable'];
+  const ofBody: ErrorCode[] = body ? ['too_large', 'unsupported_media_type'] : [];
+  return [...ofAccess, ...ofBody, ...headers.flatMap((header) => header.errors), ...errors];
 }
 
 /** A route's part of the OpenAPI document. */
-export function documented(spec: OperationSpec, path: string, operationId: string): MethodDecorator {
-  const { summary, needs } = spec;
-  const description = [spec.description, needs.includes(':') && `Needs the scope \`${needs}\`.`]
+export function documentOperation(
+  swagger: typeof Swagger,
+  spec: OperationSpec,
+  route: RouteArguments,
+  operationId: string,
+): MethodDecorator {
+  const { summary, scope, produces, examples = { empty: {} } } = spec;
+  const { ids, query, headers, body } = route;
+  const description = [spec.description, scope.includes(':') && `Needs the scope \`${scope}\`.`]
     .filter(Boolean)
     .join('\n\n');
+  const errors = errorsOf(spec, route);
+  const problem = { 'application/problem+json': { schema: { $ref: swagger.getSchemaPath(Problem) } } };
+  const successes = Object.entries(spec.responses).map(([status, [description, type, nullable]]) => ({
+    status: Number(status),
+    description,
+    ...(produces && status === '200'
+      ? { content: { [produces]: { schema: { type: 'string' } } } }
+      : { type, nullable: nullable && true }),
+  }));
+  const failures = [...new Set(errors.map((code) => ERROR_STATUS[code]))].map((status) => ({
+    status,
+    description: errors.flatMap((code) => (ERROR_STATUS[code] === status ? `\`${code}\`` : [])).join(', '),
+    content: problem,
+  }));
+  const bodies = Object.fromEntries(Object.entries(examples).map(([title, value]) => [title, { value }]));
+  const isBodyNeeded = body && validateSync(new body(), { forbidUnknownValues: false }).length > 0;
   return applyDecorators(
-    ApiOperation({ operationId, summary, description }),
-    ...(needs === 'open' ? [] : [ApiBearerAuth()]),
-    ...parameters(spec, path),
-    ...responses(spec, path),
+    swagger.ApiOperation({ operationId, summary, description }),
+    swagger.ApiExtraModels(Problem),
+    ...(scope === 'open' ? [] : [swagger.ApiBearerAuth()]),
+    ...ids.map((name) =>
+      swagger.ApiParam({ name, schema: { type: 'string', format: 'uuid' }, example: EXAMPLE_ID }),
+    ),
+    ...(query ? [swagger.ApiQuery({ type: query })] : []),
+    ...headers.map(({ name, description, schema }) =>
+      swagger.ApiHeader({ name, description, schema, required: false }),
+    ),
+    ...(body ? [swagger.ApiBody({ type: body, required: isBodyNeeded, examples: bodies })] : []),
+    ...[...successes, ...failures].map((response) => swagger.ApiResponse(response)),
   );
 }

@@ -1,81 +1,77 @@
 import {
   applyDecorators,
   Controller,
-  Req,
-  Res,
+  HttpCode,
   SetMetadata,
   UseFilters,
   UseGuards,
   type CanActivate,
   type Type,
 } from '@nestjs/common';
-import { PATH_METADATA } from '@nestjs/common/constants.js';
-import { ApiTags } from '@nestjs/swagger';
-import type { Request, Response } from 'express';
 import { GuestAware, RunOwnershipGuard } from '../access/run-ownership.guard.js';
 import { Open, RequireScopes, TenantGuard } from '../access/tenant.guard.js';
-import { ArgumentsGuard } from './arguments.guard.js';
-import { callOf, type Call } from './call.js';
-import { documented } from './document-operation.js';
-import { OPERATION, type OperationSpec } from './operation-spec.js';
+import type { ErrorCode, Scope } from '../domain/vocabulary.js';
+import { withSwagger } from '../validation/swagger.js';
+import { ArgumentsGuard, ROUTE_ARGUMENTS } from './arguments.guard.js';
+import { documentOperation } from './document-operation.js';
 import { ProblemFilter } from './problem.js';
-import { sendJson } from './respond.js';
+import { SendsJson } from './respond.js';
+import { bindArguments, type RouteArguments } from './route-arguments.js';
 
-/** A controller whose routes are closed unless they declare otherwise. */
-export function RunfeedController(tag: string): ClassDecorator {
+/** What there is to say of a route, besides the arguments that its handler declares. */
+export interface OperationSpec {
+  summary: string;
+  description?: string;
+  /** `signed-in` is any valid credential. */
+  scope: Scope | 'signed-in' | 'open';
+  /** They run once the credential and the arguments have passed. */
+  guards?: Type<CanActivate>[];
+  /** Arguments that are checked although the handler has no use for them. */
+  takes?: Partial<RouteArguments>;
+  /** Bodies for Swagger UI, by name. */
+  examples?: Record<string, object>;
+  /** By status: the meaning, and the class of any JSON body. A result gets the first status, and undefined gets 204. */
+  responses: Partial<Record<200 | 201 | 204, [description: string, type?: Type, nullable?: 'or null']>>;
+  /** For a route that does not answer in JSON. */
+  produces?: 'text/event-stream' | 'text/plain';
+  /** Besides those that follow from the above. */
+  errors?: ErrorCode[];
+}
+
+/** A controller whose routes are closed unless they declare otherwise. Without a tag, it is left out of the OpenAPI document. */
+export function RunfeedController(tag?: string): ClassDecorator {
   return applyDecorators(
     Controller(),
-    ApiTags(tag),
+    withSwagger((swagger) => (tag ? swagger.ApiTags(tag) : swagger.ApiExcludeController())),
     UseGuards(TenantGuard),
     GuestAware(),
     UseFilters(ProblemFilter),
   );
 }
 
-/** Enforces and documents a route's spec. It goes above `@Get`, `@Post` or `@Sse`, whose path it reads. */
-export function Guarded(spec: OperationSpec, ...lastGuards: Type<CanActivate>[]): MethodDecorator {
-  return (target, key, descriptor) => {
-    const path = Reflect.getMetadata(PATH_METADATA, descriptor.value as object) as string;
-    const guards = [ArgumentsGuard, ...(path.includes(':run_id') ? [RunOwnershipGuard] : []), ...lastGuards];
-    const { needs } = spec;
-    const access =
-      needs === 'open'
-        ? [Open()]
-        : [needs === 'signed-in' ? RequireScopes() : RequireScopes(needs), UseGuards(...guards)];
-    applyDecorators(...access, SetMetadata(OPERATION, spec), documented(spec, path, String(key)))(
-      target,
-      key,
-      descriptor,
-    );
-  };
-}
-
-/** For a handler that chooses its status. */
-export class Reply {
-  constructor(
-    readonly status: number,
-    readonly body: unknown,
-  ) {}
-}
-
-/**
- * A guarded JSON route. The handler takes a `Call`, and what it returns is sent with the spec's first status, or
- * 204 for undefined. Arguments and result bypass the application's pipes and interceptors, which could change them.
- */
+/** Enforces and documents a route. It only sets metadata, so the handler stays an ordinary method. */
 export function Operation(spec: OperationSpec): MethodDecorator {
-  const usualStatus = Number(Object.keys(spec.answers)[0]);
-  return (target, key, descriptor: PropertyDescriptor) => {
-    const handler = descriptor.value as (call: Call<unknown, unknown>) => unknown;
-    async function respond(this: unknown, request: Request, response: Response): Promise<void> {
-      const result = await handler.call(this, callOf(request, response));
-      if (result instanceof Reply) sendJson(response, result.status, result.body);
-      else sendJson(response, result === undefined ? 204 : usualStatus, result);
-    }
-    for (const name of Reflect.getMetadataKeys(handler))
-      Reflect.defineMetadata(name, Reflect.getMetadata(name, handler), respond);
-    descriptor.value = Object.defineProperty(respond, 'name', { value: key });
-    Req()(target, key, 0);
-    Res()(target, key, 1);
-    Guarded(spec)(target, key, descriptor);
+  return (target, key, descriptor) => {
+    const { scope, guards = [], takes } = spec;
+    const route = { ...takes, ids: [...(takes?.ids ?? [])], headers: [...(takes?.headers ?? [])] };
+    const sendsItself = bindArguments(target, key, route).takesResponse || spec.produces;
+    applyDecorators(
+      scope === 'open' ? Open() : scope === 'signed-in' ? RequireScopes() : RequireScopes(scope),
+      UseGuards(...(scope === 'open' ? [] : [ArgumentsGuard]), ...guards),
+      SetMetadata(ROUTE_ARGUMENTS, route),
+      HttpCode(Number(Object.keys(spec.responses)[0])),
+      ...(sendsItself ? [] : [SendsJson()]),
+      withSwagger((swagger) => documentOperation(swagger, spec, route, String(key))),
+    )(target, key, descriptor);
   };
+}
+
+/** An operation on the run `:run_id`, for callers who reach it. */
+export function RunOperation({ guards = [], takes, errors = [], ...spec }: OperationSpec): MethodDecorator {
+  return Operation({
+    ...spec,
+    guards: [RunOwnershipGuard, ...guards],
+    takes: { ...takes, ids: ['run_id'] },
+    errors: ['run_not_found', ...errors],
+  });
 }

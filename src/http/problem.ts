@@ -8,8 +8,8 @@ import {
   RunfeedError,
   UnauthenticatedError,
 } from '../domain/errors.js';
-import type { Problem } from '../domain/wire.js';
 import { describeError } from '../telemetry/describe-error.js';
+import type { Problem } from './problem.dto.js';
 import { sendJson } from './respond.js';
 
 const RETRY_AFTER_S = 5;

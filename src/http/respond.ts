@@ -1,4 +1,6 @@
 import type { ServerResponse } from 'node:http';
+import { Res, UseInterceptors, type NestInterceptor } from '@nestjs/common';
+import { tap } from 'rxjs';
 import { stringifyJson } from '../domain/json.js';
 
 /** Sends JSON with its numbers exact, which `response.json` would not. Undefined sends no body. */
@@ -21,4 +23,22 @@ export function sendJson(
       'X-Content-Type-Options': 'nosniff',
     })
     .end(json);
+}
+
+const sendResult: NestInterceptor = {
+  intercept(context, next) {
+    const response = context.switchToHttp().getResponse<ServerResponse>();
+    return next
+      .handle()
+      .pipe(tap((result) => sendJson(response, result === undefined ? 204 : response.statusCode, result)));
+  },
+};
+
+/** Sends a handler's result with `sendJson`, before any interceptor of the application's can change it. */
+export function SendsJson(): MethodDecorator {
+  return (target, key, descriptor) => {
+    UseInterceptors(sendResult)(target, key, descriptor);
+    // Nest sends nothing itself for a handler that is given the response.
+    Res()(target, key, (descriptor.value as () => unknown).length);
+  };
 }

@@ -1,32 +1,31 @@
-import { Delete, Get, Post } from '@nestjs/common';
-import { Keys } from '../access/keys.js';
+import { Body, Delete, Get, Param, Post, Query } from '@nestjs/common';
+import { Caller, CurrentCaller } from '../access/caller.js';
 import { describePrincipal } from '../access/principals.js';
-import { KeyRequest } from '../domain/arguments/keys.js';
-import { PageQuery } from '../domain/arguments/paging.js';
-import type { Call } from '../http/call.js';
 import { Operation, RunfeedController } from '../http/operation.js';
-import { ISSUED_KEY, KEY, ME, pageOf } from '../http/schemas.js';
+import { pageOf, PageQuery } from '../validation/paging.dto.js';
+import { IssuedKey, Key, KeyRequest, Me } from './keys.dto.js';
+import { KeysService } from './keys.service.js';
 
 @RunfeedController('Access')
 export class KeysController {
-  constructor(private readonly keys: Keys) {}
+  constructor(private readonly keys: KeysService) {}
 
+  @Get('me')
   @Operation({
     summary: 'Show who you are',
-    needs: 'signed-in',
-    answers: { 200: ['What your credential stands for.', ME] },
+    scope: 'signed-in',
+    responses: { 200: ['What your credential stands for.', Me] },
   })
-  @Get('me')
-  getMe({ actor }: Call) {
-    return describePrincipal(actor);
+  getMe(@CurrentCaller() caller: Caller) {
+    return describePrincipal(caller.principal);
   }
 
+  @Post('keys')
   @Operation({
     summary: 'Issue an API key',
     description:
       'A key never exceeds its issuer in tenant, scopes, reach or lifetime, and dies with the key that issued it.',
-    needs: 'keys:issue',
-    body: KeyRequest,
+    scope: 'keys:issue',
     examples: {
       worker: { subject: 'billing-worker', tenant_id: 'acme', scopes: ['runs:read', 'runs:write'] },
       approver: {
@@ -37,35 +36,33 @@ export class KeysController {
         expires_in_s: 3600,
       },
     },
-    answers: { 201: ['The key. Its secret is shown this once.', ISSUED_KEY] },
+    responses: { 201: ['The key. Its secret is shown this once.', IssuedKey] },
     errors: ['run_not_found'],
   })
-  @Post('keys')
-  createKey({ actor, body }: Call<KeyRequest>) {
-    return this.keys.issue(actor, body);
+  createKey(@CurrentCaller() caller: Caller, @Body() body: KeyRequest) {
+    return this.keys.issue(caller.principal, body);
   }
 
+  @Get('keys')
   @Operation({
     summary: 'List keys',
     description: 'Those that you issued or, with `runs:all`, every key in your tenant scope.',
-    needs: 'keys:issue',
-    query: PageQuery,
-    answers: { 200: ['Live keys, newest first.', pageOf(KEY)] },
+    scope: 'keys:issue',
+    responses: { 200: ['Live keys, newest first.', pageOf(Key)] },
   })
-  @Get('keys')
-  listKeys({ actor, query }: Call<never, PageQuery>) {
-    return this.keys.list(actor, query);
+  listKeys(@CurrentCaller() caller: Caller, @Query() query: PageQuery) {
+    return this.keys.list(caller.principal, query);
   }
 
+  @Delete('keys/:key_id')
   @Operation({
     summary: 'Revoke a key',
     description: 'The keys that it issued go too. Their feeds and waiting claims end within 5 s.',
-    needs: 'keys:issue',
-    answers: { 204: ['Revoked.'] },
+    scope: 'keys:issue',
+    responses: { 204: ['Revoked.'] },
     errors: ['not_found'],
   })
-  @Delete('keys/:key_id')
-  revokeKey({ actor, request }: Call) {
-    return this.keys.revoke(actor, request.params.key_id as string);
+  revokeKey(@CurrentCaller() caller: Caller, @Param('key_id') keyId: string) {
+    return this.keys.revoke(caller.principal, keyId);
   }
 }

@@ -1,12 +1,16 @@
-import { Get, Req, Res } from '@nestjs/common';
-import type { Request, Response } from 'express';
-import { Caller } from '../access/caller.js';
+import { Get, Res } from '@nestjs/common';
+import type { Response } from 'express';
+import { Caller, CurrentCaller } from '../access/caller.js';
 import { Database } from '../database/database.js';
 import { ForbiddenError } from '../domain/errors.js';
 import { UNSCOPED } from '../domain/tenant-scope.js';
-import { Guarded, RunfeedController } from '../http/operation.js';
-import { STATUS, TEXT } from '../http/schemas.js';
+import { Operation, RunfeedController } from '../http/operation.js';
 import { Metrics } from '../telemetry/metrics.js';
+import { ApiProperty } from '../validation/swagger.js';
+
+class Status {
+  @ApiProperty({ enum: ['ok'] }) status!: 'ok';
+}
 
 @RunfeedController('Operations')
 export class OperationsController {
@@ -15,34 +19,34 @@ export class OperationsController {
     private readonly metrics: Metrics,
   ) {}
 
-  @Guarded({ summary: 'Check the process', needs: 'open', answers: { 200: ['It is up.', STATUS] } })
   @Get('health')
+  @Operation({ summary: 'Check the process', scope: 'open', responses: { 200: ['It is up.', Status] } })
   getHealth() {
     return { status: 'ok' };
   }
 
-  @Guarded({
+  @Get('ready')
+  @Operation({
     summary: 'Check the database',
-    needs: 'open',
-    answers: { 200: ['It answers, and takes writes.', STATUS] },
+    scope: 'open',
+    responses: { 200: ['It answers, and takes writes.', Status] },
     errors: ['unavailable'],
   })
-  @Get('ready')
   async getReady() {
     await this.database.assertWritable();
     return { status: 'ok' };
   }
 
-  @Guarded({
+  @Get('metrics')
+  @Operation({
     summary: 'Read Prometheus metrics',
     description: 'Needs an all-tenant credential.',
-    needs: 'signed-in',
-    answers: { 200: ["This instance's metrics.", TEXT, 'text/plain'] },
+    scope: 'signed-in',
+    responses: { 200: ["This instance's metrics."] },
+    produces: 'text/plain',
   })
-  @Get('metrics')
-  async getMetrics(@Req() request: Request, @Res() response: Response) {
-    if (Caller.required(request).principal.tenant !== UNSCOPED)
-      throw new ForbiddenError('Metrics need an all-tenant credential.');
+  async getMetrics(@CurrentCaller() caller: Caller, @Res() response: Response) {
+    if (caller.tenant !== UNSCOPED) throw new ForbiddenError('Metrics need an all-tenant credential.');
     const { registry } = this.metrics;
     response.type(registry.contentType).send(await registry.metrics());
   }

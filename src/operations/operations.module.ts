@@ -1,5 +1,8 @@
 import { Module } from '@nestjs/common';
+import { AccessModule } from '../access/access.module.js';
+import { DatabaseModule } from '../database/database.module.js';
+import { TelemetryModule } from '../telemetry/telemetry.module.js';
 import { OperationsController } from './operations.controller.js';
 
-@Module({ controllers: [OperationsController] })
+@Module({ imports: [AccessModule, DatabaseModule, TelemetryModule], controllers: [OperationsController] })
 export class OperationsModule {}

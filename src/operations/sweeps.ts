@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, type BeforeApplicationShutdown, type OnApplicationBootstrap } from '@nestjs/common';
 import sql from 'sql-template-tag';
-import { Keys } from '../access/keys.js';
-import { Settings } from '../config/settings.js';
+import { ApiKeys } from '../access/api-keys.js';
 import { Database } from '../database/database.js';
-import { ActivityLog } from '../store/reads/activity-log.js';
-import { Deadlines } from '../store/upkeep/deadlines.js';
-import { Erasure } from '../store/upkeep/erasure.js';
+import { UNSCOPED } from '../domain/tenant-scope.js';
+import { RunStore } from '../store/run-store.js';
 import { FailureLog } from '../telemetry/failure-log.js';
 
 /** Does one bounded piece of work, and says whether there may be more. */
@@ -20,22 +18,18 @@ export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown
   private readonly loops: Promise<void>[] = [];
 
   constructor(
-    private readonly settings: Settings,
     private readonly database: Database,
-    private readonly deadlines: Deadlines,
-    private readonly erasure: Erasure,
-    private readonly activity: ActivityLog,
-    private readonly keys: Keys,
+    private readonly store: RunStore,
+    private readonly keys: ApiKeys,
   ) {}
 
   onApplicationBootstrap(): void {
-    const { retentionDays } = this.settings;
-    this.every(1, () => this.deadlines.expirePause());
-    this.every(1, () => this.deadlines.endLostRun());
-    this.every(5, () => this.activity.head().then(() => false));
-    this.every(60, () => this.erasure.resume());
+    this.every(1, () => this.store.sweep(UNSCOPED, 'expire pauses'));
+    this.every(1, () => this.store.sweep(UNSCOPED, 'end lost runs'));
+    this.every(5, () => this.store.getActivityHead(UNSCOPED).then(() => false));
+    this.every(60, () => this.store.sweep(UNSCOPED, 'finish erasures'));
     this.every(60, () => this.keys.purgeDead());
-    if (retentionDays !== undefined) this.every(60, () => this.erasure.eraseOlderThan(retentionDays));
+    this.every(60, () => this.store.sweep(UNSCOPED, 'apply retention'));
     if (this.database.isEmbedded) this.every(15, () => this.tidyEmbedded());
   }
 
@@ -51,10 +45,12 @@ export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown
   private async repeat(intervalS: number, sweep: Sweep): Promise<void> {
     const { signal } = this.stopping;
     while (!signal.aborted) {
-      const more = await sweep().catch((error: unknown) => {
-        this.failures.report(error);
-        return false;
-      });
+      const more = await Promise.resolve()
+        .then(sweep)
+        .catch((error: unknown) => {
+          this.failures.report(error);
+          return false;
+        });
       if (!more) await sleep(intervalS * 1000, undefined, { signal }).catch(() => undefined);
     }
   }

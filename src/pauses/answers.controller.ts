@@ -1,27 +1,22 @@
-import { Post } from '@nestjs/common';
-import {
-  ApprovalRequest,
-  InputRequest,
-  ResumeRequest,
-  ToolResultsRequest,
-} from '../domain/arguments/answers.js';
-import { SCOPE_TO_ANSWER } from '../domain/pauses.js';
-import type { ErrorCode, PauseKind } from '../domain/wire.js';
-import type { Call } from '../http/call.js';
+import { Body, Headers, Param, Post } from '@nestjs/common';
+import { Caller, CurrentCaller } from '../access/caller.js';
+import { KIND_RULES, type AnswerForm } from '../domain/pause-kinds.js';
+import { PAUSE_KINDS, type ErrorCode } from '../domain/vocabulary.js';
 import { EXAMPLE_ID } from '../http/document-operation.js';
-import type { OperationSpec } from '../http/operation-spec.js';
-import { Operation, RunfeedController } from '../http/operation.js';
-import { RUN } from '../http/schemas.js';
+import { RunfeedController, RunOperation, type OperationSpec } from '../http/operation.js';
+import { Run } from '../runs/runs.dto.js';
 import { RunStore } from '../store/run-store.js';
+import { ApprovalRequest, InputRequest, ResumeRequest, ToolResultsRequest } from './answers.dto.js';
+import { SCOPE_TO_ANSWER } from './rules/stored-pause.js';
 
 const expected_pause_id = EXAMPLE_ID;
 
-function answering(kind: PauseKind, ...errors: ErrorCode[]): Omit<OperationSpec, 'summary'> {
+function answering(form: AnswerForm, ...errors: ErrorCode[]): Omit<OperationSpec, 'summary'> {
+  const kinds = PAUSE_KINDS.filter((kind) => KIND_RULES[kind].answeredAs === form);
   return {
-    description: `Answers a pause of the kind \`${kind}\`. Set \`expected_pause_id\` to the \`pause_id\` of the pending pause.`,
-    needs: SCOPE_TO_ANSWER[kind],
-    idempotent: true,
-    answers: { 200: ['The run, now queued for a worker.', RUN] },
+    description: `Answers a pause of the kind \`${kinds.join('` or `')}\`. Set \`expected_pause_id\` to the \`pause_id\` of the pending pause.`,
+    scope: SCOPE_TO_ANSWER[form],
+    responses: { 200: ['The run, now queued for a worker.', Run] },
     errors: ['pause_id_required', 'pause_mismatch', ...errors],
   };
 }
@@ -30,10 +25,10 @@ function answering(kind: PauseKind, ...errors: ErrorCode[]): Omit<OperationSpec,
 export class AnswersController {
   constructor(private readonly store: RunStore) {}
 
-  @Operation({
+  @Post('runs/:run_id/approval')
+  @RunOperation({
     summary: 'Approve or reject',
     ...answering('approval', 'not_an_approver', 'args_hidden'),
-    body: ApprovalRequest,
     examples: {
       approve: { expected_pause_id, approved: true },
       reject: { expected_pause_id, approved: false, reason: 'Already refunded' },
@@ -43,26 +38,34 @@ export class AnswersController {
       },
     },
   })
-  @Post('runs/:run_id/approval')
-  submitApproval(call: Call<ApprovalRequest>) {
-    return this.store.submitApproval(call.tenant, call.runId, call.body, call);
+  submitApproval(
+    @CurrentCaller() caller: Caller,
+    @Param('run_id') runId: string,
+    @Body() body: ApprovalRequest,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+  ) {
+    return this.store.submitApproval(caller.tenant, runId, body, { actor: caller.principal, idempotencyKey });
   }
 
-  @Operation({
+  @Post('runs/:run_id/input')
+  @RunOperation({
     summary: 'Answer a question',
     ...answering('input'),
-    body: InputRequest,
     examples: { answer: { expected_pause_id, text: 'A-1042' } },
   })
-  @Post('runs/:run_id/input')
-  submitInput(call: Call<InputRequest>) {
-    return this.store.submitInput(call.tenant, call.runId, call.body, call);
+  submitInput(
+    @CurrentCaller() caller: Caller,
+    @Param('run_id') runId: string,
+    @Body() body: InputRequest,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+  ) {
+    return this.store.submitInput(caller.tenant, runId, body, { actor: caller.principal, idempotencyKey });
   }
 
-  @Operation({
+  @Post('runs/:run_id/tool-results')
+  @RunOperation({
     summary: "Report client tools' results",
     ...answering('client_tool', 'args_hidden'),
-    body: ToolResultsRequest,
     examples: {
       success: {
         expected_pause_id,
@@ -70,19 +73,30 @@ export class AnswersController {
       },
     },
   })
-  @Post('runs/:run_id/tool-results')
-  submitToolResults(call: Call<ToolResultsRequest>) {
-    return this.store.submitToolResults(call.tenant, call.runId, call.body, call);
+  submitToolResults(
+    @CurrentCaller() caller: Caller,
+    @Param('run_id') runId: string,
+    @Body() body: ToolResultsRequest,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+  ) {
+    return this.store.submitToolResults(caller.tenant, runId, body, {
+      actor: caller.principal,
+      idempotencyKey,
+    });
   }
 
-  @Operation({
+  @Post('runs/:run_id/resume')
+  @RunOperation({
     summary: 'Resume',
     ...answering('paused'),
-    body: ResumeRequest,
     examples: { resume: { expected_pause_id } },
   })
-  @Post('runs/:run_id/resume')
-  resumeRun(call: Call<ResumeRequest>) {
-    return this.store.resume(call.tenant, call.runId, call.body, call);
+  resumeRun(
+    @CurrentCaller() caller: Caller,
+    @Param('run_id') runId: string,
+    @Body() body: ResumeRequest,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+  ) {
+    return this.store.resume(caller.tenant, runId, body, { actor: caller.principal, idempotencyKey });
   }
 }

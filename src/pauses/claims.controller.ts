@@ -1,12 +1,11 @@
-import { Post } from '@nestjs/common';
+import { Body, Headers, Param, Post, Req } from '@nestjs/common';
+import type { Request } from 'express';
 import { AccessRecheck, type Rechecked } from '../access/access-recheck.js';
-import { ClaimNextRequest, ClaimRequest } from '../domain/arguments/pauses.js';
+import { Caller, CurrentCaller } from '../access/caller.js';
 import { reaches, type Reach } from '../domain/reach.js';
-import type { Claim } from '../domain/wire.js';
-import type { Call } from '../http/call.js';
-import { Operation, RunfeedController } from '../http/operation.js';
-import { CLAIM } from '../http/schemas.js';
+import { Operation, RunfeedController, RunOperation } from '../http/operation.js';
 import { RunStore } from '../store/run-store.js';
+import { Claim, ClaimNextRequest, ClaimRequest } from './claims.dto.js';
 
 const CLAIMED = 'The run is yours. Here is the answer, with your checkpoint.';
 
@@ -17,48 +16,56 @@ export class ClaimsController {
     private readonly recheck: AccessRecheck,
   ) {}
 
-  @Operation({
+  @Post('runs/:run_id/claim')
+  @RunOperation({
     summary: 'Claim a run',
     description: 'Exactly one claimer wins, so an approved action has one executor.',
-    needs: 'runs:write',
-    idempotent: true,
-    body: ClaimRequest,
+    scope: 'runs:write',
     examples: { wait: { wait_s: 1 } },
-    answers: { 200: [CLAIMED, CLAIM], 204: ['The run is still paused.'] },
+    responses: { 200: [CLAIMED, Claim], 204: ['The run is still paused.'] },
     errors: ['already_claimed', 'run_finished', 'claim_lost'],
   })
-  @Post('runs/:run_id/claim')
-  claimRun(call: Call<ClaimRequest>) {
-    return this.whileWelcome(call, (signal) =>
-      this.store.claim(call.tenant, call.runId, call.body, { ...call, signal }),
+  claimRun(
+    @CurrentCaller() caller: Caller,
+    @Param('run_id') runId: string,
+    @Body() body: ClaimRequest,
+    @Req() request: Request,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+  ) {
+    return this.abortIfGone(caller, request, (signal) =>
+      this.store.claim(caller.tenant, runId, body, { actor: caller.principal, idempotencyKey, signal }),
     );
   }
 
+  @Post('claims')
   @Operation({
     summary: "Claim any of an agent's runs",
     description: 'Takes the longest-queued run that you reach.',
-    needs: 'runs:write',
-    idempotent: true,
-    body: ClaimNextRequest,
+    scope: 'runs:write',
     examples: { wait: { agent_name: 'billing', wait_s: 1 } },
-    answers: { 200: [CLAIMED, CLAIM], 204: ['No run is queued.'] },
+    responses: { 200: [CLAIMED, Claim], 204: ['No run is queued.'] },
     errors: ['run_not_found', 'claim_lost'],
   })
-  @Post('claims')
-  claimNext(call: Call<ClaimNextRequest>) {
+  claimNext(
+    @CurrentCaller() caller: Caller,
+    @Body() body: ClaimNextRequest,
+    @Req() request: Request,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+  ) {
     // The re-check cannot tell that a rule written as code has changed, so the current one is asked each time.
     const reach: Reach = {
-      ...call.reach,
-      allows: call.reach.allows && ((run) => reaches(call.caller.reach, run)),
+      ...caller.reach,
+      allows: caller.reach.allows && ((run) => reaches(caller.reach, run)),
     };
-    return this.whileWelcome(call, (signal) =>
-      this.store.claimNext(call.tenant, call.body, { ...call, reach, signal }),
+    return this.abortIfGone(caller, request, (signal) =>
+      this.store.claimNext(caller.tenant, body, { actor: caller.principal, idempotencyKey, reach, signal }),
     );
   }
 
   /** Lets a claim wait only while its client is there and still has access. */
-  private async whileWelcome(
-    { caller, request: { socket } }: Call<unknown>,
+  private async abortIfGone(
+    caller: Caller,
+    { socket }: Request,
     claim: (signal: AbortSignal) => Promise<Claim | null>,
   ): Promise<Claim | undefined> {
     const waiting = new AbortController();

@@ -1,21 +1,26 @@
-import { Get, Post } from '@nestjs/common';
-import { InboxQuery, PauseRequest, PausesQuery } from '../domain/arguments/pauses.js';
-import type { Call } from '../http/call.js';
-import { Operation, RunfeedController } from '../http/operation.js';
-import { AUDITED_PAUSE, INBOX_ITEM, orNull, pageOf, PENDING_PAUSE } from '../http/schemas.js';
+import { Body, Get, Headers, Param, Post, Query } from '@nestjs/common';
+import { Caller, CurrentCaller } from '../access/caller.js';
+import { Operation, RunfeedController, RunOperation } from '../http/operation.js';
 import { RunStore } from '../store/run-store.js';
+import { pageOf } from '../validation/paging.dto.js';
+import {
+  AuditedPause,
+  InboxItem,
+  InboxQuery,
+  PauseRequest,
+  PausesQuery,
+  PendingPause,
+} from './pauses.dto.js';
 
 @RunfeedController('Pauses')
 export class PausesController {
   constructor(private readonly store: RunStore) {}
 
-  @Operation({
+  @Post('runs/:run_id/pauses')
+  @RunOperation({
     summary: 'Pause a run',
     description: 'The worker may then exit. Whoever claims the run after the answer gets the checkpoint.',
-    needs: 'runs:write',
-    idempotent: true,
-    fenced: true,
-    body: PauseRequest,
+    scope: 'runs:write',
     examples: {
       approval: {
         kind: 'approval',
@@ -31,49 +36,52 @@ export class PausesController {
       },
       paused: { kind: 'paused', reason: 'Over the daily budget' },
     },
-    answers: { 201: ['The pending pause.', PENDING_PAUSE] },
+    responses: { 201: ['The pending pause.', PendingPause] },
     errors: ['run_not_running', 'run_finished', 'cancel_requested'],
   })
-  @Post('runs/:run_id/pauses')
-  pauseRun(call: Call<PauseRequest>) {
-    return this.store.pause(call.tenant, call.runId, call.body, call);
+  pauseRun(
+    @CurrentCaller() caller: Caller,
+    @Param('run_id') runId: string,
+    @Body() body: PauseRequest,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+    @Headers('Runfeed-Claim') claimId?: string,
+  ) {
+    const { tenant, principal: actor, audience } = caller;
+    return this.store.pause(tenant, runId, body, { actor, audience, idempotencyKey, claimId });
   }
 
-  @Operation({
-    summary: 'Read the pending pause',
-    needs: 'runs:read',
-    answers: { 200: ['What the run is waiting for, or `null`.', orNull(PENDING_PAUSE)] },
-  })
   @Get('runs/:run_id/pending')
-  getPending(call: Call) {
-    return this.store.getPending(call.tenant, call.runId, call);
+  @RunOperation({
+    summary: 'Read the pending pause',
+    scope: 'runs:read',
+    responses: { 200: ['What the run is waiting for, or `null`.', PendingPause, 'or null'] },
+  })
+  getPending(@CurrentCaller() caller: Caller, @Param('run_id') runId: string) {
+    return this.store.getPending(caller.tenant, runId, caller);
   }
 
+  @Get('pending')
   @Operation({
     summary: 'Read the inbox',
-    needs: 'runs:read',
-    query: InboxQuery,
-    answers: { 200: ['The active pauses that you reach, oldest first.', pageOf(INBOX_ITEM)] },
+    scope: 'runs:read',
+    responses: { 200: ['The active pauses that you reach, oldest first.', pageOf(InboxItem)] },
   })
-  @Get('pending')
-  listPending(call: Call<never, InboxQuery>) {
-    return this.store.listPending(call.tenant, call.query, call);
+  listPending(@CurrentCaller() caller: Caller, @Query() query: InboxQuery) {
+    const { tenant, principal: actor, reach, audience } = caller;
+    return this.store.listPending(tenant, query, { actor, reach, audience });
   }
 
-  @Operation({
+  @Get('runs/:run_id/pauses')
+  @RunOperation({
     summary: 'Read the audit trail',
     description:
       'With `runs:approve` it includes the arguments and decisions of past approvals that named you, or nobody. Other past arguments and answers need `include_payloads`.',
-    needs: 'runs:read',
-    query: PausesQuery,
-    answers: { 200: ["The run's pauses, oldest first.", pageOf(AUDITED_PAUSE)] },
+    scope: 'runs:read',
+    responses: { 200: ["The run's pauses, oldest first.", pageOf(AuditedPause)] },
   })
-  @Get('runs/:run_id/pauses')
-  listPauses({ tenant, runId, query, audience, actor }: Call<never, PausesQuery>) {
-    return this.store.listPauses(tenant, runId, query, {
-      audience,
-      actor,
-      asApprover: actor.scopes.includes('runs:approve'),
-    });
+  listPauses(@CurrentCaller() caller: Caller, @Param('run_id') runId: string, @Query() query: PausesQuery) {
+    const { tenant, principal: actor, audience } = caller;
+    const asApprover = actor.scopes.includes('runs:approve');
+    return this.store.listPauses(tenant, runId, query, { actor, audience, asApprover });
   }
 }

@@ -1,7 +1,12 @@
 import { Module } from '@nestjs/common';
+import { AccessModule } from '../access/access.module.js';
+import { StoreModule } from '../store/store.module.js';
 import { AnswersController } from './answers.controller.js';
 import { ClaimsController } from './claims.controller.js';
 import { PausesController } from './pauses.controller.js';
 
-@Module({ controllers: [PausesController, AnswersController, ClaimsController] })
+@Module({
+  imports: [AccessModule, StoreModule],
+  controllers: [PausesController, AnswersController, ClaimsController],
+})
 export class PausesModule {}

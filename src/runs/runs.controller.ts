@@ -1,26 +1,30 @@
-import { Delete, Get, Post, Put } from '@nestjs/common';
+import { Body, Delete, Get, Headers, Param, Post, Put, Query, Res } from '@nestjs/common';
+import type { Response } from 'express';
+import { Caller, CurrentCaller } from '../access/caller.js';
+import { NoArguments } from '../http/arguments.guard.js';
+import { Operation, RunfeedController, RunOperation } from '../http/operation.js';
+import { sendJson } from '../http/respond.js';
+import { RunStore } from '../store/run-store.js';
+import { pageOf } from '../validation/paging.dto.js';
 import {
   AccessRequest,
   CancelRequest,
   CreateRunRequest,
   FinishRequest,
+  Heartbeat,
+  Run,
   RunsQuery,
-} from '../domain/arguments/runs.js';
-import { NoArguments } from '../domain/arguments/shape.js';
-import type { Call } from '../http/call.js';
-import { Operation, Reply, RunfeedController } from '../http/operation.js';
-import { HEARTBEAT, pageOf, RUN, STARTED_RUN } from '../http/schemas.js';
-import { RunStore } from '../store/run-store.js';
+  StartedRun,
+} from './runs.dto.js';
 
 @RunfeedController('Runs')
 export class RunsController {
   constructor(private readonly store: RunStore) {}
 
+  @Post('runs')
   @Operation({
     summary: 'Start a run',
-    needs: 'runs:write',
-    idempotent: true,
-    body: CreateRunRequest,
+    scope: 'runs:write',
     examples: {
       'in a tenant': {
         agent_name: 'billing',
@@ -35,108 +39,124 @@ export class RunsController {
         shared_with: ['group:support'],
       },
     },
-    answers: {
+    responses: {
       200: [
         'The run that the same `request_id` and body started before. It has `claim_id` only for a retry with the first `Idempotency-Key`.',
-        STARTED_RUN,
+        StartedRun,
       ],
-      201: ['The new run, with the `claim_id` under which you write it.', STARTED_RUN],
+      201: ['The new run, with the `claim_id` under which you write it.', StartedRun],
     },
     errors: ['run_not_found', 'cancel_requested'],
   })
-  @Post('runs')
-  async createRun(call: Call<CreateRunRequest>) {
-    const { run, created, claim_id } = await this.store.createRun(call.tenant, call.body, call);
-    return new Reply(created ? 201 : 200, { ...run, claim_id });
+  async createRun(
+    @CurrentCaller() caller: Caller,
+    @Body() body: CreateRunRequest,
+    @Res() response: Response,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+  ) {
+    const options = { actor: caller.principal, reach: caller.reach, idempotencyKey };
+    const { run, created, claim_id } = await this.store.createRun(caller.tenant, body, options);
+    sendJson(response, created ? 201 : 200, { ...run, claim_id });
   }
 
+  @Get('runs')
   @Operation({
     summary: 'List runs',
-    needs: 'runs:read',
-    query: RunsQuery,
-    answers: { 200: ['The runs that you reach, newest first.', pageOf(RUN)] },
+    scope: 'runs:read',
+    responses: { 200: ['The runs that you reach, newest first.', pageOf(Run)] },
   })
-  @Get('runs')
-  listRuns(call: Call<never, RunsQuery>) {
-    return this.store.listRuns(call.tenant, call.query, call);
+  listRuns(@CurrentCaller() caller: Caller, @Query() query: RunsQuery) {
+    return this.store.listRuns(caller.tenant, query, caller);
   }
 
-  @Operation({ summary: 'Read a run', needs: 'runs:read', answers: { 200: ['The run.', RUN] } })
   @Get('runs/:run_id')
-  getRun({ tenant, runId }: Call) {
-    return this.store.getRun(tenant, runId);
+  @RunOperation({ summary: 'Read a run', scope: 'runs:read', responses: { 200: ['The run.', Run] } })
+  getRun(@CurrentCaller() caller: Caller, @Param('run_id') runId: string) {
+    return this.store.getRun(caller.tenant, runId);
   }
 
-  @Operation({
+  @Post('runs/:run_id/heartbeat')
+  @RunOperation({
     summary: 'Renew the lease',
-    needs: 'runs:write',
-    fenced: true,
-    body: NoArguments,
-    answers: { 200: ['Whether someone has asked the run to cancel.', HEARTBEAT] },
+    scope: 'runs:write',
+    takes: { body: NoArguments },
+    responses: { 200: ['Whether someone has asked the run to cancel.', Heartbeat] },
     errors: ['run_not_running', 'run_finished'],
   })
-  @Post('runs/:run_id/heartbeat')
-  heartbeat(call: Call) {
-    return this.store.heartbeat(call.tenant, call.runId, call);
+  heartbeat(
+    @CurrentCaller() caller: Caller,
+    @Param('run_id') runId: string,
+    @Headers('Runfeed-Claim') claimId?: string,
+  ) {
+    return this.store.heartbeat(caller.tenant, runId, { claimId });
   }
 
-  @Operation({
+  @Post('runs/:run_id/finish')
+  @RunOperation({
     summary: 'Finish a run',
-    needs: 'runs:write',
-    idempotent: true,
-    fenced: true,
-    body: FinishRequest,
+    scope: 'runs:write',
     examples: {
       success: { status: 'success', output: { refunded: true } },
       error: { status: 'error', error: 'The payment provider refused.' },
     },
-    answers: { 200: ['The finished run.', RUN] },
+    responses: { 200: ['The finished run.', Run] },
     errors: ['run_not_running', 'run_finished'],
   })
-  @Post('runs/:run_id/finish')
-  finishRun(call: Call<FinishRequest>) {
-    return this.store.finish(call.tenant, call.runId, call.body, call);
-  }
-
-  @Operation({
-    summary: 'Cancel a run',
-    description:
-      'A paused or queued run ends at once. A running one is asked to stop, unless you force it. A finished one stays as it is. The same goes for its descendants.',
-    needs: 'runs:respond',
-    idempotent: true,
-    body: CancelRequest,
-    examples: { ask: {}, force: { force: true } },
-    answers: { 200: ['The run.', RUN] },
-  })
-  @Post('runs/:run_id/cancel')
-  cancelRun(call: Call<CancelRequest>) {
-    return this.store.cancel(call.tenant, call.runId, call.body, call);
-  }
-
-  @Operation({
-    summary: 'Change who reaches a run',
-    description:
-      'For its owner, its creator, or a holder of `runs:all`. It also drops the guests of closed pauses.',
-    needs: 'runs:write',
-    body: AccessRequest,
-    examples: { share: { owner_id: 'customer-17', shared_with: ['group:support'] } },
-    answers: { 200: ['The run.', RUN] },
-  })
-  @Put('runs/:run_id/access')
-  setAccess({ tenant, runId, body, actor }: Call<AccessRequest>) {
-    return this.store.setAccess(tenant, runId, body, {
-      onlyIfHeldBy: actor.scopes.includes('runs:all') ? undefined : actor.subject,
+  finishRun(
+    @CurrentCaller() caller: Caller,
+    @Param('run_id') runId: string,
+    @Body() body: FinishRequest,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+    @Headers('Runfeed-Claim') claimId?: string,
+  ) {
+    return this.store.finish(caller.tenant, runId, body, {
+      actor: caller.principal,
+      idempotencyKey,
+      claimId,
     });
   }
 
-  @Operation({
+  @Post('runs/:run_id/cancel')
+  @RunOperation({
+    summary: 'Cancel a run',
+    description:
+      'A paused or queued run ends at once. A running one is asked to stop, unless you force it. A finished one stays as it is. The same goes for its descendants.',
+    scope: 'runs:respond',
+    examples: { ask: {}, force: { force: true } },
+    responses: { 200: ['The run.', Run] },
+  })
+  cancelRun(
+    @CurrentCaller() caller: Caller,
+    @Param('run_id') runId: string,
+    @Body() body: CancelRequest,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+  ) {
+    return this.store.cancel(caller.tenant, runId, body, { actor: caller.principal, idempotencyKey });
+  }
+
+  @Put('runs/:run_id/access')
+  @RunOperation({
+    summary: 'Change who reaches a run',
+    description:
+      'For its owner, its creator, or a holder of `runs:all`. It also drops the guests of closed pauses.',
+    scope: 'runs:write',
+    examples: { share: { owner_id: 'customer-17', shared_with: ['group:support'] } },
+    responses: { 200: ['The run.', Run] },
+  })
+  setAccess(@CurrentCaller() caller: Caller, @Param('run_id') runId: string, @Body() body: AccessRequest) {
+    const { scopes, subject } = caller.principal;
+    const onlyIfHeldBy = scopes.includes('runs:all') ? undefined : subject;
+    return this.store.setAccess(caller.tenant, runId, body, { onlyIfHeldBy });
+  }
+
+  @Delete('runs/:run_id')
+  @RunOperation({
     summary: 'Erase a run',
     description: 'Its events and pauses go too, and its feeds end.',
-    needs: 'runs:erase',
-    answers: { 204: ['Erased.'] },
+    scope: 'runs:erase',
+    responses: { 204: ['Erased.'] },
   })
-  @Delete('runs/:run_id')
-  eraseRun({ tenant, runId }: Call) {
-    return this.store.eraseRun(tenant, runId);
+  eraseRun(@CurrentCaller() caller: Caller, @Param('run_id') runId: string) {
+    return this.store.eraseRun(caller.tenant, runId);
   }
 }

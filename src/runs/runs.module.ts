@@ -1,5 +1,7 @@
 import { Module } from '@nestjs/common';
+import { AccessModule } from '../access/access.module.js';
+import { StoreModule } from '../store/store.module.js';
 import { RunsController } from './runs.controller.js';
 
-@Module({ controllers: [RunsController] })
+@Module({ imports: [AccessModule, StoreModule], controllers: [RunsController] })
 export class RunsModule {}

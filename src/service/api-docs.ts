@@ -1,50 +1,28 @@
-import type { INestApplication } from '@nestjs/common';
-import { DocumentBuilder, SwaggerModule, type OpenAPIObject } from '@nestjs/swagger';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+import type { Express, RequestHandler } from 'express';
 import helmet from 'helmet';
-import { VERSION } from './version.js';
 
-const INTRODUCTION = `Watch and approve AI-agent runs.
+const { resolve } = createRequire(import.meta.url);
+/** `tools/build-api-docs.js` writes these. */
+const BUILT = join(dirname(resolve('runfeed/package.json')), 'dist/api-docs');
 
-1. Press **Authorize** and paste a key. With the embedded database, the root key is in \`.runfeed/root-key\`.
-2. **Start a run**, and use its \`run_id\` in the other routes.
-3. **Append events** and **pause** it, then **approve** with its \`pause_id\`, **claim** it and **finish** it.`;
-
-const TAGS = ['Runs', 'Events', 'Pauses', 'Answers', 'Claims', 'Live feeds', 'Access', 'Operations'];
-
-/** Moves each titled schema to `components`, so that generated clients get named types. */
-function nameSchemas(document: OpenAPIObject): OpenAPIObject {
-  const schemas: Record<string, object> = {};
-  const paths = JSON.parse(
-    JSON.stringify(document.paths),
-    (_, value: { title?: unknown; type?: unknown; nullable?: unknown } | null) => {
-      // OpenAPI 3.0 has no way to say that a reference may be null.
-      if (typeof value?.title !== 'string' || value.type !== 'object' || value.nullable) return value;
-      schemas[value.title] = value;
-      return { $ref: `#/components/schemas/${value.title}` };
-    },
-  ) as OpenAPIObject['paths'];
-  return { ...document, paths, components: { ...document.components, schemas } };
-}
-
-/** Swagger UI at `/docs`, and its document at `/docs-json`. */
-export function serveApiDocs(app: INestApplication): void {
-  const builder = new DocumentBuilder()
-    .setTitle('Runfeed')
-    .setDescription(INTRODUCTION)
-    .setVersion(VERSION)
-    .addBearerAuth({ type: 'http', scheme: 'bearer', bearerFormat: 'API key or JWT' });
-  for (const tag of TAGS) builder.addTag(tag);
+/** Swagger UI at `/docs`, and its document at `/docs-json`. Every address is relative, so they work behind a path prefix. */
+export function serveApiDocs(app: Express): void {
   // The service speaks plain HTTP; whether to insist on TLS is for the proxy in front of it.
-  app.use(
-    '/docs',
-    helmet({
-      contentSecurityPolicy: { directives: { upgradeInsecureRequests: null } },
-      strictTransportSecurity: false,
-    }),
-  );
-  SwaggerModule.setup('docs', app, () => nameSchemas(SwaggerModule.createDocument(app, builder.build())), {
-    raw: ['json'],
-    customSiteTitle: 'Runfeed API',
-    swaggerOptions: { tryItOutEnabled: true, validatorUrl: null },
+  const headers = helmet({
+    contentSecurityPolicy: { directives: { upgradeInsecureRequests: null } },
+    strictTransportSecurity: false,
   });
+  const send =
+    (file: string, root = BUILT): RequestHandler =>
+    (_, response) =>
+      response.sendFile(file, { root, acceptRanges: false });
+  app.use('/docs', headers);
+  for (const file of ['swagger-ui.css', 'swagger-ui-bundle.js', 'favicon-32x32.png'])
+    app.get(`/docs/${file}`, send(file, dirname(resolve('swagger-ui-dist/package.json'))));
+  app.get(/^\/docs\/$/, (_, response) => response.redirect('../docs'));
+  app.get('/docs', send('index.html'));
+  app.get('/docs/swagger-ui-init.js', send('swagger-ui-init.js'));
+  app.get('/docs-json', send('openapi.json'));
 }

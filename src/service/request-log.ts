@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { Request, RequestHandler, Response } from 'express';
 import type { Logger } from 'pino';
 import { Caller } from '../access/caller.js';
-import { id } from '../domain/arguments/rules.js';
+import { PLAIN_ID } from '../domain/values.js';
 import { sentProblems } from '../http/problem.js';
 import { describeError } from '../telemetry/describe-error.js';
 import type { Metrics } from '../telemetry/metrics.js';
@@ -41,7 +41,10 @@ export function requestLog(logger: Logger, metrics: Metrics): RequestHandler {
   return (request, response, next) => {
     const given = request.headers['x-request-id'];
     const startedAt = performance.now();
-    response.setHeader('X-Request-Id', id.accepts(given) ? (given as string) : randomUUID());
+    response.setHeader(
+      'X-Request-Id',
+      typeof given === 'string' && PLAIN_ID.test(given) ? given : randomUUID(),
+    );
     response.on('close', () => write(request, response, startedAt));
     next();
   };

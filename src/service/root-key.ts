@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { newSecret } from '../access/keys.js';
+import { newSecret } from '../access/api-keys.js';
 import { StartError } from '../database/start-error.js';
 
 export const rootKeyPath = (dataDir: string) => resolve(dataDir, 'root-key');

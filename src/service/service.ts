@@ -45,7 +45,7 @@ export async function startService(
   app.disable('etag');
   app.useGlobalFilters(new EveryErrorFilter());
   app.use(requestLog(logger, app.get(Metrics)));
-  serveApiDocs(app);
+  serveApiDocs(app.getHttpAdapter().getInstance());
   beforeListen?.(app);
   await app.init();
 

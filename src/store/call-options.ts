@@ -1,10 +1,14 @@
 /** What a store call takes besides its tenant scope and its request. */
-import { listOf, name, oneOf, uuid } from '../domain/arguments/rules.js';
-import { checkedValue } from '../domain/arguments/shape.js';
-import { assertNotGuest, type Actor, type Reach } from '../domain/reach.js';
+import { LIMITS } from '../domain/limits.js';
+import { assertNotGuest, type Actor, type Principal, type Reach } from '../domain/reach.js';
 import { subjectKey } from '../domain/subjects.js';
-import { VIEW_LEVELS, type Audience } from '../views/audience.js';
+import { isName } from '../domain/values.js';
+import { VIEW_LEVELS, type Audience } from '../pauses/rules/audience.js';
+import { checkedId, checkedName, refusal } from '../validation/check.js';
 import { hashText, type ReceiptKey } from './writes/receipts.js';
+
+/** Who is looking at a pause. Without `scopes`, the application has checked those itself. */
+export type Viewer = Actor & Partial<Pick<Principal, 'scopes'>>;
 
 export interface ViewOptions {
   /** `reader` by default, who sees the least. */
@@ -32,37 +36,49 @@ export interface ClaimOptions extends WriteOptions {
   signal?: AbortSignal;
 }
 
-const level = oneOf(VIEW_LEVELS);
-const names = listOf(name);
+export interface ActivityOptions extends ViewOptions {
+  /** Who is reading, and which runs they reach. It is read at each call, so a guard's `Caller` stays current. */
+  caller: { readonly principal: Viewer; readonly reach?: Reach };
+}
+
+/** Positions count every tenant's lifecycle events, from 1. */
+export interface ActivityRange {
+  after: number;
+  /** The head, by default. */
+  upTo?: number;
+}
 
 export function checkedRunId(runId: string): string {
-  return checkedValue(uuid, runId, 'run_id');
+  return checkedId(runId, 'run_id');
 }
 
 export function checkedAudience(options: ViewOptions | undefined, includePayloads?: boolean): Audience {
   const audience = options?.audience ?? 'reader';
-  if (typeof audience === 'string')
-    return includePayloads ? 'payloads' : checkedValue(level, audience, 'audience');
+  if (typeof audience === 'string') {
+    if (!VIEW_LEVELS.includes(audience)) throw refusal('audience', `one of ${VIEW_LEVELS.join(', ')}`);
+    return includePayloads ? 'payloads' : audience;
+  }
   assertNotGuest({ isGuest: includePayloads });
   return { guest: checkedActor({ actor: audience.guest }) };
 }
 
 export function checkedClaimId(options: ClaimHolder | undefined): string | undefined {
-  return options?.claimId === undefined ? undefined : checkedValue(uuid, options.claimId, 'claimId');
+  return options?.claimId === undefined ? undefined : checkedId(options.claimId, 'claimId');
 }
 
 export function checkedIdempotencyKey({ idempotencyKey }: WriteOptions): string | undefined {
-  return idempotencyKey === undefined ? undefined : checkedValue(name, idempotencyKey, 'Idempotency-Key');
+  return idempotencyKey === undefined ? undefined : checkedName(idempotencyKey, 'Idempotency-Key');
 }
 
 export function checkedActor<Given extends Actor>(options: { actor: Given } | undefined): Given {
   const actor = options?.actor;
-  checkedValue(name, actor?.subject, 'actor.subject');
+  checkedName(actor?.subject, 'actor.subject');
   for (const list of ['groups', 'aliases'] as const) {
-    if (actor?.[list] !== undefined && !names.accepts(actor[list]))
-      checkedValue(names, actor[list], `actor.${list}`);
+    const names: unknown = actor?.[list] ?? [];
+    if (!Array.isArray(names) || names.length > LIMITS.listItems || !names.every(isName))
+      throw refusal(`actor.${list}`, `a list of at most ${LIMITS.listItems} names`);
   }
-  if (actor?.keyId !== undefined) checkedValue(uuid, actor.keyId, 'actor.keyId');
+  if (actor?.keyId !== undefined) checkedId(actor.keyId, 'actor.keyId');
   return actor as Given;
 }
 
@@ -82,4 +98,13 @@ export function receiptKey(
     requestHash: requestHash(),
     tenantWide: namespace !== undefined,
   };
+}
+
+export function checkedReader(options: ActivityOptions): {
+  viewer: Viewer;
+  reach: Reach;
+  audience: Audience;
+} {
+  const { principal, reach = {} } = (options as Partial<ActivityOptions> | undefined)?.caller ?? {};
+  return { viewer: checkedActor({ actor: principal as Viewer }), reach, audience: checkedAudience(options) };
 }

@@ -1,33 +1,23 @@
 import { Injectable } from '@nestjs/common';
-import type { Answer } from '../domain/answers.js';
-import {
-  ApprovalRequest,
-  InputRequest,
-  ResumeRequest,
-  ToolResultsRequest,
-} from '../domain/arguments/answers.js';
-import { AppendRequest, EventsQuery } from '../domain/arguments/events.js';
-import {
-  ClaimNextRequest,
-  ClaimRequest,
-  InboxQuery,
-  PauseRequest,
-  PausesQuery,
-} from '../domain/arguments/pauses.js';
-import { name } from '../domain/arguments/rules.js';
+import { tenantOrNull } from '../database/tenant-sql.js';
+import { assertNotGuest } from '../domain/reach.js';
+import { assertUnscoped, tenantFilter, type TenantScope, type UNSCOPED } from '../domain/tenant-scope.js';
+import { AppendRequest, type Appended } from '../events/events.dto.js';
+import type { EncodedEvent } from '../events/rules/stored-events.js';
+import { ApprovalRequest, InputRequest, ResumeRequest, ToolResultsRequest } from '../pauses/answers.dto.js';
+import { ClaimNextRequest, ClaimRequest, type Claim } from '../pauses/claims.dto.js';
+import { PauseRequest, type PendingPause } from '../pauses/pauses.dto.js';
+import { pendingPause } from '../pauses/rules/pause-views.js';
+import type { Answer } from '../pauses/rules/resolve-answer.js';
 import {
   AccessRequest,
   CancelRequest,
   CreateRunRequest,
   FinishRequest,
-  RunsQuery,
-} from '../domain/arguments/runs.js';
-import { checked, checkedValue } from '../domain/arguments/shape.js';
-import type { StoredEvent } from '../domain/events.js';
-import { assertNotGuest, type Actor, type RunAccess } from '../domain/reach.js';
-import { tenantFilter, type TenantScope } from '../domain/tenant-scope.js';
-import type * as wire from '../domain/wire.js';
-import { auditedPause, pendingPause } from '../views/pause-views.js';
+  type Heartbeat,
+  type Run,
+} from '../runs/runs.dto.js';
+import { checked, checkedName } from '../validation/check.js';
 import {
   checkedActor,
   checkedAudience,
@@ -41,179 +31,65 @@ import {
   type ViewOptions,
   type WriteOptions,
 } from './call-options.js';
-import { History } from './reads/history.js';
-import { PauseQueries } from './reads/pause-queries.js';
-import { RunLists } from './reads/run-lists.js';
-import { RunQueries } from './reads/run-queries.js';
+import type { CreatedRun } from './results.js';
 import { encodeLine } from './rows/event-chunk.js';
-import { toRun } from './rows/run-row.js';
+import { RunReads } from './run-reads.js';
+import { Deadlines } from './upkeep/deadlines.js';
 import { Erasure } from './upkeep/erasure.js';
-import { Answers, type Viewer } from './writes/answers.js';
 import { Appends } from './writes/appends.js';
 import { Claims } from './writes/claims.js';
 import { hashText, hashValue } from './writes/receipts.js';
-import { RunCreation, type CreatedRun } from './writes/run-creation.js';
+import { RunCreation } from './writes/run-creation.js';
 import type { Target } from './writes/run-transactions.js';
 import { RunWrites } from './writes/run-writes.js';
 import { WaitingClaims } from './writes/waiting-claims.js';
 
-function target(scope: TenantScope, runId: string, options?: WriteOptions, request?: () => Buffer): Target {
-  return {
-    tenant: tenantFilter(scope),
-    runId: checkedRunId(runId),
-    receipt: request && receiptKey(options as WriteOptions, request),
-  };
+function target(scope: TenantScope, runId: string): Target {
+  return { tenant: tenantFilter(scope), runId: checkedRunId(runId) };
 }
 
-/** For a write that a guest may not make. */
+/** For a write that takes an idempotency key, and that a guest may not make. */
 function memberTarget(
-  scope: TenantScope,
-  runId: string,
-  options: WriteOptions,
-  request: () => Buffer,
-): Target {
-  const checkedTarget = target(scope, runId, options, request);
-  assertNotGuest(options.actor);
-  return checkedTarget;
-}
-
-/** For a write that a worker makes under its claim. */
-function workerTarget(
   scope: TenantScope,
   runId: string,
   options: WriteOptions & ClaimHolder,
   request: () => Buffer,
 ): Target {
-  return { ...memberTarget(scope, runId, options, request), claimId: checkedClaimId(options) };
+  const { tenant, runId: id } = target(scope, runId);
+  const receipt = receiptKey(options, request);
+  assertNotGuest(options.actor);
+  return { tenant, runId: id, receipt };
 }
+
+/** For a write that a worker makes under its claim. */
+const workerTarget: typeof memberTarget = (scope, runId, options, request) =>
+  Object.assign(memberTarget(scope, runId, options, request), { claimId: checkedClaimId(options) });
+
+/** Work that time calls for, not a request. */
+export type Chore = 'expire pauses' | 'end lost runs' | 'finish erasures' | 'apply retention';
 
 /**
  * Reads and writes runs. Every call names its tenant scope, and a run outside it is `RunNotFoundError`. Whether the
  * caller reaches a run inside that scope is for `RunOwnershipGuard`, or the application, to check first.
  */
 @Injectable()
-export class RunStore {
+export class RunStore extends RunReads {
   constructor(
-    private readonly runs: RunQueries,
-    private readonly lists: RunLists,
-    private readonly history: History,
-    private readonly pauses: PauseQueries,
     private readonly creation: RunCreation,
     private readonly appends: Appends,
     private readonly writes: RunWrites,
-    private readonly answers: Answers,
     private readonly claims: Claims,
     private readonly waiting: WaitingClaims,
+    private readonly deadlines: Deadlines,
     private readonly erasure: Erasure,
-  ) {}
-
-  async getRun(scope: TenantScope, runId: string): Promise<wire.Run> {
-    return toRun(await this.runs.get(tenantFilter(scope), checkedRunId(runId)));
-  }
-
-  /** The fields that access is decided on, at most a second old. A run outside `reach` is `RunNotFoundError`. */
-  async getRunAccess(scope: TenantScope, runId: string, options?: ListOptions): Promise<RunAccess> {
-    return this.runs.getReached(tenantFilter(scope), checkedRunId(runId), options?.reach ?? {});
-  }
-
-  /** Newest first. */
-  async listRuns(
-    scope: TenantScope,
-    query: wire.RunsQuery = {},
-    options?: ListOptions,
-  ): Promise<wire.Page<wire.Run>> {
-    return this.lists.runs(tenantFilter(scope), options?.reach ?? {}, checked(RunsQuery, query));
-  }
-
-  /** The run's active pause, or null. */
-  async getPending(
-    scope: TenantScope,
-    runId: string,
-    options?: ViewOptions,
-  ): Promise<wire.PendingPause | null> {
-    const audience = checkedAudience(options);
-    const { activePause } = await this.pauses.state(tenantFilter(scope), checkedRunId(runId));
-    return activePause ? pendingPause(activePause, audience) : null;
-  }
-
-  /** The inbox: active pauses, oldest first, with whether the actor can answer each. */
-  async listPending(
-    scope: TenantScope,
-    query: wire.InboxQuery,
-    options: ListOptions & ViewOptions & { actor: Viewer },
-  ): Promise<wire.Page<wire.InboxItem>> {
-    const [tenant, filters, viewer, audience] = [
-      tenantFilter(scope),
-      checked(InboxQuery, query),
-      checkedActor(options),
-      checkedAudience(options),
-    ];
-    const reach = options.reach ?? {};
-    return this.lists.inbox(tenant, reach, filters, async (run, pause) => {
-      const { level, canAnswer } = await this.answers.rightsTo({ viewer, reach, audience }, run, pause);
-      return canAnswer === (filters.can_answer ?? canAnswer)
-        ? { run: toRun(run), pause: pendingPause(pause, level), can_answer: canAnswer }
-        : undefined;
-    });
-  }
-
-  /**
-   * The audit trail, oldest first. `asApprover` also shows the arguments and decisions of past approvals: those that
-   * named nobody, and those that named `actor`.
-   */
-  async listPauses(
-    scope: TenantScope,
-    runId: string,
-    query: wire.PausesQuery = {},
-    options: ViewOptions & { asApprover?: boolean; actor?: Actor } = {},
-  ): Promise<wire.Page<wire.AuditedPause>> {
-    const [tenant, page] = [tenantFilter(scope), checked(PausesQuery, query)];
-    const audience = checkedAudience(options, page.include_payloads);
-    const actor = options.actor && checkedActor({ actor: options.actor });
-    const approver = options.asApprover === true ? { actor } : undefined;
-    const { id } = await this.runs.get(tenant, checkedRunId(runId));
-    return this.pauses.trail(id, page, (pause) => auditedPause(pause, audience, approver));
-  }
-
-  /** Events as stored, with nothing redacted. */
-  async getEvents(
-    scope: TenantScope,
-    runId: string,
-    query: Omit<wire.EventsQuery, 'include_payloads'> = {},
-  ): Promise<wire.EventPage<StoredEvent>> {
-    return this.history.stored(tenantFilter(scope), checkedRunId(runId), checked(EventsQuery, query));
-  }
-
-  /** One of the run's stored events, as a reader may see it now. */
-  async getEventView(
-    scope: TenantScope,
-    runId: string,
-    event: StoredEvent,
-    options?: ViewOptions,
-  ): Promise<wire.EventView> {
-    return this.history.view(tenantFilter(scope), checkedRunId(runId), event, checkedAudience(options));
-  }
-
-  /** A page of views, in two queries. */
-  async getEventViews(
-    scope: TenantScope,
-    runId: string,
-    query: wire.EventsQuery = {},
-    options?: ViewOptions,
-  ): Promise<wire.EventPage> {
-    const page = checked(EventsQuery, query);
-    return this.history.views(
-      tenantFilter(scope),
-      checkedRunId(runId),
-      page,
-      checkedAudience(options, page.include_payloads),
-    );
+  ) {
+    super();
   }
 
   /** `reach` applies to `parent_run_id`. */
   async createRun(
     scope: TenantScope,
-    request: wire.CreateRunRequest,
+    request: CreateRunRequest,
     options: ListOptions & WriteOptions,
   ): Promise<CreatedRun> {
     const start = {
@@ -231,80 +107,66 @@ export class RunStore {
   async append(
     scope: TenantScope,
     runId: string,
-    request: wire.AppendRequest,
+    request: AppendRequest,
     options: WriteOptions & ClaimHolder,
-  ): Promise<wire.Appended> {
-    const { events } = checked(AppendRequest, request);
-    return this.appends.append(
-      workerTarget(scope, runId, options, () => hashText(events.map(encodeLine).join('\n'))),
-      events,
-    );
+  ): Promise<Appended> {
+    // The check has encoded them.
+    const events = checked(AppendRequest, request).events as EncodedEvent[];
+    const run = workerTarget(scope, runId, options, () => hashText(events.map(encodeLine).join('\n')));
+    return this.appends.append(run, events);
   }
 
   async pause(
     scope: TenantScope,
     runId: string,
-    request: wire.PauseRequest,
+    request: PauseRequest,
     options: WriteOptions & ClaimHolder & ViewOptions,
-  ): Promise<wire.PendingPause> {
+  ): Promise<PendingPause> {
     const [pause, audience] = [checked(PauseRequest, request), checkedAudience(options)];
-    return pendingPause(
-      await this.writes.pause(
-        workerTarget(scope, runId, options, () => hashValue({ pause })),
-        pause,
-        options.actor,
-      ),
-      audience,
-    );
+    const hash = () => hashValue({ pause: { ...pause, tool_calls: pause.tool_calls ?? [] } });
+    const run = workerTarget(scope, runId, options, hash);
+    return pendingPause(await this.writes.pause(run, pause, options.actor), audience);
   }
 
   /** Renews the run's lease. */
-  async heartbeat(scope: TenantScope, runId: string, options?: ClaimHolder): Promise<wire.Heartbeat> {
+  async heartbeat(scope: TenantScope, runId: string, options?: ClaimHolder): Promise<Heartbeat> {
     return this.writes.heartbeat({ ...target(scope, runId), claimId: checkedClaimId(options) });
   }
 
   async finish(
     scope: TenantScope,
     runId: string,
-    request: wire.FinishRequest,
+    request: FinishRequest,
     options: WriteOptions & ClaimHolder,
-  ): Promise<wire.Run> {
+  ): Promise<Run> {
     const finish = checked(FinishRequest, request);
-    return this.writes.finish(
-      workerTarget(scope, runId, options, () => hashValue({ finish })),
-      finish,
-      options.actor,
-    );
+    const run = workerTarget(scope, runId, options, () => hashValue({ finish }));
+    return this.writes.finish(run, finish, options.actor);
   }
 
   /** Takes an answered run. Null while it is still paused. */
   async claim(
     scope: TenantScope,
     runId: string,
-    request: wire.ClaimRequest,
+    request: ClaimRequest,
     options: ClaimOptions,
-  ): Promise<wire.Claim | null> {
+  ): Promise<Claim | null> {
     const { wait_s = 0, lease_s } = checked(ClaimRequest, request);
     const run = memberTarget(scope, runId, options, () => hashValue({ claim: { lease_s } }));
-    const wait = {
-      tenant: run.tenant,
-      lineKey: run.runId,
-      awaited: run.runId,
-      waitS: wait_s,
-      signal: options.signal,
-    };
+    const [{ tenant, runId: id }, { signal }] = [run, options];
+    const wait = { tenant, lineKey: id, awaited: id, waitS: wait_s, signal };
     return this.waiting.claim(wait, () => this.claims.claimRun(run, lease_s));
   }
 
   /** Takes the agent's longest-queued run. Null if there is none. */
   async claimNext(
     scope: TenantScope,
-    request: wire.ClaimNextRequest,
+    request: ClaimNextRequest,
     options: ClaimOptions & ListOptions,
-  ): Promise<wire.Claim | null> {
+  ): Promise<Claim | null> {
     const tenant = tenantFilter(scope);
     const { agent_name, wait_s = 0, lease_s } = checked(ClaimNextRequest, request);
-    const receipt = receiptKey(options, () => hashValue({ agent_name, lease_s }), [tenant]);
+    const receipt = receiptKey(options, () => hashValue({ agent_name, lease_s }), [tenantOrNull(tenant)]);
     const queue = { tenant, agentName: agent_name, reach: options.reach ?? {} };
     // Two rules written as code cannot be compared, so such claims each wait in a line of their own.
     const lineKey = queue.reach.allows ? crypto.randomUUID() : JSON.stringify(queue);
@@ -316,77 +178,63 @@ export class RunStore {
   async submitApproval(
     scope: TenantScope,
     runId: string,
-    request: wire.ApprovalRequest,
+    request: ApprovalRequest,
     options: WriteOptions,
-  ): Promise<wire.Run> {
-    return this.answer(
-      scope,
-      runId,
-      { kind: 'approval', request: checked(ApprovalRequest, request) },
-      options,
-    );
+  ): Promise<Run> {
+    const answer = { form: 'approval', request: checked(ApprovalRequest, request) } as const;
+    return this.answer(scope, runId, answer, options);
   }
 
   async submitInput(
     scope: TenantScope,
     runId: string,
-    request: wire.InputRequest,
+    request: InputRequest,
     options: WriteOptions,
-  ): Promise<wire.Run> {
-    return this.answer(scope, runId, { kind: 'input', request: checked(InputRequest, request) }, options);
+  ): Promise<Run> {
+    return this.answer(scope, runId, { form: 'input', request: checked(InputRequest, request) }, options);
   }
 
   async submitToolResults(
     scope: TenantScope,
     runId: string,
-    request: wire.ToolResultsRequest,
+    request: ToolResultsRequest,
     options: WriteOptions,
-  ): Promise<wire.Run> {
-    return this.answer(
-      scope,
-      runId,
-      { kind: 'client_tool', request: checked(ToolResultsRequest, request) },
-      options,
-    );
+  ): Promise<Run> {
+    const answer = { form: 'client_tool', request: checked(ToolResultsRequest, request) } as const;
+    return this.answer(scope, runId, answer, options);
   }
 
   /** Answers a pause of the kind `paused`, and no other. */
   async resume(
     scope: TenantScope,
     runId: string,
-    request: wire.ResumeRequest,
+    request: ResumeRequest,
     options: WriteOptions,
-  ): Promise<wire.Run> {
-    return this.answer(scope, runId, { kind: 'paused', request: checked(ResumeRequest, request) }, options);
+  ): Promise<Run> {
+    return this.answer(scope, runId, { form: 'paused', request: checked(ResumeRequest, request) }, options);
   }
 
   /** Reaches the run's unfinished descendants too. */
   async cancel(
     scope: TenantScope,
     runId: string,
-    request: wire.CancelRequest,
+    request: CancelRequest,
     options: WriteOptions,
-  ): Promise<wire.Run> {
+  ): Promise<Run> {
     const { force = false } = checked(CancelRequest, request);
-    return this.writes.cancel(
-      memberTarget(scope, runId, options, () => hashValue({ cancel: { force } })),
-      force,
-      options.actor,
-    );
+    const run = memberTarget(scope, runId, options, () => hashValue({ cancel: { force } }));
+    return this.writes.cancel(run, force, options.actor);
   }
 
   /** With `onlyIfHeldBy`, that subject must be the run's owner or creator at the moment of the change. */
   async setAccess(
     scope: TenantScope,
     runId: string,
-    request: wire.AccessRequest,
+    request: AccessRequest,
     options?: { onlyIfHeldBy?: string },
-  ): Promise<wire.Run> {
-    return this.writes.setAccess(
-      target(scope, runId),
-      checked(AccessRequest, request),
-      options?.onlyIfHeldBy,
-    );
+  ): Promise<Run> {
+    const run = target(scope, runId);
+    return this.writes.setAccess(run, checked(AccessRequest, request), options?.onlyIfHeldBy);
   }
 
   /** Deletes a run with its events and pauses. */
@@ -400,20 +248,29 @@ export class RunStore {
     options: { ownerId?: string; onProgress?: (erased: number) => void } = {},
   ): Promise<number> {
     // An owner that came out undefined must not widen the erasure to the whole tenant.
-    const ownerId = 'ownerId' in options ? checkedValue(name, options.ownerId, 'ownerId') : undefined;
+    const ownerId = 'ownerId' in options ? checkedName(options.ownerId, 'ownerId') : undefined;
     return this.erasure.eraseAll(tenantFilter(scope), ownerId, options.onProgress);
   }
 
-  private answer(
-    scope: TenantScope,
-    runId: string,
-    answer: Answer,
-    options: WriteOptions,
-  ): Promise<wire.Run> {
-    return this.answers.answer(
-      (answer.kind === 'approval' ? target : memberTarget)(scope, runId, options, () => hashValue(answer)),
-      answer,
-      options.actor,
-    );
+  /** Does one bounded piece of a chore, and says whether there may be more. Any instance may, at any time. */
+  async sweep(scope: typeof UNSCOPED, chore: Chore): Promise<boolean> {
+    assertUnscoped(scope);
+    switch (chore) {
+      case 'expire pauses':
+        return this.deadlines.expirePause();
+      case 'end lost runs':
+        return this.deadlines.endLostRun();
+      case 'finish erasures':
+        return this.erasure.resume();
+      case 'apply retention':
+        return this.erasure.applyRetention();
+    }
+  }
+
+  private answer(scope: TenantScope, runId: string, answer: Answer, options: WriteOptions): Promise<Run> {
+    const run = target(scope, runId);
+    const receipt = receiptKey(options, () => hashValue({ kind: answer.form, request: answer.request }));
+    if (answer.form !== 'approval') assertNotGuest(options.actor);
+    return this.answering.answer({ ...run, receipt }, answer, options.actor);
   }
 }

@@ -18,7 +18,7 @@ export class FailureLog {
 
   report(error: unknown, description = describeError(error)): void {
     const isOutage = error instanceof UnavailableError;
-    const kind = isOutage ? 'outage' : description;
+    const kind = isOutage ? 'outage' : description.replace(/ at .*/, '');
     if (this.logged.has(kind)) return;
     this.logged.set(kind, true);
     logger[isOutage ? 'warn' : 'error'](`${this.work} failed: ${description}`);

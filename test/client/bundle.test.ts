@@ -13,6 +13,7 @@ test('the browser bundle is under 15 kB gzipped, and holds nothing of the server
   });
 
   expect(gzipSync(outputFiles[0]!.contents).length).toBeLessThan(15_000);
-  const allowed = /^src\/client\/|^src\/domain\/(wire|json)\.ts$|node_modules\/eventsource-parser\//;
+  const allowed =
+    /^src\/client\/|^src\/(wire|domain\/(json|vocabulary|pause-kinds))\.ts$|node_modules\/eventsource-parser\//;
   expect(Object.keys(metafile.inputs).filter((file) => !allowed.test(file))).toEqual([]);
 });

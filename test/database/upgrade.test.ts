@@ -1,41 +1,20 @@
-/** `formats/<number>` holds databases that a released version wrote. `tools/storage-fixture.js` makes them. */
-import { readdirSync, readFileSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
-import { brotliDecompressSync } from 'node:zlib';
-import { extract } from 'tar';
 import { parseJson } from '../../src/domain/json.js';
 import { Api, delta, outcome } from '../support/api.js';
 import { useCleanup } from '../support/cleanup.js';
-import { createDatabase, KINDS } from '../support/database.js';
-import { connect } from '../support/postgres.js';
+import { KINDS } from '../support/database.js';
 import { spawnService } from '../support/process.js';
+import { contentsOf, FORMATS, restoreFormat } from './formats.js';
 
-const FORMATS = 'test/database/formats';
-const unpack = (file) => brotliDecompressSync(readFileSync(file)).toString();
-
-async function restore(folder, kind) {
-  const database = await createDatabase(kind);
-  if (kind === 'embedded') {
-    rmSync(join(database.settings.dataDir, 'database'), { recursive: true });
-    await extract({ cwd: database.settings.dataDir, file: join(folder, 'embedded.tar.br') });
-  } else {
-    const { client, stop } = await connect(database.url);
-    await client.query(unpack(join(folder, 'PostgreSQL.sql.br'))).finally(stop);
-  }
-  return database;
-}
-
-describe.each(readdirSync(FORMATS).flatMap((format) => KINDS.map((kind) => [format, kind])))(
+describe.each(FORMATS.flatMap((format) => KINDS.map((kind) => [format, kind])))(
   'storage format %s on %s',
   (format, kind) => {
     const keep = useCleanup(afterAll);
-    const folder = join(FORMATS, format);
-    const { keys, runs, exchanges, liveCursor } = JSON.parse(unpack(join(folder, `${kind}.json.br`)));
+    const { keys, runs, exchanges, liveCursor } = contentsOf(format, kind);
     const path = (name, route = '') => `/runs/${runs[name]}${route}`;
     let service, worker, finance;
 
     beforeAll(async () => {
-      service = await keep(spawnService(await keep(restore(folder, kind))));
+      service = await keep(spawnService(await keep(restoreFormat(format, kind))));
       [worker, finance] = [keys.worker, keys.finance].map((key) => new Api(service.url, key));
     });
 

@@ -23,9 +23,7 @@ let hostFiles;
 
 async function connectHost({ databaseUrl }) {
   hostFiles = onPostgres ? undefined : await createDatabase();
-  const place = onPostgres
-    ? { url: databaseUrl }
-    : { driver: await embeddedDriver(hostFiles.settings.dataDir) };
+  const place = onPostgres ? { url: databaseUrl } : { driver: await embeddedDriver(hostFiles.settings) };
   return new DataSource({ type: 'postgres', entities: [HostRun], synchronize: true, ...place }).initialize();
 }
 

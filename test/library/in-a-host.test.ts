@@ -1,10 +1,12 @@
 import { jest } from '@jest/globals';
 import { Body, Controller, Get, Inject, Post, Req, Sse, UseFilters, UseGuards } from '@nestjs/common';
+import { DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
 import { filter } from 'rxjs';
 import {
   Caller,
   CurrentCaller,
   EventFeed,
+  ExactNumber,
   lastEventId,
   liveStream,
   openLiveResponse,
@@ -16,6 +18,7 @@ import {
   RunfeedModule,
   RunOwnershipGuard,
   RunStore,
+  stringifyJson,
   TenantGuard,
 } from 'runfeed';
 import { Api, approval, delta, outcome, USER_SCOPES } from '../support/api.js';
@@ -134,6 +137,13 @@ class OwnController {
   }
 }
 
+const trimmed = (value) =>
+  typeof value === 'string'
+    ? value.trim()
+    : value instanceof Object && !Array.isArray(value) && !(value instanceof ExactNumber)
+      ? Object.fromEntries(Object.entries(value).map(([key, part]) => [key, trimmed(part)]))
+      : value;
+
 const USERS = {
   north: { groups: ['north'] },
   south: { groups: ['south'] },
@@ -172,6 +182,7 @@ const host = useHost(
   },
   (app, host) => {
     installGlobals(app, host);
+    app.useGlobalPipes({ transform: (value, { type }) => (type === 'custom' ? value : trimmed(value)) });
     app.useGlobalGuards({ canActivate: (context) => !context.switchToHttp().getRequest().get('X-Banned') });
     app.use((request, response, next) => {
       // A host would not catch this: thrown from a listener, it would end the process.
@@ -185,7 +196,7 @@ const host = useHost(
       );
       next();
     });
-    app.use(['/api/runs', '/api/claims', '/api/own/runs'], runfeedBody());
+    app.use(['/api/claims', '/api/own/runs'], runfeedBody());
   },
 );
 
@@ -213,6 +224,22 @@ describe('the built-in routes', () => {
     expect(feed.end).toEqual({ reason: 'terminal', cursor: 5 });
     expect(outcome(await user.post(`/runs/${id}/finish`, { status: 'success' }))).toBe('409 run_finished');
     expect((await fetch(`${host.url}/runs`)).status).toBe(404);
+  });
+
+  test('keep text and keys that a pipe of the host would change', async () => {
+    const data = '{"text":"  padded  ","__proto__":{"a":1},"id":9007199254740993}';
+    const id = await as('plain').startRun({ agent_name: ' spaced ' });
+    await as('plain').ok('POST', `/runs/${id}/events`, `{"events":[{"event_type":"note","data":${data}}]}`);
+    expect(stringifyJson((await host.store.getEvents('acme', id)).items[1].data)).toBe(data);
+    expect((await as('plain').ok('GET', '/runs?agent_name=%20spaced%20')).items).toHaveLength(1);
+  });
+
+  test("are in the host's OpenAPI document, with names that cannot clash with its own", () => {
+    const { paths, components } = SwaggerModule.createDocument(host.app, new DocumentBuilder().build());
+    expect(paths['/api/runs/{run_id}'].get.responses[200].content['application/json'].schema).toEqual({
+      $ref: '#/components/schemas/RunfeedRun',
+    });
+    expect(Object.keys(components.schemas).filter((name) => !name.startsWith('Runfeed'))).toEqual([]);
   });
 
   test("stand behind the host's global guard", async () => {
@@ -279,17 +306,6 @@ describe('runfeedBody', () => {
     });
     expect(form.body).toEqual({ result: { a: '1' } });
     expect((await as('plain').post('/own/echo', large)).body).toEqual({ caughtByHost: true });
-  });
-
-  test('is asked for by name where it was forgotten, as on /keys here, and nothing is written', async () => {
-    USERS.issuer = { scopes: ['keys:issue', 'runs:read'] };
-    const response = await as('issuer').post('/keys', { subject: 'issuer', scopes: ['runs:read'] });
-    expect([outcome(response), response.body.detail]).toEqual([
-      '500 internal',
-      expect.stringContaining('runfeedBody()'),
-    ]);
-    expect(host.errors.at(-1)).toContain('runfeedBody()');
-    expect((await as('issuer').ok('GET', '/keys')).items).toEqual([]);
   });
 });
 

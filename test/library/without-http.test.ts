@@ -1,10 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { jest } from '@jest/globals';
 import * as runfeed from 'runfeed';
-import { lastValueFrom, toArray } from 'rxjs';
+import { lastValueFrom, tap, toArray } from 'rxjs';
 import { Database } from '../../dist/src/database/database.js';
-import { ERROR_STATUS } from '../../src/domain/wire.js';
+import { ERROR_STATUS } from '../../src/wire.js';
 import { approval, delta } from '../support/api.js';
+import { createDatabase } from '../support/database.js';
 import { fingerprint } from '../support/fingerprint.js';
 import { range, until } from '../support/until.js';
 import { MISSING_ID, moduleOf, startHost, useHost, WORKER } from './host.js';
@@ -43,6 +44,15 @@ describe('the module', () => {
     );
   });
 
+  test('does not start when it is configured twice, as both would get the first configuration', async () => {
+    const database = await createDatabase();
+    const twice = [{}, { maxFollowers: 1 }].map((more) =>
+      RunfeedModule.forRoot({ ...database.settings, ...more }),
+    );
+    await expect(startHost({}, moduleOf({ imports: twice }))).rejects.toThrow('forRoot once');
+    await database.drop();
+  });
+
   test('has one typed error for each code', () => {
     const errors = Object.values(runfeed)
       .filter((value) => value.prototype instanceof runfeed.RunfeedError)
@@ -56,11 +66,21 @@ describe('the module', () => {
 
 describe('every method of the store and the feed', () => {
   const PRIVATE = ['constructor', 'answer'];
+  const ACROSS_TENANTS = ['getHeads', 'getActivityHead', 'countActivity', 'changes', 'sweep'];
+  const namesIn = (prototype) =>
+    prototype === Object.prototype
+      ? []
+      : [...Object.getOwnPropertyNames(prototype), ...namesIn(Object.getPrototypeOf(prototype))];
   const methods = [RunStore, EventFeed].flatMap((Type) =>
-    Object.getOwnPropertyNames(Type.prototype)
-      .filter((name) => !PRIVATE.includes(name))
+    namesIn(Type.prototype)
+      .filter((name) => ![...PRIVATE, ...ACROSS_TENANTS].includes(name))
       .map((name) => [name, Type]),
   );
+
+  test.each(ACROSS_TENANTS)('that spans tenants needs UNSCOPED: %s', async (name) => {
+    for (const scope of [undefined, null, 'acme'])
+      await expect((async () => host.store[name](scope, {}))()).rejects.toThrow(InvalidArgumentError);
+  });
 
   /** Arguments that succeed in the right tenant scope, and the pause that the run must be in for that. */
   const answer = (kind, body) => [
@@ -72,6 +92,9 @@ describe('every method of the store and the feed', () => {
   const CALLS = {
     getRun: running(),
     getRunAccess: running(),
+    getRunState: running(),
+    readLog: running({ after: -1, limit: 1, maxBytes: 1 }),
+    readActivity: withoutRun({ after: 0 }, { caller: { principal: WORKER.actor } }),
     getPending: running(),
     listPauses: running(),
     getEvents: running(),
@@ -160,6 +183,23 @@ describe('the store', () => {
       answered_by: 'lead',
     });
     await expect(store.claim('acme', id, {}, WORKER)).rejects.toThrow(runfeed.AlreadyClaimedError);
+  });
+
+  test('gives activity to a consumer that keeps its own place', async () => {
+    const options = { caller: { principal: { subject: 'lead' }, reach: { readers: ['group:pull'] } } };
+    const { position } = await host.store.getActivityHead(UNSCOPED);
+    const id = await start('acme', { shared_with: ['group:pull'] });
+    await Promise.all([start('globex', { shared_with: ['group:pull'] }), start()]);
+    await finish(id);
+
+    const page = await host.store.readActivity('acme', { after: position }, options);
+    expect(page.items.map(({ activity }) => [activity.event_type, activity.run.run_id])).toEqual([
+      ['run.started', id],
+      ['run.completed', id],
+    ]);
+    const readOn = async (after) => (await host.store.readActivity('acme', { after }, options)).items;
+    expect(await readOn(page.items[0].position)).toEqual(page.items.slice(1));
+    expect(await readOn(page.position)).toEqual([]);
   });
 
   test('keeps bigints exact', async () => {
@@ -296,6 +336,36 @@ describe('the feed', () => {
     const following = await host.feed.follow('acme', await start(), { max_duration_s: 0.1 });
     await until(async () => (await host.gauge('followers')) === 0);
     expect(collect(following).items).toEqual([{ type: 'end', reason: 'max_duration', cursor: null }]);
+  });
+
+  test('reads history no faster than a loop, or a subscriber that pauses it, takes it', async () => {
+    const id = await start();
+    for (let count = 0; count < 6; count++) await append(id, ...range(500).map(() => delta('x'.repeat(500))));
+    await finish(id);
+    const reads = jest.spyOn(host.store, 'readLog');
+    const paused = await host.feed.follow('acme', id);
+    const { items, subscription } = collect({ items$: paused.items$.pipe(tap(() => paused.pause())) });
+    await until(() => items.length > 0);
+    const cursors = [];
+    for await (const { cursor } of await host.feed.follow('acme', id)) {
+      if (cursors.push(cursor) === 1) await host.store.getEvents('acme', id);
+      if (cursors.length === 2) expect(reads).toHaveBeenCalledTimes(2);
+    }
+    reads.mockRestore();
+    expect(cursors.filter((cursor) => cursor !== undefined)).toEqual([...range(3002), 3001]);
+    expect(items.length).toBeLessThan(1000);
+    await until(() => (paused.resume(), subscription.closed));
+    expect(items.filter(({ type }) => type === 'event')).toHaveLength(3002);
+  });
+
+  test('stops asking stillAllowed once the follower has gone', async () => {
+    const [id, asked] = [await start(), { gone: 0, staying: 0 }];
+    const follow = (name) => host.feed.follow('acme', id, {}, { stillAllowed: () => ++asked[name] > 0 });
+    (await follow('gone')).close();
+    const staying = await follow('staying');
+    await until(() => asked.staying > 0);
+    staying.close();
+    expect(asked.gone).toBe(0);
   });
 
   test('ends when stillAllowed says no', async () => {

@@ -1,6 +1,6 @@
 import { ServiceSettings } from '../../src/config/settings.js';
 import { Database } from '../../src/database/database.js';
-import { checked } from '../../src/domain/arguments/shape.js';
+import { checked } from '../../src/validation/check.js';
 import { createLogger } from '../../src/service/logger.js';
 import { startService } from '../../src/service/service.js';
 import { Api, ROOT_KEY } from './api.js';

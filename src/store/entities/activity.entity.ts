@@ -1,5 +1,5 @@
 import { Column, Entity, Generated, Index, PrimaryColumn } from 'typeorm';
-import { BelongsToRun } from './run.entity.js';
+import { BelongsToRun } from '../../runs/run.entity.js';
 
 /** A lifecycle event's entry in the feed of all runs. It gets its `position` only once it has committed. */
 @Entity('activity')

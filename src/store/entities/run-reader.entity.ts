@@ -1,6 +1,6 @@
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import { TimeColumn } from '../../database/time-column.js';
-import { BelongsToRun } from './run.entity.js';
+import { BelongsToRun } from '../../runs/run.entity.js';
 
 /** One row for each user or group that reaches a run, so that their lists are read in order from an index. */
 @Entity('run_readers')

@@ -2,8 +2,12 @@ import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { coalesce } from '../../concurrency/coalesce.js';
 import { Database } from '../../database/database.js';
-import type { StoredPause } from '../../domain/pauses.js';
+import { cutByBytes, type Measured } from '../../database/paging.js';
+import { inTenant } from '../../database/tenant-sql.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
+import type { StoredPause } from '../../pauses/rules/stored-pause.js';
+import type { StoredRun } from '../../runs/run.entity.js';
+import type { ActivityHead, TenantActivity } from '../results.js';
 import {
   IS_ACTIVE_PAUSE,
   PAUSE_BYTES,
@@ -11,29 +15,17 @@ import {
   toOptionalPause,
   type MaybePauseRow,
 } from '../rows/pause-row.js';
-import { inTenant, RUN_COLUMNS, type RunRow } from '../rows/run-row.js';
-import { cutByBytes, type Measured } from './paging.js';
+import { RUN_COLUMNS } from '../rows/run-row.js';
 
 const NUMBERING_BATCH = 5_000;
 const PAGE = { rows: 500, bytes: 512 * 1024 };
-
-export interface ActivityHead {
-  position: number;
-  cursor_key: string;
-}
 
 export interface ActivityEntry {
   position: number;
   event_type: string;
   sequence_index: number;
-  run: RunRow;
+  run: StoredRun;
   activePause: StoredPause | undefined;
-}
-
-export interface TenantActivity {
-  tenant: string;
-  position: number;
-  events: number;
 }
 
 /**
@@ -47,7 +39,7 @@ export class ActivityLog {
   /** Numbers whatever had committed before the call, and gives the last position. */
   readonly head = coalesce(async (): Promise<ActivityHead> => {
     const [head] = (await this.database.rows(sql`
-      SELECT position::float8, cursor_key, EXISTS (SELECT FROM runfeed.activity WHERE position IS NULL) AS behind
+      SELECT position::float8, cursor_key AS "cursorKey", EXISTS (SELECT FROM runfeed.activity WHERE position IS NULL) AS behind
       FROM runfeed.activity_head`)) as [ActivityHead & { behind: boolean }];
     while (head.behind) {
       const { position, numbered } = await this.numberBatch();
@@ -60,7 +52,7 @@ export class ActivityLog {
   /** Which tenants have entries in a range of positions. */
   tenantsBetween(after: number, upTo: number): Promise<TenantActivity[]> {
     return this.database.rows(sql`
-      SELECT tenant, max(position)::float8 AS position, count(*)::integer AS events
+      SELECT nullif(tenant, '') AS tenant, max(position)::float8 AS position, count(*)::integer AS events
       FROM runfeed.activity WHERE position > ${after} AND position <= ${upTo} GROUP BY tenant`);
   }
 
@@ -70,7 +62,7 @@ export class ActivityLog {
     after: number,
     upTo: number,
   ): Promise<{ entries: ActivityEntry[]; position: number }> {
-    type Row = RunRow &
+    type Row = StoredRun &
       MaybePauseRow &
       Measured & { position: number; event_type: string; event_index: number };
     const selection = sql`

@@ -1,5 +1,6 @@
 import sql, { type Sql } from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
+import { tenantOrNull } from '../../database/tenant-sql.js';
 import type { Reach } from '../../domain/reach.js';
 import { entryKey } from '../../domain/subjects.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
@@ -15,14 +16,14 @@ export interface Queue {
 export async function newestQueued(queries: Queries, queues: Queue[]): Promise<Map<Queue, string>> {
   const wanted = queues.map(({ tenant, agentName, reach }, place) => ({
     place,
-    tenant,
+    tenant: tenantOrNull(tenant),
     agent_name: agentName,
     readers: reach.readers?.map(entryKey),
     run_id: reach.runId,
   }));
-  const newest = (inTenant: Sql) => sql`(
+  const newest = (ofTenant: Sql) => sql`(
     SELECT r.id FROM runfeed.runs r
-    WHERE r.status = 'queued' AND r.agent_name = q.agent_name AND ${inTenant} AND (q.run_id IS NULL OR r.id = q.run_id)
+    WHERE r.status = 'queued' AND r.agent_name = q.agent_name AND ${ofTenant} AND (q.run_id IS NULL OR r.id = q.run_id)
       AND (q.readers IS NULL OR EXISTS (SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(q.readers) AND NOT x.is_guest OFFSET 0))
     ORDER BY r.status_at DESC LIMIT 1
   )`;

@@ -1,28 +1,14 @@
 import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { Database } from '../../database/database.js';
+import { tenantOrNull } from '../../database/tenant-sql.js';
 import { RunNotFoundError } from '../../domain/errors.js';
-import type { LoggedEvent } from '../../domain/events.js';
 import { LIMITS } from '../../domain/limits.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
-import type { RunStatus } from '../../domain/wire.js';
+import type { RunStatus } from '../../domain/vocabulary.js';
+import type { LoggedEvent } from '../../events/rules/stored-events.js';
+import type { EventRange, LogPage } from '../results.js';
 import { decodeChunk, type ChunkRow } from '../rows/event-chunk.js';
-
-export interface EventRange {
-  /** Exclusive; -1 for the start. */
-  after: number;
-  limit: number;
-  /** The page stops at the first chunk that takes it past this. */
-  maxBytes: number;
-  types?: string[];
-}
-
-/** Events, and where their run stood in the same snapshot. */
-export interface LogPage {
-  events: LoggedEvent[];
-  status: RunStatus;
-  lastIndex: number;
-}
 
 type LogRow = { status: RunStatus; last_sequence_index: number } & (ChunkRow | { lines: null });
 
@@ -38,7 +24,7 @@ export class EventQueries {
     const upTo = types ? LIMITS.sequenceIndex : after + limit;
     // One chunk more than the limit, as the first may hold no wanted event after the cursor.
     const rows = await this.database.rows<LogRow>(sql`
-      SELECT * FROM runfeed.read_events(${runId}, ${tenant}, ${after}, ${upTo}, ${types ?? null}, ${limit + 1}, ${maxBytes})`);
+      SELECT * FROM runfeed.read_events(${runId}, ${tenantOrNull(tenant)}, ${after}, ${upTo}, ${types ?? null}, ${limit + 1}, ${maxBytes})`);
     if (!rows[0]) throw new RunNotFoundError();
 
     const events: LoggedEvent[] = [];

@@ -1,22 +1,16 @@
 import { Injectable } from '@nestjs/common';
-import type { EventsQuery } from '../../domain/arguments/events.js';
-import { CursorAheadError, InvalidArgumentError } from '../../domain/errors.js';
-import type { LoggedEvent, StoredEvent } from '../../domain/events.js';
+import { InvalidArgumentError } from '../../domain/errors.js';
 import { stringifyJson } from '../../domain/json.js';
 import { LIMITS } from '../../domain/limits.js';
-import { isTerminal } from '../../domain/status.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
-import type { EventPage, EventView, RunStatus } from '../../domain/wire.js';
-import { Allowlist } from '../../views/allowlist.js';
-import type { Audience } from '../../views/audience.js';
-import { toView, withData, type ViewContext } from '../../views/event-views.js';
+import type { EventPage, EventsQuery, EventView } from '../../events/events.dto.js';
+import { Allowlist } from '../../events/rules/allowlist.js';
+import { toView, withData, type ViewContext } from '../../events/rules/event-views.js';
+import type { LoggedEvent, StoredEvent } from '../../events/rules/stored-events.js';
+import type { Audience } from '../../pauses/rules/audience.js';
+import { assertCursorReached } from '../../runs/rules/status.js';
 import { EventQueries } from './event-queries.js';
 import { PauseQueries } from './pause-queries.js';
-
-/** Such a cursor would silently skip the events that are yet to come before it. */
-export function assertCursorReached(after: number, status: RunStatus, lastIndex: number): void {
-  if (after > lastIndex && !isTerminal(status)) throw new CursorAheadError();
-}
 
 /** Pages of a run's log, as stored or as views. */
 @Injectable()
@@ -62,7 +56,7 @@ export class History {
     const after = query.after_sequence_index ?? -1;
     const { events, status, lastIndex } = await this.events.read(tenant, runId, {
       after,
-      limit: query.limit,
+      limit: query.limit ?? LIMITS.defaultPageItems,
       maxBytes: LIMITS.pageBytes,
       types: query.event_type,
     });

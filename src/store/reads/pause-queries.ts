@@ -1,12 +1,15 @@
 import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { Database, type Queries } from '../../database/database.js';
-import type { PageQuery } from '../../domain/arguments/paging.js';
+import { cutByBytes, readPage } from '../../database/paging.js';
+import { inTenant } from '../../database/tenant-sql.js';
 import { RunNotFoundError } from '../../domain/errors.js';
 import { parseJson, type Json } from '../../domain/json.js';
-import type { StoredPause } from '../../domain/pauses.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
-import type { Page } from '../../domain/wire.js';
+import type { StoredPause } from '../../pauses/rules/stored-pause.js';
+import type { StoredRun } from '../../runs/run.entity.js';
+import type { Page, PageQuery } from '../../validation/paging.dto.js';
+import type { RunState } from '../results.js';
 import {
   IS_ACTIVE_PAUSE,
   PAUSE_BYTES,
@@ -16,15 +19,7 @@ import {
   type MaybePauseRow,
   type PauseRow,
 } from '../rows/pause-row.js';
-import { inTenant, RUN_COLUMNS, type RunRow } from '../rows/run-row.js';
-import { cutByBytes, readPage } from './paging.js';
-
-/** A run with all that its views depend on, from one snapshot. */
-export interface RunState {
-  run: RunRow;
-  tools: ReadonlySet<string>;
-  activePause: StoredPause | undefined;
-}
+import { RUN_COLUMNS } from '../rows/run-row.js';
 
 export async function readPauses(queries: Queries, pauseIds: (string | null)[]): Promise<StoredPause[]> {
   if (pauseIds.length === 0) return [];
@@ -55,8 +50,8 @@ export async function readPauseWithCheckpoint(
 export class PauseQueries {
   constructor(private readonly database: Database) {}
 
-  async state(tenant: TenantFilter, runId: string): Promise<RunState> {
-    const [row] = await this.database.rows<RunRow & { tools: string[] } & MaybePauseRow>(sql`
+  async state(tenant: TenantFilter, runId: string): Promise<Omit<RunState, 'run'> & { run: StoredRun }> {
+    const [row] = await this.database.rows<StoredRun & { tools: string[] } & MaybePauseRow>(sql`
       SELECT ${RUN_COLUMNS}, r.tools, ${PAUSE_COLUMNS}
       FROM runfeed.runs r LEFT JOIN runfeed.pauses p ON ${IS_ACTIVE_PAUSE}
       WHERE r.id = ${runId} AND ${inTenant(tenant)}`);
@@ -73,10 +68,14 @@ export class PauseQueries {
       ORDER BY p.sequence_index LIMIT ${limit}`;
     return readPage<PauseRow & { overdue: boolean | null }, Item>(query, {
       fetch: (after, limit) =>
-        this.database.rows(cutByBytes(following(after?.position ?? -1, limit), 'sequence_index')),
-      keysetOf: (row) => ({ position: row.sequence_index, id: row.pause_id }),
+        this.database.rows(cutByBytes(following(after?.position ?? -1, limit), 'pause_sequence_index')),
+      keysetOf: (row) => ({ position: row.pause_sequence_index, id: row.pause_id }),
       toItem: (row) =>
-        toItem(toPause(row.overdue ? { ...row, outcome: 'expired', answered_at: row.expires_at } : row)),
+        toItem(
+          toPause(
+            row.overdue ? { ...row, pause_outcome: 'expired', pause_answered_at: row.pause_expires_at } : row,
+          ),
+        ),
     });
   }
 }

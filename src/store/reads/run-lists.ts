@@ -1,15 +1,16 @@
 import { Injectable } from '@nestjs/common';
 import sql, { raw, type Sql } from 'sql-template-tag';
 import { Database } from '../../database/database.js';
-import type { PageQuery } from '../../domain/arguments/paging.js';
-import type { InboxQuery } from '../../domain/arguments/pauses.js';
-import { splitLabel } from '../../domain/arguments/rules.js';
-import type { RunsQuery } from '../../domain/arguments/runs.js';
-import type { StoredPause } from '../../domain/pauses.js';
+import { cutByBytes, readPage, type Listing } from '../../database/paging.js';
+import { KIND_RULES } from '../../domain/pause-kinds.js';
 import type { Reach } from '../../domain/reach.js';
-import { STATUS_OF_KIND } from '../../domain/status.js';
-import { tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
-import type { Page, Run } from '../../domain/wire.js';
+import { EVERY_TENANT, tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
+import { splitLabel } from '../../domain/values.js';
+import type { InboxQuery } from '../../pauses/pauses.dto.js';
+import type { StoredPause } from '../../pauses/rules/stored-pause.js';
+import type { StoredRun } from '../../runs/run.entity.js';
+import type { Run, RunsQuery } from '../../runs/runs.dto.js';
+import type { Page, PageQuery } from '../../validation/paging.dto.js';
 import {
   IS_ACTIVE_PAUSE,
   PAUSE_BYTES,
@@ -17,19 +18,19 @@ import {
   toOptionalPause,
   type MaybePauseRow,
 } from '../rows/pause-row.js';
-import { ownedBy, toRun, toRunAccess, type RunRow } from '../rows/run-row.js';
-import { cutByBytes, readPage, type Listing } from './paging.js';
+import { ownedBy, toRun, toRunAccess } from '../rows/run-row.js';
 import { LONGEST_PAUSED, LONGEST_QUEUED, NEWEST, selectRuns, type Selection } from './select-runs.js';
 
-const equals = (column: keyof RunRow, value: string | undefined) =>
+const equals = (column: keyof StoredRun, value: string | undefined) =>
   value === undefined ? undefined : sql`r.${raw(column)} = ${value}`;
 const hasLabel = (filter: string) =>
   sql`r.labels @> ${JSON.stringify(Object.fromEntries([splitLabel(filter)]))}::text::jsonb`;
 
 const alone = (runs: Sql) => sql`SELECT r.*, r.size AS bytes FROM (${runs}) r`;
 const withPauses = (runs: Sql) => sql`
-  SELECT r.*, p.*, r.size + ${PAUSE_BYTES} AS bytes
-  FROM (${runs}) r LEFT JOIN LATERAL (SELECT ${PAUSE_COLUMNS} FROM runfeed.pauses p WHERE ${IS_ACTIVE_PAUSE} OFFSET 0) p ON true`;
+  SELECT r.*, p.*, r.size + coalesce(p.pause_bytes, 0) AS bytes FROM (${runs}) r LEFT JOIN LATERAL (
+    SELECT ${PAUSE_COLUMNS}, ${PAUSE_BYTES} AS pause_bytes FROM runfeed.pauses p WHERE ${IS_ACTIVE_PAUSE} OFFSET 0
+  ) p ON true`;
 
 /** The run list, the inbox and the queue of answered runs. */
 @Injectable()
@@ -38,7 +39,7 @@ export class RunLists {
 
   runs(scope: TenantFilter, reach: Reach, query: RunsQuery): Promise<Page<Run>> {
     const { status = [], label = [], tenant_id } = query;
-    const tenant = scope ?? (tenant_id === undefined ? null : tenantFilter(tenant_id));
+    const tenant = scope === EVERY_TENANT && tenant_id !== undefined ? tenantFilter(tenant_id) : scope;
     const filters = [
       status.length > 1 ? sql`r.status = ANY(${status}::text[])` : equals('status', status[0]),
       tenant_id === tenant ? undefined : equals('tenant', tenant_id),
@@ -60,19 +61,20 @@ export class RunLists {
     tenant: TenantFilter,
     reach: Reach,
     query: InboxQuery,
-    toItem: (run: RunRow, pause: StoredPause) => Promise<Item | undefined>,
+    toItem: (run: StoredRun, pause: StoredPause) => Promise<Item | undefined>,
   ): Promise<Page<Item>> {
     const filters = [
-      equals('status', query.kind && STATUS_OF_KIND[query.kind]),
+      equals('status', query.kind && KIND_RULES[query.kind].status),
       equals('agent_name', query.agent_name),
     ];
     return this.page(
       { list: LONGEST_PAUSED, tenant, reach, filters },
       withPauses,
       query,
-      (row: RunRow & MaybePauseRow) => {
+      (row: StoredRun & MaybePauseRow) => {
         const pause = toOptionalPause(row);
-        return pause && toItem(row, pause);
+        // Kinds may share a status.
+        return pause && pause.kind === (query.kind ?? pause.kind) ? toItem(row, pause) : undefined;
       },
     );
   }
@@ -88,7 +90,7 @@ export class RunLists {
     return this.page({ list: LONGEST_QUEUED, tenant, reach, filters }, alone, query, (row) => row.id);
   }
 
-  private page<Row extends RunRow, Item>(
+  private page<Row extends StoredRun, Item>(
     selection: Selection,
     measure: (runs: Sql) => Sql,
     query: PageQuery,

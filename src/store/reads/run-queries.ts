@@ -6,15 +6,15 @@ import { Database } from '../../database/database.js';
 import { RunNotFoundError } from '../../domain/errors.js';
 import { isGuest, reaches, type Reach, type RunAccess } from '../../domain/reach.js';
 import { isInTenant, type TenantFilter } from '../../domain/tenant-scope.js';
+import type { StoredRun } from '../../runs/run.entity.js';
 import { ChangeBus } from '../change-bus.js';
-import { RUN_COLUMNS, toRunAccess, type RunRow } from '../rows/run-row.js';
-
-export type RunHead = Pick<RunRow, 'id' | 'status' | 'last_sequence_index'>;
+import type { RunHead } from '../results.js';
+import { RUN_COLUMNS, toRunAccess } from '../rows/run-row.js';
 
 /** Runs by id. */
 @Injectable()
 export class RunQueries {
-  private readonly load = batchByKey<RunRow>(
+  private readonly load = batchByKey<StoredRun>(
     (row) => row.id,
     (ids) =>
       this.database.rows(sql`SELECT ${RUN_COLUMNS} FROM runfeed.runs r WHERE r.id = ANY(${ids}::uuid[])`),
@@ -32,7 +32,7 @@ export class RunQueries {
     bus.accessChanges$.subscribe((runId) => this.access.forget(runId));
   }
 
-  async get(tenant: TenantFilter, runId: string): Promise<RunRow> {
+  async get(tenant: TenantFilter, runId: string): Promise<StoredRun> {
     const row = await this.load(runId);
     if (!row || !isInTenant(tenant, row.tenant)) throw new RunNotFoundError();
     return row;
@@ -50,7 +50,7 @@ export class RunQueries {
 
   /** Where each of these runs stands, in one query. Erased runs are left out. */
   async heads(runIds: string[]): Promise<Map<string, RunHead>> {
-    const rows = await this.database.rows<RunHead>(
+    const rows = await this.database.rows<RunHead & { id: string }>(
       sql`SELECT id, status, last_sequence_index FROM runfeed.runs WHERE id = ANY(${runIds}::uuid[])`,
     );
     return new Map(rows.map((row) => [row.id, row]));

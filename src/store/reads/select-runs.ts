@@ -1,11 +1,12 @@
 /** Selects a page of runs in order from an index, so that its cost does not grow with the table, whoever asks. */
 import sql, { join, raw, type Sql } from 'sql-template-tag';
-import type { Keyset } from '../../domain/arguments/paging.js';
+import type { Keyset } from '../../database/paging.js';
+import { inTenant } from '../../database/tenant-sql.js';
 import type { Reach } from '../../domain/reach.js';
 import { entryKey } from '../../domain/subjects.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
-import { IS_PAUSED } from '../entities/run.entity.js';
-import { inTenant, RUN_COLUMNS } from '../rows/run-row.js';
+import { IS_PAUSED } from '../../runs/run.entity.js';
+import { RUN_COLUMNS } from '../rows/run-row.js';
 
 export interface List {
   /** Which runs it holds. */

@@ -1,4 +1,4 @@
-import type { EncodedEvent, LoggedEvent } from '../../domain/events.js';
+import type { EncodedEvent, LoggedEvent } from '../../events/rules/stored-events.js';
 
 /** Small enough that reading a few events never means fetching many. A larger event is a chunk by itself. */
 const CHUNK_CHARS = 64 * 1024;

@@ -1,18 +1,20 @@
 import { raw } from 'sql-template-tag';
 import { parseJson, stringifyJson } from '../../domain/json.js';
-import type { PauseAnswer, PauseContent, StoredPause } from '../../domain/pauses.js';
-import type { PauseEntity } from '../entities/pause.entity.js';
+import { PauseEntity } from '../../pauses/pause.entity.js';
+import type { PauseAnswer, PauseContent, StoredPause } from '../../pauses/rules/stored-pause.js';
 
-export type PauseRow = Omit<PauseEntity, 'id' | 'checkpoint' | 'created_at'> & {
-  pause_id: string;
-  paused_at: Date;
-};
+type Columns = Omit<PauseEntity, 'checkpoint'>;
+type AsText<Value> = Value extends Date ? string : Value;
+/** The columns with their times as text. */
+type Fields = { [Column in keyof Columns]: AsText<Columns[Column]> };
 
-/** Every statement calls the pauses table `p`. No name here clashes with a run's column, so that they can be joined. */
-export const PAUSE_COLUMNS =
-  raw(`p.id AS pause_id, p.run_id, p.sequence_index, p.kind, p.content, p.approvers,
-  p.exclude_owner, p.owner_at_pause, p.excluded, p.created_at AS paused_at, p.expires_at, p.outcome, p.answer, p.answered_by,
-  p.answered_with_key_id, p.answered_at`);
+const COLUMNS = Object.keys(new PauseEntity()).filter(
+  (column) => column !== 'checkpoint',
+) as (keyof Columns)[];
+
+/** Every statement calls the pauses table `p`. The prefix lets its columns stand beside a run's. */
+export const PAUSE_COLUMNS = raw(COLUMNS.map((column) => `p.${column} AS pause_${column}`).join(', '));
+export type PauseRow = { [Column in keyof Columns as `pause_${Column}`]: Columns[Column] };
 
 /** About what a pause takes in a response; 0 where an outer join found none. */
 export const PAUSE_BYTES = raw(`coalesce(octet_length(p.content), 0) + coalesce(octet_length(p.answer), 0)
@@ -27,41 +29,33 @@ export const IS_ACTIVE_PAUSE = raw(
 export type MaybePauseRow = PauseRow | { pause_id: null };
 
 export function toPause(row: PauseRow): StoredPause {
+  const fields: Record<string, unknown> = {};
+  for (const column of COLUMNS) {
+    const value = row[`pause_${column}`];
+    fields[column] = value instanceof Date ? value.toISOString() : value;
+  }
+  const { id, content, answer, ...others } = fields as Fields;
   return {
-    ...(parseJson(row.content) as unknown as PauseContent),
-    pause_id: row.pause_id,
-    run_id: row.run_id,
-    sequence_index: row.sequence_index,
-    kind: row.kind,
-    approvers: row.approvers,
-    exclude_owner: row.exclude_owner,
-    owner_at_pause: row.owner_at_pause,
-    excluded: row.excluded,
-    created_at: row.paused_at.toISOString(),
-    expires_at: row.expires_at?.toISOString() ?? null,
-    outcome: row.outcome,
-    answered_by: row.answered_by,
-    answered_with_key_id: row.answered_with_key_id,
-    answered_at: row.answered_at?.toISOString() ?? null,
-    answer: parseJson(row.answer ?? '{}') as PauseAnswer,
-  };
-}
-
-/** A pause that has just been opened, as its row. */
-export function toPauseEntity(pause: StoredPause): Omit<PauseEntity, 'checkpoint'> {
-  const { pause_id, tool_calls, question, options, reason, message, created_at, expires_at, ...columns } =
-    pause;
-  return {
-    ...columns,
-    id: pause_id,
-    content: stringifyJson({ tool_calls, question, options, reason, message } satisfies PauseContent),
-    created_at: new Date(created_at),
-    expires_at: expires_at === null ? null : new Date(expires_at),
-    answer: null,
-    answered_at: null,
+    ...(parseJson(content) as unknown as PauseContent),
+    ...others,
+    pause_id: id,
+    answer: parseJson(answer ?? '{}') as PauseAnswer,
   };
 }
 
 export function toOptionalPause(row: MaybePauseRow): StoredPause | undefined {
   return row.pause_id === null ? undefined : toPause(row);
+}
+
+/** The columns that can change, which is all but `content` and `checkpoint`. */
+export function toPauseFields(pause: StoredPause): Record<string, unknown> {
+  const answer = pause.outcome && stringifyJson(pause.answer);
+  const fields: Omit<Fields, 'content'> = { ...pause, id: pause.pause_id, answer };
+  return Object.fromEntries(
+    COLUMNS.flatMap((column) => (column === 'content' ? [] : [[column, fields[column]]])),
+  );
+}
+
+export function encodeContent({ tool_calls, question, options, reason, message }: StoredPause): string {
+  return stringifyJson({ tool_calls, question, options, reason, message } satisfies PauseContent);
 }

@@ -1,29 +1,22 @@
 import sql, { raw, type Sql } from 'sql-template-tag';
 import type { RunAccess } from '../../domain/reach.js';
-import { isPaused } from '../../domain/status.js';
 import { subjectKey } from '../../domain/subjects.js';
-import type { TenantFilter } from '../../domain/tenant-scope.js';
-import type { Run } from '../../domain/wire.js';
-import type { RunEntity } from '../entities/run.entity.js';
-
-export type RunRow = Omit<RunEntity, 'tools' | 'request_key' | 'request_hash' | 'start_key' | 'seen_at'>;
+import { isPaused } from '../../runs/rules/status.js';
+import { RunEntity, UNREAD_COLUMNS, type StoredRun } from '../../runs/run.entity.js';
+import type { Run } from '../../runs/runs.dto.js';
 
 /** Every statement calls the runs table `r`. */
-export const RUN_COLUMNS =
-  raw(`r.id, r.tenant, r.agent_name, r.status, r.owner_id, r.created_by, r.creator_aliases, r.shared_with, r.guests,
-  r.labels, r.claim_id, r.cancelled_by,
-  r.request_id, r.parent_run_id, r.last_pause_id, r.cancel_requested, r.last_sequence_index, r.lease_s, r.size,
-  r.created_at, r.updated_at, r.status_at`);
-
-export function inTenant(tenant: TenantFilter, column: `${string}.tenant` = 'r.tenant'): Sql {
-  return tenant === null ? sql`true` : sql`${raw(column)} = ${tenant}`;
-}
+export const RUN_COLUMNS = raw(
+  Object.keys(new RunEntity())
+    .flatMap((column) => (UNREAD_COLUMNS.some((unread) => unread === column) ? [] : `r.${column}`))
+    .join(', '),
+);
 
 export function ownedBy(subject: string): Sql {
   return sql`runfeed.subject_key(r.owner_id) = ${subjectKey(subject)}`;
 }
 
-export function toRun(row: RunRow): Run {
+export function toRun(row: StoredRun): Run {
   return {
     run_id: row.id,
     tenant_id: row.tenant || null,
@@ -42,16 +35,8 @@ export function toRun(row: RunRow): Run {
   };
 }
 
-export function toRunAccess({
-  id,
-  tenant,
-  agent_name,
-  owner_id,
-  created_by,
-  shared_with,
-  guests,
-  labels,
-}: RunRow): RunAccess {
+export function toRunAccess(run: StoredRun): RunAccess {
+  const { id, tenant, agent_name, owner_id, created_by, shared_with, guests, labels } = run;
   return {
     run_id: id,
     tenant_id: tenant || null,
@@ -64,7 +49,7 @@ export function toRunAccess({
   };
 }
 
-export function sizeOf(run: Pick<RunRow, 'shared_with' | 'guests' | 'labels'>): number {
+export function sizeOf(run: Pick<StoredRun, 'shared_with' | 'guests' | 'labels'>): number {
   const otherFields = 600;
   return Buffer.byteLength(JSON.stringify([run.shared_with, run.guests, run.labels])) + otherFields;
 }

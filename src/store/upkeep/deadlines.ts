@@ -1,10 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import sql, { type Sql } from 'sql-template-tag';
 import { Database } from '../../database/database.js';
+import { EVERY_TENANT } from '../../domain/tenant-scope.js';
+import { expireIfDue } from '../../pauses/rules/pause-transitions.js';
+import { loseWorker } from '../../runs/rules/run-transitions.js';
+import type { Transition } from '../../runs/rules/snapshot.js';
 import { lockRun } from '../writes/lock-runs.js';
 import { RunTransactions } from '../writes/run-transactions.js';
-import type { Transition } from '../writes/snapshot.js';
-import { expireIfDue, loseWorker } from '../writes/transitions.js';
 
 /**
  * Every instance sweeps each second, so a longer silence from all of them was an outage of the whole service. An
@@ -57,7 +59,7 @@ export class Deadlines {
     return this.transactions.commit(async (session, save) => {
       const [row] = await session.rows<{ id: string }>(sql`${selection} FOR NO KEY UPDATE OF r SKIP LOCKED`);
       if (!row) return false;
-      const before = await lockRun(session, null, row.id);
+      const before = await lockRun(session, EVERY_TENANT, row.id);
       await save([{ before, after: transition(before) }]);
       return true;
     });

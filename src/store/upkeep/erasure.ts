@@ -1,12 +1,14 @@
 import { Injectable } from '@nestjs/common';
 import sql, { raw, type Sql } from 'sql-template-tag';
+import { Settings } from '../../config/settings.js';
 import { Database } from '../../database/database.js';
 import { DURABLE_COMMIT } from '../../database/durable-commit.js';
+import { inTenant } from '../../database/tenant-sql.js';
 import { RunNotFoundError } from '../../domain/errors.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
+import { IS_FINISHED } from '../../runs/run.entity.js';
 import { ChangeBus } from '../change-bus.js';
-import { IS_FINISHED } from '../entities/run.entity.js';
-import { inTenant, ownedBy } from '../rows/run-row.js';
+import { ownedBy } from '../rows/run-row.js';
 
 /** A row can hold a megabyte, and a batch of those must still fit in the statement timeout. */
 const BATCH = { runs: 200, rows: 500 };
@@ -20,6 +22,7 @@ export class Erasure {
   constructor(
     private readonly database: Database,
     private readonly bus: ChangeBus,
+    private readonly settings: Settings,
   ) {}
 
   async eraseRun(tenant: TenantFilter, runId: string): Promise<void> {
@@ -46,7 +49,9 @@ export class Erasure {
   }
 
   /** Erases one batch of runs past their retention. Returns whether there may be more. */
-  async eraseOlderThan(days: number): Promise<boolean> {
+  async applyRetention(): Promise<boolean> {
+    const { retentionDays: days } = this.settings;
+    if (days === undefined) return false;
     const condition = sql`r.${raw(IS_FINISHED)} AND r.status_at < now() - make_interval(secs => ${days * 86_400})`;
     return (await this.eraseBatch(condition, sql`SKIP LOCKED`)) === BATCH.runs;
   }

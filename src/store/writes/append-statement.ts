@@ -1,8 +1,9 @@
 import sql from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
 import { DURABLE_COMMIT } from '../../database/durable-commit.js';
-import type { EncodedEvent } from '../../domain/events.js';
+import { tenantOrNull } from '../../database/tenant-sql.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
+import type { EncodedEvent } from '../../events/rules/stored-events.js';
 import { toChunks } from '../rows/event-chunk.js';
 import type { ReceiptKey } from './receipts.js';
 
@@ -36,7 +37,7 @@ export interface AppendedRow {
 export function appendGroups(queries: Queries, groups: AppendGroup[]): Promise<AppendedRow[]> {
   const runs = {
     ids: [] as string[],
-    tenants: [] as TenantFilter[],
+    tenants: [] as (string | null)[],
     counts: [] as number[],
     claims: [] as (string | null)[],
   };
@@ -65,7 +66,7 @@ export function appendGroups(queries: Queries, groups: AppendGroup[]): Promise<A
       chunks.lines.push(lines.join('\n'));
     }
     runs.ids.push(runId);
-    runs.tenants.push(tenant);
+    runs.tenants.push(tenantOrNull(tenant));
     runs.claims.push(claimId ?? null);
     runs.counts.push(events.length);
   }

@@ -4,9 +4,9 @@ import { Settings } from '../../config/settings.js';
 import { Database, type Session } from '../../database/database.js';
 import { sqlState, UNIQUE_VIOLATION } from '../../database/failures.js';
 import { RunfeedError, UnavailableError } from '../../domain/errors.js';
-import { toLogged, type EncodedEvent, type LoggedEvent } from '../../domain/events.js';
-import { assertClaimHeld, assertRunning } from '../../domain/status.js';
-import type { Appended } from '../../domain/wire.js';
+import type { Appended } from '../../events/events.dto.js';
+import { toLogged, type EncodedEvent, type LoggedEvent } from '../../events/rules/stored-events.js';
+import { assertClaimHeld, assertRunning } from '../../runs/rules/status.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { ChangeBus } from '../change-bus.js';
 import { AppendQueue, type Group, type QueuedAppend } from './append-queue.js';
@@ -42,7 +42,7 @@ export class Appends {
     return appended;
   }
 
-  /** Waits only for the end of this turn of the event loop, so that requests read together commit together. */
+  /** Waits only for the end of this tick of the event loop, so that requests read together commit together. */
   private schedule(): void {
     if (this.scheduled) return;
     this.scheduled = true;
@@ -83,12 +83,12 @@ export class Appends {
     }
   }
 
-  /** For a run that the shared statement left out: waits for its lock, and judges each request by itself. */
+  /** For a run that the shared statement left out: waits for its lock, and checks each request by itself. */
   private commitAlone(group: Group): Promise<void> {
     return this.lockWaits.run(group.tenant, async () => {
       if (this.refuseIfOverdue(group)) return;
       try {
-        const settle = await this.database.transaction((session) => this.judge(session, group));
+        const settle = await this.database.transaction((session) => this.appendLocked(session, group));
         settle();
         this.release(group);
       } catch (error) {
@@ -98,7 +98,7 @@ export class Appends {
   }
 
   /** Returns what to do once the transaction has committed. A retry waits for that too: see `RunTransactions`. */
-  private async judge(session: Session, group: Group): Promise<() => void> {
+  private async appendLocked(session: Session, group: Group): Promise<() => void> {
     const { run } = await lockRun(session, group.tenant, group.runId);
     const fresh: QueuedAppend[] = [];
     const replays = new Map<QueuedAppend, Appended>();

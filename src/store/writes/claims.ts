@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { Database } from '../../database/database.js';
 import { sqlState, UNIQUE_VIOLATION } from '../../database/failures.js';
+import { tenantOrNull } from '../../database/tenant-sql.js';
 import {
   AlreadyClaimedError,
   ClaimLostError,
@@ -11,15 +12,15 @@ import {
   RunNotRunningError,
 } from '../../domain/errors.js';
 import { assertNotGuest, isGuest } from '../../domain/reach.js';
-import type { Claim } from '../../domain/wire.js';
-import { claimedPause } from '../../views/pause-views.js';
+import type { Claim } from '../../pauses/claims.dto.js';
+import { claimRun } from '../../pauses/rules/pause-transitions.js';
+import { claimedPause } from '../../pauses/rules/pause-views.js';
 import type { Queue } from '../reads/claimable.js';
 import { readPauseWithCheckpoint } from '../reads/pause-queries.js';
 import { RunLists } from '../reads/run-lists.js';
 import { RunQueries } from '../reads/run-queries.js';
 import { findReceipt, type ReceiptKey } from './receipts.js';
 import { RunTransactions, type Outcome, type Target, type Written } from './run-transactions.js';
-import { claim } from './transitions.js';
 
 /** Most locks last a moment, so a claim that won nothing but met one looks again after each of these. */
 const LOOK_AGAIN_MS = [10, 40, 150];
@@ -41,7 +42,7 @@ export class Claims {
   async claimRun(target: Target, leaseS: number | undefined): Promise<Claim | null> {
     try {
       return await this.toClaim(
-        await this.transactions.change(target, (run) => claim(run, randomUUID(), leaseS)),
+        await this.transactions.change(target, (run) => claimRun(run, randomUUID(), leaseS)),
       );
     } catch (error) {
       if (error instanceof RunNotRunningError) return null;
@@ -64,7 +65,7 @@ export class Claims {
       }
     };
     // A retry waits for its twin, which may be about to leave the receipt.
-    return receipt ? this.database.inTurn(receipt.keyHash.toString('hex'), attempt) : attempt();
+    return receipt ? this.database.exclusively(receipt.keyHash.toString('hex'), attempt) : attempt();
   }
 
   private async replay({ tenant, reach }: Queue, receipt: ReceiptKey | undefined): Promise<Claim | null> {
@@ -92,7 +93,7 @@ export class Claims {
 
   /** Claims of one queue pick in turn, or they would all race for the same run. */
   private pick({ tenant, reach, agentName }: Queue, missed: string[]): Promise<string | undefined> {
-    return this.database.inTurn(JSON.stringify([tenant, agentName]), async () => {
+    return this.database.exclusively(JSON.stringify([tenantOrNull(tenant), agentName]), async () => {
       for (let cursor: string | null | undefined; cursor !== null;) {
         const page = await this.lists.queued(tenant, reach, agentName, [...this.picked, ...missed], {
           cursor,
@@ -111,7 +112,7 @@ export class Claims {
 
   private claimPicked(target: Target, leaseS: number | undefined): Promise<Outcome | null> {
     return this.transactions
-      .changeIfFree(target, (run) => claim(run, randomUUID(), leaseS))
+      .changeIfFree(target, (run) => claimRun(run, randomUUID(), leaseS))
       .catch(ignoreLostRace)
       .finally(() => this.picked.delete(target.runId));
   }

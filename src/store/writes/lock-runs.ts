@@ -1,12 +1,14 @@
 /** Reading runs as snapshots, under a lock that orders their writes. */
 import sql, { raw, type Sql } from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
+import { inTenant } from '../../database/tenant-sql.js';
 import { RunNotFoundError } from '../../domain/errors.js';
-import { isPaused } from '../../domain/status.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
+import type { Snapshot } from '../../runs/rules/snapshot.js';
+import { isPaused } from '../../runs/rules/status.js';
+import type { StoredRun } from '../../runs/run.entity.js';
 import { readPauses } from '../reads/pause-queries.js';
-import { inTenant, RUN_COLUMNS, type RunRow } from '../rows/run-row.js';
-import type { Snapshot } from './snapshot.js';
+import { RUN_COLUMNS } from '../rows/run-row.js';
 
 const LOCKS = {
   wait: 'FOR NO KEY UPDATE',
@@ -18,7 +20,7 @@ export type Lock = keyof typeof LOCKS;
 
 /** Locks the runs that meet a condition on `r`, in the order of their ids. */
 export async function lockRuns(session: Queries, condition: Sql, lock: Lock): Promise<Snapshot[]> {
-  const rows = await session.rows<RunRow & { now: Date }>(sql`
+  const rows = await session.rows<StoredRun & { now: Date }>(sql`
     SELECT *, clock_timestamp() AS now FROM (
       SELECT ${RUN_COLUMNS} FROM runfeed.runs r WHERE ${condition} ORDER BY r.id ${raw(LOCKS[lock])}
     ) locked`);

@@ -3,7 +3,6 @@ import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { v7 as uuidv7 } from 'uuid';
 import type { Queries } from '../../database/database.js';
-import type { CreateRunRequest } from '../../domain/arguments/runs.js';
 import {
   CancelRequestedError,
   ForbiddenError,
@@ -14,21 +13,15 @@ import {
 } from '../../domain/errors.js';
 import { assertNotGuest, isGuest, type Actor, type Reach } from '../../domain/reach.js';
 import { subjectKey } from '../../domain/subjects.js';
-import { isInTenant, tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
-import type { Run } from '../../domain/wire.js';
+import { EVERY_TENANT, isInTenant, tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
+import { withEvent } from '../../runs/rules/snapshot.js';
+import type { StoredRun } from '../../runs/run.entity.js';
+import type { CreateRunRequest } from '../../runs/runs.dto.js';
 import { RunQueries } from '../reads/run-queries.js';
-import { RUN_COLUMNS, toRun, type RunRow } from '../rows/run-row.js';
+import type { CreatedRun } from '../results.js';
+import { RUN_COLUMNS, toRun } from '../rows/run-row.js';
 import { hashText, hashValue } from './receipts.js';
 import { RunTransactions } from './run-transactions.js';
-import { withEvent } from './snapshot.js';
-
-export interface CreatedRun {
-  run: Run;
-  /** False where `request_id` found the run of an earlier, identical request. */
-  created: boolean;
-  /** For the caller that is to execute the run. A repeat gets it only with the first request's idempotency key. */
-  claim_id?: string;
-}
 
 export interface Start {
   tenant: TenantFilter;
@@ -79,7 +72,7 @@ export class RunCreation {
 
 function tenantOfNewRun(scope: TenantFilter, requested: string | null | undefined): TenantFilter {
   if (requested === undefined) {
-    if (scope === null)
+    if (scope === EVERY_TENANT)
       throw new InvalidArgumentError(
         "tenant_id is required of an all-tenant caller: a tenant's name, or null for none.",
       );
@@ -96,23 +89,25 @@ function requestKeys({ tenant, actor, request: { request_id } }: Start): [Buffer
   return request_id === undefined ? [null, null] : [keyOf(subjectKey(actor.subject)), keyOf(actor.subject)];
 }
 
+/** Stored runs have it with the defaults filled in. */
 function requestHash({ tenant, request }: Start, creator: string): Buffer {
-  return hashValue(Object.assign({}, request, { tenant_id: tenant, owner_id: request.owner_id ?? creator }));
+  const { owner_id = creator, shared_with = [], tools = [], labels = {} } = request;
+  return hashValue({ ...request, tenant_id: tenant, owner_id, shared_with, tools, labels });
 }
 
 const startKey = ({ idempotencyKey }: Start) => (idempotencyKey ? hashText(idempotencyKey) : null);
 
 /** Undefined if the request's id has a run already. */
-async function insertRun(session: Queries, start: Start): Promise<RunRow | undefined> {
+async function insertRun(session: Queries, start: Start): Promise<StoredRun | undefined> {
   const { tenant, request, actor } = start;
   const [key, spelledKey] = requestKeys(start);
-  const [row] = await session.rows<RunRow>(sql`
+  const [row] = await session.rows<StoredRun>(sql`
     INSERT INTO runfeed.runs AS r (id, tenant, agent_name, status, owner_id, created_by, creator_aliases, shared_with,
       labels, tools, request_id, request_key, request_hash, start_key, claim_id, parent_run_id, cancel_requested,
       last_sequence_index, lease_s, size, created_at, updated_at, status_at, seen_at)
     SELECT ${uuidv7()}, ${tenant}, ${request.agent_name}, 'running', ${request.owner_id ?? actor.subject}, ${actor.subject},
-      ${actor.aliases ?? []}, ${[...new Set(request.shared_with)]}, ${JSON.stringify(request.labels)}::text::jsonb,
-      ${request.tools}, ${request.request_id ?? null}, ${key}, ${key && requestHash(start, actor.subject)},
+      ${actor.aliases ?? []}, ${[...new Set(request.shared_with)]}, ${JSON.stringify(request.labels ?? {})}::text::jsonb,
+      ${request.tools ?? []}, ${request.request_id ?? null}, ${key}, ${key && requestHash(start, actor.subject)},
       ${key && startKey(start)}, ${randomUUID()}, ${request.parent_run_id ?? null}, false,
       -1, ${request.lease_s ?? null}, 0, now(), now(), now(), now()
     WHERE NOT EXISTS (SELECT FROM runfeed.runs WHERE request_key = ${spelledKey})
@@ -123,7 +118,7 @@ async function insertRun(session: Queries, start: Start): Promise<RunRow | undef
 
 /** It takes a lock for the sake of the commit that follows: see `RunTransactions`. */
 async function findEarlier(session: Queries, start: Start): Promise<CreatedRun> {
-  const [row] = await session.rows<RunRow & { request_hash: Uint8Array; is_retry: boolean | null }>(sql`
+  const [row] = await session.rows<StoredRun & { request_hash: Uint8Array; is_retry: boolean | null }>(sql`
     SELECT ${RUN_COLUMNS}, r.request_hash, r.start_key = ${startKey(start)} AS is_retry FROM runfeed.runs r
     WHERE r.request_key IN (${requestKeys(start)[0]}, ${requestKeys(start)[1]})
     ORDER BY r.created_by = ${start.actor.subject} DESC LIMIT 1 FOR NO KEY UPDATE`);

@@ -1,15 +1,15 @@
 import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { Database, type Session } from '../../database/database.js';
-import { assertClaimHeld } from '../../domain/status.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
-import type { Run } from '../../domain/wire.js';
+import { activePause, type Snapshot, type Transition } from '../../runs/rules/snapshot.js';
+import { assertClaimHeld } from '../../runs/rules/status.js';
+import type { Run } from '../../runs/runs.dto.js';
 import { ChangeBus } from '../change-bus.js';
 import { toRun } from '../rows/run-row.js';
 import { lockRun, lockRuns, type Lock } from './lock-runs.js';
 import { findReceipt, saveReceipt, type ReceiptKey } from './receipts.js';
 import { changesAccess, saveRuns, type Change } from './save-runs.js';
-import { activePause, type Snapshot, type Transition } from './snapshot.js';
 
 /** Each may bring a pause of 1 MiB with it. */
 const DESCENDANTS_PER_STATEMENT = 100;
@@ -55,7 +55,7 @@ export class RunTransactions {
   /** `ofDescendants` is applied to the run's children, to theirs and so on, in the same commit. */
   change(target: Target, transition: Transition, ofDescendants?: Transition): Promise<Outcome> {
     const lock = ofDescendants ? 'againstChildren' : 'wait';
-    return this.database.inTurn(target.runId, () => this.apply(target, lock, transition, ofDescendants));
+    return this.database.exclusively(target.runId, () => this.apply(target, lock, transition, ofDescendants));
   }
 
   /** Does not wait for a run that is locked: that is `RunNotFoundError`. */

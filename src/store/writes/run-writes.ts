@@ -3,18 +3,18 @@ import sql from 'sql-template-tag';
 import { v7 as uuidv7 } from 'uuid';
 import { Database, type Session } from '../../database/database.js';
 import { DURABLE_COMMIT } from '../../database/durable-commit.js';
-import type { PauseRequest } from '../../domain/arguments/pauses.js';
-import type { AccessRequest, FinishRequest } from '../../domain/arguments/runs.js';
-import type { StoredPause } from '../../domain/pauses.js';
+import { inTenant } from '../../database/tenant-sql.js';
 import type { Actor } from '../../domain/reach.js';
-import { assertClaimHeld, assertRunning } from '../../domain/status.js';
-import type { Heartbeat, Run } from '../../domain/wire.js';
+import type { PauseRequest } from '../../pauses/pauses.dto.js';
+import { openPause } from '../../pauses/rules/pause-transitions.js';
+import type { StoredPause } from '../../pauses/rules/stored-pause.js';
+import { cancelRun, finishRun, setAccess } from '../../runs/rules/run-transitions.js';
+import type { Transition } from '../../runs/rules/snapshot.js';
+import { assertClaimHeld, assertRunning } from '../../runs/rules/status.js';
+import type { AccessRequest, FinishRequest, Heartbeat, Run } from '../../runs/runs.dto.js';
 import { readPause } from '../reads/pause-queries.js';
-import { inTenant } from '../rows/run-row.js';
 import { lockRun } from './lock-runs.js';
 import { RunTransactions, type Target } from './run-transactions.js';
-import type { Transition } from './snapshot.js';
-import { cancel, finish, openPause, setAccess } from './transitions.js';
 
 /** The writes to an existing run, apart from appends, answers and claims. */
 @Injectable()
@@ -36,12 +36,12 @@ export class RunWrites {
   /** A worker that ends its run as cancelled cancels its descendants too. */
   finish(target: Target, request: FinishRequest, actor: Actor): Promise<Run> {
     const ofDescendants: Transition | undefined =
-      request.status === 'cancelled' ? (run) => cancel(run, false, actor) : undefined;
-    return this.change(target, (run) => finish(run, request, actor), ofDescendants);
+      request.status === 'cancelled' ? (run) => cancelRun(run, false, actor) : undefined;
+    return this.change(target, (run) => finishRun(run, request, actor), ofDescendants);
   }
 
   cancel(target: Target, force: boolean, actor: Actor): Promise<Run> {
-    const transition: Transition = (run) => cancel(run, force, actor);
+    const transition: Transition = (run) => cancelRun(run, force, actor);
     return this.change(target, transition, transition);
   }
 
@@ -66,7 +66,7 @@ export class RunWrites {
       await session.rows(renew);
       return { cancel_requested: run.cancel_requested };
     };
-    return this.database.inTurn(runId, () => this.database.transaction(renewLocked));
+    return this.database.exclusively(runId, () => this.database.transaction(renewLocked));
   }
 
   private async change(target: Target, transition: Transition, ofDescendants?: Transition): Promise<Run> {

@@ -3,13 +3,14 @@ import sql, { join, raw, type Sql } from 'sql-template-tag';
 import type { Session } from '../../database/database.js';
 import { stringifyJson } from '../../domain/json.js';
 import { membersOf } from '../../domain/reach.js';
-import { isPaused } from '../../domain/status.js';
 import { entryKey } from '../../domain/subjects.js';
-import { PauseEntity } from '../entities/pause.entity.js';
+import { PauseEntity } from '../../pauses/pause.entity.js';
+import type { Snapshot } from '../../runs/rules/snapshot.js';
+import { isPaused } from '../../runs/rules/status.js';
+import type { StoredRun } from '../../runs/run.entity.js';
 import { encodeLine } from '../rows/event-chunk.js';
-import { toPauseEntity } from '../rows/pause-row.js';
-import { sizeOf, type RunRow } from '../rows/run-row.js';
-import type { Snapshot } from './snapshot.js';
+import { encodeContent, toPauseFields } from '../rows/pause-row.js';
+import { sizeOf } from '../rows/run-row.js';
 
 export interface Change {
   /** Undefined for a run that has just been inserted. */
@@ -31,7 +32,7 @@ const RUN_FIELDS = [
   'shared_with',
   'guests',
   'size',
-] satisfies (keyof RunRow)[];
+] satisfies (keyof StoredRun)[];
 
 const assignments = (fields: string[]) => raw(fields.map((field) => `${field} = c.${field}`).join(', '));
 const rowsOf = (table: string, rows: object[]) =>
@@ -47,8 +48,8 @@ export async function saveRuns(session: Session, all: Change[]): Promise<void> {
   if (changes.length === 0) return;
   for (const { before, after } of changes) {
     if (!after.pause || before?.pause) continue;
-    const checkpoint = stringifyJson(after.checkpoint ?? null);
-    await session.manager.insert(PauseEntity, { ...toPauseEntity(after.pause), checkpoint });
+    const [content, checkpoint] = [encodeContent(after.pause), stringifyJson(after.checkpoint ?? null)];
+    await session.manager.insert(PauseEntity, { ...toPauseFields(after.pause), content, checkpoint });
   }
   const parts = [...logEvents(changes), ...updatePauses(changes), ...replaceReaders(changes)];
   const runs = changes.map(({ after: { run } }) => ({ ...run, size: sizeOf(run) }));
@@ -83,24 +84,14 @@ function logEvents(changes: Change[]): Sql[] {
 }
 
 function updatePauses(changes: Change[]): Sql[] {
-  const pauses = changes.flatMap(({ before, after: { pause } }) => {
-    if (!pause || !before?.pause || pause === before.pause) return [];
-    const { pause_id: id, outcome, answer, answered_by, answered_with_key_id, answered_at, excluded } = pause;
-    return {
-      id,
-      outcome,
-      answer: stringifyJson(answer),
-      answered_by,
-      answered_with_key_id,
-      answered_at,
-      excluded,
-    };
-  });
+  const pauses = changes.flatMap(({ before, after: { pause } }) =>
+    pause && before?.pause && pause !== before.pause ? [toPauseFields(pause)] : [],
+  );
   if (!pauses[0]) return [];
   return [
     sql`pause AS (
       UPDATE runfeed.pauses p SET ${assignments(Object.keys(pauses[0]).filter((field) => field !== 'id'))}
-      FROM ${rowsOf('pauses', pauses)} c WHERE p.id = c.id AND p.id = ANY(${pauses.map(({ id }) => id)}::uuid[])
+      FROM ${rowsOf('pauses', pauses)} c WHERE p.id = c.id AND p.id = ANY(${pauses.map(({ id }) => id as string)}::uuid[])
     )`,
   ];
 }
@@ -124,7 +115,7 @@ function replaceReaders(changes: Change[]): Sql[] {
   ];
 }
 
-function readerRows(run: RunRow): object[] {
+function readerRows(run: StoredRun): object[] {
   const members = new Set(membersOf(run).map(entryKey));
   return [...new Set([...members, ...run.guests])].map((reader) => ({
     run_id: run.id,

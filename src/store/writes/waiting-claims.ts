@@ -3,10 +3,12 @@ import type { Subscription } from 'rxjs';
 import { coalesce } from '../../concurrency/coalesce.js';
 import { FailureStreak } from '../../concurrency/failure-streak.js';
 import { Quota } from '../../concurrency/quota.js';
+import { WaitQueue } from '../../concurrency/wait-queue.js';
 import { Database } from '../../database/database.js';
 import { UnavailableError } from '../../domain/errors.js';
-import { isPaused } from '../../domain/status.js';
-import type { Claim } from '../../domain/wire.js';
+import type { TenantFilter } from '../../domain/tenant-scope.js';
+import type { Claim } from '../../pauses/claims.dto.js';
+import { isPaused } from '../../runs/rules/status.js';
 import { FailureLog } from '../../telemetry/failure-log.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { ChangeBus } from '../change-bus.js';
@@ -19,25 +21,23 @@ const MAX_WAITING = { total: 10_000, perTenant: 2_000 };
 const RETRY_MS = 1_000;
 
 /** A run's id, or the queue of an agent. */
-export type Wanted = string | Queue;
+type Wanted = string | Queue;
 
-interface Waiter {
-  /** Resolves to whether the next in line should try too. */
-  tryNow(): Promise<boolean>;
-  fail(error: unknown): void;
-}
-
-/** Claims that want the same thing. They try in turn, so that one answer does not set a whole fleet querying. */
+/** Claims that want the same thing. One is woken at a time, so that one answer does not set a whole fleet querying. */
 interface Line {
   awaited: Wanted;
-  waiters: Set<Waiter>;
-  serve: () => Promise<void>;
-  /** The queue's newest run when the line last tried, and when that was. */
+  queue: WaitQueue;
+  /** Those in the queue, and those that have left it to try. */
+  members: number;
+  /** Something may have become claimable while nobody was in the queue to hear of it. */
+  hasMissedNews?: boolean;
+  hasFailed?: true;
+  /** The agent's newest queued run when the line last tried, and when that was. */
   tried?: { newest: string; at: number };
 }
 
 export interface Wait {
-  tenant: string | null;
+  tenant: TenantFilter;
   /** Claims with the same key would win the same runs. */
   lineKey: string;
   awaited: Wanted;
@@ -84,57 +84,49 @@ export class WaitingClaims implements BeforeApplicationShutdown {
     this.failAll();
   }
 
-  private failAll(): void {
-    for (const line of this.lines.values())
-      for (const waiter of line.waiters) waiter.fail(new UnavailableError());
-  }
-
+  /** Null once the time is up or the signal has aborted. */
   private async waitInLine(
     { lineKey, awaited, waitS, signal }: Wait,
     attempt: () => Promise<Claim | null>,
   ): Promise<Claim | null> {
-    const line = this.lines.get(lineKey) ?? this.openLine(lineKey, awaited);
-    let attempting: Promise<Claim | null> | undefined;
-    let stop: (outcome: Promise<Claim | null> | null) => void = () => undefined;
-    const leave = (outcome: Promise<Claim | null> | null) => {
-      line.waiters.delete(waiter);
-      if (line.waiters.size === 0 && this.lines.get(lineKey) === line) this.lines.delete(lineKey);
-      // An attempt under way may have won, and its claim must not be dropped.
-      stop(attempting ?? outcome);
-    };
-    const waiter: Waiter = {
-      async tryNow() {
-        const settled = await (attempting = attempt()).then(Boolean, () => true);
-        if (settled) leave(null);
-        attempting = undefined;
-        return settled;
-      },
-      fail: (error) => leave(attempting ?? Promise.reject(error as Error)),
-    };
-    const giveUp = () => leave(null);
-    const timer = setTimeout(giveUp, waitS * 1000);
-    signal?.addEventListener('abort', giveUp);
+    const line: Line = this.lines.get(lineKey) ?? { awaited, queue: new WaitQueue(), members: 0 };
+    this.lines.set(lineKey, line);
+    line.members++;
+    const deadline = performance.now() + waitS * 1000;
+    // The answer may have landed since the first attempt.
+    void this.look();
     try {
-      return await new Promise((resolve) => {
-        stop = resolve;
-        line.waiters.add(waiter);
-        // The answer may have landed since the first attempt.
-        void this.look();
-      });
+      while (
+        await line.queue.wait(lineKey, { timeoutMs: Math.max(0, deadline - performance.now()), signal })
+      ) {
+        const claim = line.hasFailed ? null : await this.tryFor(line, attempt);
+        if (claim) return claim;
+        if (line.hasFailed) throw new UnavailableError();
+      }
+      return null;
     } finally {
-      clearTimeout(timer);
-      signal?.removeEventListener('abort', giveUp);
+      if (--line.members === 0 && this.lines.get(lineKey) === line) this.lines.delete(lineKey);
     }
   }
 
-  private openLine(lineKey: string, awaited: Wanted): Line {
-    const waiters = new Set<Waiter>();
-    const serve = coalesce(async () => {
-      for (const waiter of waiters) if (!(await waiter.tryNow())) return;
-    });
-    const line = { awaited, waiters, serve };
-    this.lines.set(lineKey, line);
-    return line;
+  /** Unless the attempt finds nothing, the next in line tries too. */
+  private async tryFor(line: Line, attempt: () => Promise<Claim | null>): Promise<Claim | null> {
+    let claim: Claim | null | undefined;
+    line.hasMissedNews = false;
+    try {
+      return (claim = await attempt());
+    } finally {
+      if (claim !== null) wake(line);
+      else if (line.hasMissedNews as boolean) void this.look();
+    }
+  }
+
+  private failAll(): void {
+    for (const line of this.lines.values()) {
+      line.hasFailed = true;
+      while (line.queue.wake());
+    }
+    this.lines.clear();
   }
 
   private recount(): void {
@@ -157,7 +149,7 @@ export class WaitingClaims implements BeforeApplicationShutdown {
           typeof awaited === 'string'
             ? !isPaused(heads?.get(awaited)?.status ?? 'error')
             : isWorthTrying(line, awaited, newest?.get(awaited));
-        if (ready) void line.serve();
+        if (ready) wake(line);
       }
       this.failing.reset();
     } catch (error) {
@@ -165,6 +157,10 @@ export class WaitingClaims implements BeforeApplicationShutdown {
       if (this.failing.failed()) this.failAll();
     }
   });
+}
+
+function wake(line: Line): void {
+  if (!line.queue.wake()) line.hasMissedNews = true;
 }
 
 /** SQL cannot tell whether a rule written as code allows a run, so a run that it refused must not keep waking its line. */

@@ -1,0 +1,17 @@
+import { Module } from '@nestjs/common';
+import { DatabaseModule } from '../database/database.module.js';
+import { StoreModule } from '../store/store.module.js';
+import { AccessPolicy } from './access-policy.js';
+import { AccessRecheck } from './access-recheck.js';
+import { Access } from './access.js';
+import { ApiKeys } from './api-keys.js';
+import { BearerAuthenticator } from './bearer-authenticator.js';
+import { Tokens } from './tokens.js';
+
+/** Who a caller is and what they reach: all that `TenantGuard` and `RunOwnershipGuard` need. */
+@Module({
+  imports: [DatabaseModule, StoreModule],
+  providers: [Access, AccessPolicy, AccessRecheck, ApiKeys, BearerAuthenticator, Tokens],
+  exports: [Access, AccessPolicy, AccessRecheck, ApiKeys],
+})
+export class AccessModule {}

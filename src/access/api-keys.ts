@@ -1,0 +1,71 @@
+import { hash, randomBytes } from 'node:crypto';
+import { Injectable } from '@nestjs/common';
+import sql from 'sql-template-tag';
+import { batchByKey } from '../concurrency/batch-by-key.js';
+import { BriefCache } from '../concurrency/brief-cache.js';
+import { Database } from '../database/database.js';
+import type { Principal } from '../domain/reach.js';
+import { UNSCOPED } from '../domain/tenant-scope.js';
+import type { KeyEntity } from './key.entity.js';
+
+export const KEY_PREFIX = 'rf_';
+const PURGE_BATCH = 1_000;
+
+export const newSecret = () => KEY_PREFIX + randomBytes(32).toString('base64url');
+export const hashSecret = (secret: string) => hash('sha256', secret, 'base64url');
+
+export function principalOfKey({
+  id,
+  subject,
+  groups,
+  scopes,
+  tenant,
+  run_id,
+  expires_at,
+}: KeyEntity): Principal {
+  return {
+    keyId: id,
+    subject,
+    groups,
+    scopes,
+    tenant: tenant === null ? UNSCOPED : tenant || null,
+    runId: run_id ?? undefined,
+    expiresAt: expires_at ?? undefined,
+  };
+}
+
+/** The stored keys, as credentials. */
+@Injectable()
+export class ApiKeys {
+  private readonly load = batchByKey<KeyEntity>(
+    (key) => key.secret_hash,
+    (hashes) =>
+      this.database.rows(sql`SELECT * FROM runfeed.keys WHERE secret_hash = ANY(${hashes}::text[])`),
+  );
+
+  private readonly principals = new BriefCache(async (secretHash) => {
+    const key = await this.load(secretHash);
+    return key && principalOfKey(key);
+  });
+
+  constructor(private readonly database: Database) {}
+
+  find(secretHash: string): Promise<Principal | undefined> {
+    return this.principals.get(secretHash);
+  }
+
+  /** Makes a revocation count at once on this instance. */
+  forgetAll(): void {
+    this.principals.clear();
+  }
+
+  /** Deletes one batch of keys that have expired, or whose run is gone. Returns whether there may be more. */
+  async purgeDead(): Promise<boolean> {
+    const purged = await this.database.rows(sql`
+      DELETE FROM runfeed.keys WHERE id = ANY(ARRAY(SELECT id FROM runfeed.keys k
+        WHERE expires_at < now() OR (run_id IS NOT NULL AND NOT EXISTS (SELECT FROM runfeed.runs r WHERE r.id = k.run_id))
+        LIMIT ${PURGE_BATCH} FOR UPDATE SKIP LOCKED))
+      RETURNING id`);
+    return purged.length === PURGE_BATCH;
+  }
+}

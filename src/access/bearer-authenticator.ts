@@ -1,0 +1,29 @@
+import { Injectable } from '@nestjs/common';
+import type { Authenticator } from '../config/hooks.js';
+import { Settings } from '../config/settings.js';
+import { ApiKeys, hashSecret, KEY_PREFIX } from './api-keys.js';
+import { ROOT } from './principals.js';
+import { Tokens } from './tokens.js';
+
+/** The built-in authenticator: the root key, an API key or an OIDC token in `Authorization: Bearer`. */
+@Injectable()
+export class BearerAuthenticator {
+  private readonly rootHash: string | undefined;
+
+  constructor(
+    private readonly keys: ApiKeys,
+    private readonly tokens: Tokens,
+    { rootKey }: Settings,
+  ) {
+    this.rootHash = rootKey && hashSecret(rootKey);
+  }
+
+  readonly authenticate: Authenticator = (request) => {
+    const credential = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
+    if (credential === undefined) return undefined;
+    // Hashes are compared, so the time that it takes says nothing of the secret.
+    const hash = hashSecret(credential);
+    if (hash === this.rootHash) return ROOT;
+    return credential.startsWith(KEY_PREFIX) ? this.keys.find(hash) : this.tokens.find(credential, hash);
+  };
+}

@@ -1,0 +1,42 @@
+import { Global, Module, type DynamicModule } from '@nestjs/common';
+import { checked, refusal } from '../validation/check.js';
+import { Hooks } from './hooks.js';
+import type { RunfeedAsyncOptions, RunfeedOptions } from './options.js';
+import { assertDatabaseChosen, Settings } from './settings.js';
+
+const OPTIONS = Symbol('OPTIONS');
+
+function settingsOf(options: RunfeedOptions): Settings {
+  if (options instanceof Settings) return options;
+  const settings = {
+    ...options,
+    authenticator: undefined,
+    runAccess: undefined,
+    approvalAuthority: undefined,
+  };
+  assertDatabaseChosen(settings, process.env.NODE_ENV);
+  return checked(Settings, settings);
+}
+
+function hooksOf({ authenticator, runAccess, approvalAuthority }: RunfeedOptions): Hooks {
+  const hooks = { authenticator, runAccess, approvalAuthority };
+  for (const [name, hook] of Object.entries(hooks)) {
+    if (hook !== undefined && typeof hook !== 'function') throw refusal(name, 'a function');
+  }
+  return hooks;
+}
+
+/** The checked options. It is global so that every other module can be a plain one; its tokens are not exported from the package. */
+@Global()
+@Module({
+  providers: [
+    { provide: Settings, inject: [OPTIONS], useFactory: settingsOf },
+    { provide: Hooks, inject: [OPTIONS], useFactory: hooksOf },
+  ],
+  exports: [Settings, Hooks],
+})
+export class ConfigModule {
+  static register({ imports, inject, useFactory }: RunfeedAsyncOptions): DynamicModule {
+    return { module: ConfigModule, imports, providers: [{ provide: OPTIONS, inject, useFactory }] };
+  }
+}

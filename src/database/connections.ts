@@ -1,0 +1,43 @@
+import type pg from 'pg';
+import type { Sql } from 'sql-template-tag';
+import { QueryFailedError, type DataSource, type QueryRunner } from 'typeorm';
+import type { PostgresDriver } from 'typeorm/driver/postgres/PostgresDriver.js';
+
+/** A connection from the pool, until `release`. */
+export interface Pooled<Connection> {
+  connection: Connection;
+  release(): unknown;
+}
+
+export async function takeRunner(dataSource: DataSource): Promise<Pooled<QueryRunner>> {
+  const runner = dataSource.createQueryRunner();
+  await runner.connect();
+  return { connection: runner, release: () => runner.release() };
+}
+
+/** For one statement. A QueryRunner takes longer to set up than the statements on an event's way take to run. */
+export async function takeClient(dataSource: DataSource): Promise<Pooled<pg.ClientBase>> {
+  const [client, giveBack] = (await (dataSource.driver as PostgresDriver).obtainMasterConnection()) as [
+    pg.ClientBase,
+    (broken?: Error) => void,
+  ];
+  let broken: Error | undefined;
+  const onError = (error: Error) => (broken = error);
+  client.on('error', onError);
+  return {
+    connection: client,
+    release() {
+      client.off('error', onError);
+      giveBack(broken);
+    },
+  };
+}
+
+/** Fails as a QueryRunner would. */
+export async function rowsOf<Row>(client: pg.ClientBase, { text, values }: Sql): Promise<Row[]> {
+  try {
+    return (await client.query(text, values)).rows as Row[];
+  } catch (error) {
+    throw new QueryFailedError(text, undefined, error as Error);
+  }
+}

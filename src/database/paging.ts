@@ -1,0 +1,71 @@
+import sql, { raw, type Sql } from 'sql-template-tag';
+import { LIMITS } from '../domain/limits.js';
+import type { Page, PageQuery } from '../validation/paging.dto.js';
+
+/** A rule that SQL cannot express may pass over many rows. One request reads no more than this many batches for it. */
+const MAX_BATCHES = 10;
+
+/** A place in a list that is ordered by a number (a time in milliseconds, or an index), then by id. */
+export interface Keyset {
+  position: number;
+  id: string;
+}
+
+function encodeKeyset({ position, id }: Keyset): string {
+  return `${position}_${id}`;
+}
+
+function decodeKeyset(cursor: string): Keyset {
+  const [position, id = ''] = cursor.split('_');
+  return { position: Number(position), id };
+}
+
+export interface Measured {
+  bytes: number;
+  /** How many rows the query selected before the cut. */
+  selected: number;
+}
+
+/** Keeps the rows of a query, which has a `bytes` column, until they fill a page. Large values that are cut are never fetched. */
+export function cutByBytes(query: Sql, order: string, maxBytes: number = LIMITS.pageBytes): Sql {
+  return sql`
+    SELECT * FROM (
+      SELECT *, sum(bytes) OVER (ORDER BY ${raw(order)}) - bytes AS bytes_before, (count(*) OVER ())::integer AS selected
+      FROM (${query}) selection
+    ) measured
+    WHERE bytes_before < ${maxBytes} ORDER BY ${raw(order)}`;
+}
+
+export interface Listing<Row, Item> {
+  /** At most `limit` rows after the keyset, through `cutByBytes`. */
+  fetch: (after: Keyset | undefined, limit: number) => Promise<(Row & Measured)[]>;
+  keysetOf: (row: Row) => Keyset;
+  /** Undefined leaves the row out. */
+  toItem: (row: Row) => Item | undefined | Promise<Item | undefined>;
+}
+
+export async function readPage<Row, Item>(
+  { cursor, limit = LIMITS.defaultPageItems }: PageQuery,
+  listing: Listing<Row, Item>,
+): Promise<Page<Item>> {
+  let after = cursor === undefined ? undefined : decodeKeyset(cursor);
+  const items: Item[] = [];
+  let bytes = 0;
+  for (let batch = 0; batch < MAX_BATCHES; batch++) {
+    // One row more than is needed tells whether anything follows.
+    const wanted = (batch === 0 ? limit : Math.max(limit, LIMITS.defaultPageItems)) + 1;
+    const rows = await listing.fetch(after, wanted);
+    for (const row of rows) {
+      if (after && (items.length === limit || bytes >= LIMITS.pageBytes))
+        return { items, next_cursor: encodeKeyset(after) };
+      const item = await listing.toItem(row);
+      after = listing.keysetOf(row);
+      if (item === undefined) continue;
+      items.push(item);
+      bytes += row.bytes;
+    }
+    if (rows.length < wanted && rows.length === (rows[0]?.selected ?? 0)) return { items, next_cursor: null };
+    if (items.length === limit || bytes >= LIMITS.pageBytes) break;
+  }
+  return { items, next_cursor: after ? encodeKeyset(after) : null };
+}

@@ -1,0 +1,27 @@
+import { CreateSchema1798761600000 } from '../../migrations/1798761600000-create-schema.js';
+import { CreateEventFunctions1798761600001 } from '../../migrations/1798761600001-create-event-functions.js';
+import { AddGuestsAndClaims1798848000000 } from '../../migrations/1798848000000-add-guests-and-claims.js';
+import { KeyEntity } from '../access/key.entity.js';
+import { PauseEntity } from '../pauses/pause.entity.js';
+import { RunEntity } from '../runs/run.entity.js';
+import { ActivityEntity, ActivityHeadEntity } from '../store/entities/activity.entity.js';
+import { EventChunkEntity } from '../store/entities/event-chunk.entity.js';
+import { ReceiptEntity } from '../store/entities/receipt.entity.js';
+import { RunReaderEntity } from '../store/entities/run-reader.entity.js';
+import { ErasureEntity, UptimeEntity } from '../store/entities/upkeep.entity.js';
+
+export const TABLES = {
+  entities: [
+    RunEntity,
+    RunReaderEntity,
+    EventChunkEntity,
+    PauseEntity,
+    ReceiptEntity,
+    ActivityEntity,
+    ActivityHeadEntity,
+    UptimeEntity,
+    ErasureEntity,
+    KeyEntity,
+  ],
+  migrations: [CreateSchema1798761600000, CreateEventFunctions1798761600001, AddGuestsAndClaims1798848000000],
+};

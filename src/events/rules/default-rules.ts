@@ -1,0 +1,49 @@
+import { PAUSE_KINDS, PAUSE_OUTCOMES, RUN_STATUSES, TOOL_TARGETS } from '../../domain/vocabulary.js';
+import type { FieldKind, FieldRules, ViewRules } from './view-rules.js';
+
+const status: FieldKind = { enum: RUN_STATUSES };
+const kind: FieldKind = { enum: PAUSE_KINDS };
+const target: FieldKind = { enum: TOOL_TARGETS };
+
+const ended: FieldRules = { status, failure_reason: { enum: ['worker_lost'] } };
+const message: FieldRules = { message_id: 'id', text: 'text' };
+const failure: FieldRules = {
+  status_code: 'number',
+  attempt: 'number',
+  duration_ms: 'number',
+  retryable: 'boolean',
+};
+const tool: FieldRules = { tool_name: 'tool', target, success: 'boolean', duration_ms: 'number' };
+
+/** Prompts, provider bodies, tool arguments and results, error text and people's answers have no rule, on purpose. */
+export const DEFAULT_RULES: ViewRules = {
+  'run.started': { agent_name: 'text' },
+  'run.paused': {
+    status,
+    kind,
+    pause_id: 'id',
+    pending_tool_calls: { list: { object: { name: 'text', target } } },
+  },
+  'run.resumed': { pause_id: 'id', kind, outcome: { enum: PAUSE_OUTCOMES }, answered_by: 'text' },
+  'run.claimed': { pause_id: 'id' },
+  'run.cancel_requested': { requested_by: 'text' },
+  'run.completed': ended,
+  'run.error': ended,
+  'run.cancelled': { status, requested_by: 'text' },
+  'message.delta': message,
+  'message.completed': message,
+  'llm.completed': {
+    input_tokens: 'number',
+    output_tokens: 'number',
+    cache_read_input_tokens: 'number',
+    cache_creation_input_tokens: 'number',
+    reasoning_tokens: 'number',
+    cost_usd: 'number',
+    duration_ms: 'number',
+    has_tool_calls: 'boolean',
+  },
+  'llm.failed': failure,
+  'provider.retry': failure,
+  'tool.started': tool,
+  'tool.completed': tool,
+};

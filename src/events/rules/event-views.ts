@@ -1,0 +1,57 @@
+/** The one projection of an event, for history, live feeds and the library. */
+import { parseJson, stringifyJson, type JsonObject } from '../../domain/json.js';
+import type { Audience } from '../../pauses/rules/audience.js';
+import { pendingPause } from '../../pauses/rules/pause-views.js';
+import type { StoredPause } from '../../pauses/rules/stored-pause.js';
+import type { EventView } from '../events.dto.js';
+import { Allowlist, type DeclaredTools } from './allowlist.js';
+import type { LoggedEvent } from './stored-events.js';
+import { checkedViewRules, type ViewRules } from './view-rules.js';
+
+/** What a view depends on besides its event. */
+export interface ViewContext {
+  allowlist: Allowlist;
+  tools: DeclaredTools;
+  activePause: StoredPause | undefined;
+}
+
+function shownData(
+  event: LoggedEvent,
+  audience: Audience,
+  { allowlist, tools, activePause }: ViewContext,
+): string {
+  if (audience === 'payloads') return event.json;
+  if (event.sequence_index === activePause?.sequence_index)
+    return stringifyJson(pendingPause(activePause, audience));
+  return allowlist.apply(event.event_type, event.json, tools);
+}
+
+/** A view as one line of JSON. Types, ids and times hold nothing that needs escaping. */
+export function encodeView(event: LoggedEvent, audience: Audience, context: ViewContext): string {
+  const correlation = event.correlation_id === null ? 'null' : `"${event.correlation_id}"`;
+  return `{"sequence_index":${event.sequence_index},"event_type":"${event.event_type}","created_at":"${event.created_at}","correlation_id":${correlation},"data":${shownData(event, audience, context)}}`;
+}
+
+export function toView(event: LoggedEvent, audience: Audience, context: ViewContext): EventView {
+  return withData(event, shownData(event, audience, context));
+}
+
+export function withData(
+  { sequence_index, event_type, created_at, correlation_id }: Omit<EventView, 'data'>,
+  json: string,
+): EventView {
+  return { sequence_index, event_type, created_at, correlation_id, data: parseJson(json) as JsonObject };
+}
+
+const DEFAULT_ALLOWLIST = new Allowlist();
+
+/**
+ * Redacts a stored event with the default rules, and `rules` if given. It needs no database, so it treats every
+ * pause as past and every tool as undeclared.
+ */
+export function redactEvent(event: EventView, options?: { rules?: ViewRules }): EventView {
+  const allowlist = options?.rules
+    ? new Allowlist(checkedViewRules(options.rules, 'rules'))
+    : DEFAULT_ALLOWLIST;
+  return withData(event, allowlist.apply(event.event_type, stringifyJson(event.data), new Set()));
+}

@@ -1,0 +1,52 @@
+import { isJsonObject } from '../../domain/json.js';
+import { encodeWithin, LIMITS } from '../../domain/limits.js';
+import { EVENT_TYPE, EXPECTED, isJson, PLAIN_ID } from '../../domain/values.js';
+import { refusal, unknownField } from '../../validation/check.js';
+import type { EventView } from '../events.dto.js';
+
+/** An event on its way in. Its data is JSON text from here on, and is parsed again only to be redacted. */
+export interface EncodedEvent {
+  event_type: string;
+  correlation_id: string | null;
+  json: string;
+}
+
+/** An event with its place in the log. */
+export interface LoggedEvent extends EncodedEvent {
+  sequence_index: number;
+  created_at: string;
+}
+
+/** An event as stored, with nothing redacted. */
+export interface StoredEvent extends EventView {
+  run_id: string;
+}
+
+const EVENT_FIELDS = ['event_type', 'data', 'correlation_id'];
+
+/** Checked by hand: it runs for every event of every append, and class-validator costs more than storing one. */
+export function encodeEvent(event: unknown, path: string): EncodedEvent {
+  if (!isJsonObject(event)) throw refusal(path, 'an object');
+  for (const key in event) {
+    if (!EVENT_FIELDS.includes(key)) throw unknownField(key, EVENT_FIELDS, (field) => `${path}.${field}`);
+  }
+  const { event_type, data = {}, correlation_id = null } = event;
+  if (typeof event_type !== 'string' || !EVENT_TYPE.test(event_type))
+    throw refusal(`${path}.event_type`, EXPECTED.eventType);
+  if (event_type.startsWith('run.'))
+    throw refusal(`${path}.event_type`, 'outside "run.*", which only the server writes');
+  if (correlation_id !== null && (typeof correlation_id !== 'string' || !PLAIN_ID.test(correlation_id)))
+    throw refusal(`${path}.correlation_id`, `null or ${EXPECTED.plainId}`);
+  if (!isJsonObject(data) || !isJson(data)) throw refusal(`${path}.data`, `an object of ${EXPECTED.json}`);
+  return { event_type, correlation_id, json: encodeWithin(LIMITS.eventBytes, data, path) };
+}
+
+export function toLogged(event: EncodedEvent, index: number, createdAt: string): LoggedEvent {
+  return {
+    event_type: event.event_type,
+    correlation_id: event.correlation_id,
+    json: event.json,
+    sequence_index: index,
+    created_at: createdAt,
+  };
+}

@@ -1,0 +1,31 @@
+import type { ServerResponse } from 'node:http';
+import type { Readable } from 'node:stream';
+import onHeaders from 'on-headers';
+
+type NestStream = Readable & { commitHeaders?: () => void };
+
+/**
+ * Lets Nest send the headers of an `@Sse` response, and then cuts its stream loose: that cannot share encoded frames
+ * between followers, shows no backpressure, and numbers frames that must have no id.
+ *
+ * Call this before the handler, and its result in the handler. Until then Nest can still answer with an error.
+ */
+export function prepareTakeOver(response: ServerResponse): () => Promise<void> {
+  const piped = new Promise<NestStream>((resolve) => response.once('pipe', resolve));
+  const headersSent = new Promise<void>((resolve) =>
+    onHeaders(response, () => {
+      // Otherwise a stalled reader could keep the connection past the deadline, once the last bytes are with the kernel.
+      response.setHeader('Connection', 'close');
+      resolve();
+    }),
+  );
+  return async () => {
+    const nestStream = await piped;
+    nestStream.unpipe(response);
+    // Nest 11 sends no headers for a stream that ends empty.
+    nestStream.once('finish', () => response.headersSent || nestStream.commitHeaders?.());
+    await headersSent;
+    // A pipelined response gets the socket once those ahead of it are done.
+    if (!response.socket) await new Promise((resolve) => response.once('socket', resolve));
+  };
+}

@@ -1,0 +1,81 @@
+import { applyDecorators } from '@nestjs/common';
+import { IsBoolean, IsDefined, IsString, MaxLength } from 'class-validator';
+import { InvalidArgumentError, PauseIdRequiredError } from '../domain/errors.js';
+import type { Json, JsonObject } from '../domain/json.js';
+import { encodeWithin, LIMITS } from '../domain/limits.js';
+import { IsId, IsJson, IsJsonObject, IsName, IsNestedList, Optional } from '../validation/decorators.js';
+import { ApiProperty } from '../validation/swagger.js';
+
+const IsReason = () =>
+  applyDecorators(
+    MaxLength(LIMITS.reasonChars, {
+      message: `$property must be a string of at most ${LIMITS.reasonChars} characters`,
+    }),
+    ApiProperty({ maxLength: LIMITS.reasonChars }),
+  );
+
+export class ResumeRequest {
+  @ApiProperty({ description: 'The `pause_id` of the pause that the person saw.' })
+  @IsDefined({ context: { Refusal: PauseIdRequiredError } })
+  @IsId()
+  expected_pause_id!: string;
+
+  static verify(answer: ResumeRequest): void {
+    encodeWithin(LIMITS.eventBytes, answer, 'The answer');
+  }
+}
+
+export class Decision {
+  @IsName() call_id!: string;
+  @ApiProperty() @IsBoolean() approved!: boolean;
+  @Optional() @IsReason() reason?: string;
+
+  @Optional({
+    description: 'Replaces the arguments of an `editable` call. Leave its `locked_fields` as they are.',
+  })
+  @IsJsonObject()
+  params?: JsonObject;
+
+  static verify({ params, approved }: Decision): void {
+    if (params && !approved)
+      throw new InvalidArgumentError('decisions may hold params only for an approved call.');
+  }
+}
+
+export class ApprovalRequest extends ResumeRequest {
+  @Optional({ description: 'One decision for every call. Send this or `decisions`.' })
+  @IsBoolean()
+  approved?: boolean;
+
+  @Optional({ description: 'Goes with `approved`.' }) @IsReason() reason?: string;
+
+  @Optional({ description: 'One for each call.' })
+  @IsNestedList(Decision, 1, LIMITS.callsPerPause)
+  decisions?: Decision[];
+
+  static override verify(answer: ApprovalRequest): void {
+    const { approved, reason, decisions } = answer;
+    if ((approved === undefined) === (decisions === undefined))
+      throw new InvalidArgumentError('Send either approved or decisions.');
+    if (decisions && reason !== undefined)
+      throw new InvalidArgumentError('reason goes with approved; with decisions, give each its own reason.');
+    super.verify(answer);
+  }
+}
+
+export class InputRequest extends ResumeRequest {
+  @ApiProperty() @IsString() text!: string;
+}
+
+export class ToolResult {
+  @IsName() call_id!: string;
+  @ApiProperty() @IsBoolean() success!: boolean;
+  @Optional() @IsJson() result?: Json;
+  @Optional() @IsJson() error?: Json;
+}
+
+export class ToolResultsRequest extends ResumeRequest {
+  @ApiProperty({ description: 'One for each call.' })
+  @IsNestedList(ToolResult, 1, LIMITS.callsPerPause)
+  results!: ToolResult[];
+}

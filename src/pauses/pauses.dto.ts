@@ -1,0 +1,179 @@
+import { IsBoolean, IsString } from 'class-validator';
+import { InvalidArgumentError } from '../domain/errors.js';
+import type { Json, JsonObject } from '../domain/json.js';
+import { encodeWithin, LIMITS } from '../domain/limits.js';
+import { isApproval, KIND_RULES, type PauseKind } from '../domain/pause-kinds.js';
+import {
+  PAUSE_KINDS,
+  PAUSE_OUTCOMES,
+  PAUSED_STATUSES,
+  TOOL_TARGETS,
+  type PausedStatus,
+  type PauseOutcome,
+  type ToolTarget,
+} from '../domain/vocabulary.js';
+import { Run } from '../runs/runs.dto.js';
+import {
+  ANY_JSON,
+  ANY_OBJECT,
+  ID,
+  INTEGER,
+  IsJson,
+  IsJsonObject,
+  IsListOf,
+  IsName,
+  IsNestedList,
+  IsOneOf,
+  IsPayloadsFlag,
+  IsReader,
+  IsSeconds,
+  IsText,
+  Nullable,
+  Optional,
+  orNull,
+  TIME,
+} from '../validation/decorators.js';
+import { PageQuery } from '../validation/paging.dto.js';
+import { ApiProperty, ApiPropertyOptional, ApiSchema, IntersectionType } from '../validation/swagger.js';
+
+export class ToolCall {
+  @IsName() id!: string;
+  @IsName() name!: string;
+
+  @ApiProperty({ description: 'The arguments as the model sent them, or null if you do not have them.' })
+  @Nullable()
+  @IsJsonObject()
+  params!: JsonObject | null;
+
+  @Optional({ description: 'The real values, where they differ. Readers see them only for a client tool.' })
+  @IsJsonObject()
+  execution_params?: JsonObject;
+
+  @Optional({ description: '`client` in a `client_tool` pause, otherwise `server`, by default.' })
+  @IsOneOf(TOOL_TARGETS)
+  target?: ToolTarget;
+
+  @Optional({ description: 'Whether an approver may replace the arguments.' })
+  @IsBoolean()
+  editable?: boolean;
+}
+
+export class PauseRequest {
+  @IsOneOf(PAUSE_KINDS) kind!: PauseKind;
+
+  @Optional({ description: '`approval` and `client_tool` need one or more.' })
+  @IsNestedList(ToolCall, 0, LIMITS.callsPerPause)
+  tool_calls?: ToolCall[];
+
+  @Optional({ description: '`input` needs one.' }) @IsString() question?: string;
+  @Optional({ description: 'Suggested answers.' }) @IsListOf(IsText) options?: string[];
+  @Optional() @IsString() reason?: string;
+  @Optional() @IsString() message?: string;
+  @Optional() @IsSeconds() expires_in_s?: number;
+
+  @Optional({ description: 'Only these may decide the approval. They become guests of the run.' })
+  @IsListOf(IsReader, 1)
+  approvers?: string[];
+
+  @Optional({ description: "Bar the run's owner, its creator and yourself from deciding the approval." })
+  @IsBoolean()
+  exclude_owner?: boolean;
+
+  @Optional({ description: "The worker's own state. Only a claim returns it." })
+  @IsJson()
+  checkpoint?: Json;
+
+  static verify(pause: PauseRequest): void {
+    const { needs } = KIND_RULES[pause.kind];
+    if (needs && !pause[needs]?.length)
+      throw new InvalidArgumentError(`${needs} must not be empty for this kind of pause.`);
+    if (!isApproval(pause) && (pause.approvers || pause.exclude_owner))
+      throw new InvalidArgumentError('approvers and exclude_owner apply only to an approval.');
+    const { tool_calls = [], question, options, reason, message, approvers } = pause;
+    if (new Set(tool_calls.map((call) => call.id)).size < tool_calls.length)
+      throw new InvalidArgumentError('tool_calls must have distinct ids.');
+    encodeWithin(
+      LIMITS.pauseBytes,
+      { tool_calls, question, options, reason, message, approvers },
+      'The pause, apart from its checkpoint,',
+    );
+  }
+}
+
+/** What a pause asks, of whom, and until when. */
+export class PauseTerms {
+  @ApiProperty(ID) pause_id!: string;
+  @ApiProperty({ enum: PAUSE_KINDS }) kind!: PauseKind;
+  @ApiProperty(orNull()) question!: string | null;
+  @ApiProperty(orNull({ type: [String] })) options!: string[] | null;
+  @ApiProperty(orNull()) reason!: string | null;
+  @ApiProperty(orNull()) message!: string | null;
+  /** Null when anyone with `runs:approve` who reaches the run may decide. */
+  @ApiProperty(orNull({ type: [String] })) approvers!: string[] | null;
+  @ApiProperty() exclude_owner!: boolean;
+  @ApiProperty(TIME) created_at!: string;
+  @ApiProperty(orNull(TIME)) expires_at!: string | null;
+}
+
+export class PendingToolCall {
+  @ApiProperty() id!: string;
+  @ApiProperty() name!: string;
+  @ApiProperty({ enum: TOOL_TARGETS }) target!: ToolTarget;
+  @ApiProperty(orNull(ANY_OBJECT)) params!: JsonObject | null;
+  @ApiProperty() args_hidden!: boolean;
+  @ApiProperty() editable!: boolean;
+  /** The paths in `params` that stand for other values, and that an edit must leave as they are. */
+  @ApiProperty() locked_fields!: string[];
+}
+
+export class PendingPause extends PauseTerms {
+  @ApiProperty(ID) run_id!: string;
+  @ApiProperty({ enum: PAUSED_STATUSES }) status!: PausedStatus;
+  @ApiProperty({ type: [PendingToolCall] }) pending_tool_calls!: PendingToolCall[];
+}
+
+export class InboxItem {
+  @ApiProperty({ type: Run }) run!: Run;
+  @ApiProperty({ type: PendingPause }) pause!: PendingPause;
+  @ApiProperty() can_answer!: boolean;
+}
+
+export class InboxQuery extends PageQuery {
+  @Optional() @IsOneOf(PAUSE_KINDS) kind?: PauseKind;
+  @Optional() @IsName() agent_name?: string;
+  @Optional() @IsBoolean() can_answer?: boolean;
+}
+
+/** What an answer said about one call: a decision, or a client tool's result. */
+export class CallAnswer {
+  @ApiPropertyOptional() approved?: boolean;
+  @ApiPropertyOptional(orNull()) reason?: string | null;
+  /** Where present, what was approved: as it was typed or, in a claim, with the real values in place. */
+  @ApiPropertyOptional(ANY_OBJECT) edited_params?: JsonObject;
+  @ApiPropertyOptional() success?: boolean;
+  @ApiPropertyOptional(ANY_JSON) result?: Json;
+  @ApiPropertyOptional(ANY_JSON) error?: Json;
+}
+
+/** A call in the audit trail. `params` is null, and the answer absent, where the caller may not see them. */
+@ApiSchema()
+export class AuditedCall extends IntersectionType(PendingToolCall, CallAnswer) {}
+
+/** How a pause ended. All null while it is active. */
+export class PauseEnding {
+  @ApiProperty(orNull({ enum: PAUSE_OUTCOMES })) outcome!: PauseOutcome | null;
+  @ApiProperty(orNull()) answered_by!: string | null;
+  @ApiProperty(orNull(ID)) answered_with_key_id!: string | null;
+  @ApiProperty(orNull(TIME)) answered_at!: string | null;
+}
+
+/** A pause in the audit trail. */
+export class AuditedPause extends IntersectionType(PauseTerms, PauseEnding) {
+  @ApiProperty(INTEGER) sequence_index!: number;
+  @ApiProperty({ type: [AuditedCall] }) tool_calls!: AuditedCall[];
+  @ApiProperty(orNull()) text!: string | null;
+}
+
+export class PausesQuery extends PageQuery {
+  @IsPayloadsFlag() include_payloads?: boolean;
+}

@@ -1,0 +1,91 @@
+/** What an answer does to the pause that it is aimed at. */
+import { ArgsHiddenError, InvalidArgumentError } from '../../domain/errors.js';
+import { encodeWithin, LIMITS } from '../../domain/limits.js';
+import type { PauseOutcome } from '../../domain/vocabulary.js';
+import type { ApprovalRequest, InputRequest, ResumeRequest, ToolResultsRequest } from '../answers.dto.js';
+import type { CallAnswer } from '../pauses.dto.js';
+import { assertLocksKept } from './edits.js';
+import type { PauseAnswer, StoredCall, StoredPause } from './stored-pause.js';
+
+export type Answer =
+  | { form: 'approval'; request: ApprovalRequest }
+  | { form: 'input'; request: InputRequest }
+  | { form: 'client_tool'; request: ToolResultsRequest }
+  | { form: 'paused'; request: ResumeRequest };
+
+export interface Resolution {
+  outcome: PauseOutcome;
+  answer: PauseAnswer;
+}
+
+export function resolveAnswer(pause: StoredPause, { form, request }: Answer): Resolution {
+  switch (form) {
+    case 'approval':
+      return decide(pause.tool_calls, request);
+    case 'input':
+      return { outcome: 'answered', answer: { text: request.text } };
+    case 'client_tool':
+      return report(pause.tool_calls, request);
+    case 'paused':
+      return { outcome: 'answered', answer: {} };
+  }
+}
+
+function decide(calls: StoredCall[], { approved = false, reason, decisions }: ApprovalRequest): Resolution {
+  const decided = pair(
+    calls,
+    decisions ?? calls.map(({ id }) => ({ call_id: id, approved, reason, params: undefined })),
+    'decisions',
+  );
+  if (decided.some(([call, decision]) => decision.params && !call.editable)) {
+    throw new InvalidArgumentError(
+      'decisions may hold params only for an editable call. Approve or reject the others as they are.',
+    );
+  }
+  if (decided.some(([call, decision]) => decision.approved && call.params === null))
+    throw new ArgsHiddenError();
+  const callOf = new Map(calls.map((call) => [call.id, call]));
+  const edits = (decisions ?? []).flatMap(({ call_id, params }, at) =>
+    params ? { call: callOf.get(call_id) as StoredCall, params, argument: `decisions[${at}].params` } : [],
+  );
+  assertLocksKept(calls, edits);
+
+  const answers = decided.map(([, decision]): CallAnswer => ({
+    approved: decision.approved,
+    reason: decision.reason ?? null,
+    edited_params: decision.params,
+  }));
+  encodeWithin(LIMITS.eventBytes, answers, 'The answer, with its reason on every call,');
+  const approvals = answers.filter((answer) => answer.approved).length;
+  return {
+    outcome: approvals === calls.length ? 'approved' : approvals === 0 ? 'rejected' : 'mixed',
+    answer: { calls: answers },
+  };
+}
+
+function report(calls: StoredCall[], { results }: ToolResultsRequest): Resolution {
+  const reported = pair(calls, results, 'results');
+  if (reported.some(([call, { success }]) => success && (call.execution_params ?? call.params) === null))
+    throw new ArgsHiddenError();
+  return {
+    outcome: 'answered',
+    answer: {
+      calls: reported.map(([, { success, result = null, error = null }]) => ({ success, result, error })),
+    },
+  };
+}
+
+function pair<Reply extends { call_id: string }>(
+  calls: StoredCall[],
+  replies: Reply[],
+  field: string,
+): [StoredCall, Reply][] {
+  const byId = new Map(replies.map((reply) => [reply.call_id, reply]));
+  return calls.map((call) => {
+    const reply = byId.get(call.id);
+    if (reply && replies.length === calls.length) return [call, reply];
+    throw new InvalidArgumentError(
+      `${field} must name every call of the pause exactly once. Take each call_id from the pending pause.`,
+    );
+  });
+}

@@ -1,0 +1,65 @@
+import type { AnswerForm } from '../../domain/pause-kinds.js';
+import { actorEntries, namesOf, type Actor } from '../../domain/reach.js';
+import { shareAnEntry } from '../../domain/subjects.js';
+import type { Scope, ToolTarget } from '../../domain/vocabulary.js';
+import type { CallAnswer, PauseEnding, PauseTerms, ToolCall } from '../pauses.dto.js';
+
+export type StoredCall = ToolCall & { target: ToolTarget; editable: boolean };
+
+/** The part of a pause that is stored as one JSON text. */
+export interface PauseContent extends Pick<PauseTerms, 'question' | 'options' | 'reason' | 'message'> {
+  tool_calls: StoredCall[];
+}
+
+/** What a person answered. `calls` lines up with the pause's calls. */
+export interface PauseAnswer {
+  text?: string;
+  calls?: CallAnswer[];
+}
+
+/** A whole pause, apart from its checkpoint. Readers get a projection of it, never this. */
+export interface StoredPause extends PauseTerms, PauseEnding {
+  run_id: string;
+  sequence_index: number;
+  tool_calls: StoredCall[];
+  owner_at_pause: string;
+  /** Under `exclude_owner`: every name of whoever opened the pause, and owners who have handed the run on since. */
+  excluded: string[];
+  answer: PauseAnswer;
+}
+
+export const SCOPE_TO_ANSWER: Record<AnswerForm, Scope> = {
+  approval: 'runs:approve',
+  input: 'runs:respond',
+  client_tool: 'runs:respond',
+  paused: 'runs:respond',
+};
+
+export function isNamedIn({ approvers }: Pick<PauseTerms, 'approvers'>, actor: Actor): boolean {
+  return approvers !== null && shareAnEntry(actorEntries(actor), approvers);
+}
+
+interface RunHolders {
+  owner_id: string;
+  created_by: string;
+  creator_aliases: string[];
+}
+
+/** Whether the pause's own rules let the actor answer it. */
+export function mayAnswer(actor: Actor, pause: StoredPause, run: RunHolders): boolean {
+  if (pause.exclude_owner && isExcluded(actor, pause, run)) return false;
+  return pause.approvers === null ? !actor.isGuest : isNamedIn(pause, actor);
+}
+
+/** Four eyes fail closed: any name of the actor's that is also one of theirs, in any letter case, is the same person. */
+function isExcluded(actor: Actor, pause: StoredPause, run: RunHolders): boolean {
+  const names = new Set(namesOf(actor).map((name) => name.toLowerCase()));
+  const barred = [
+    run.owner_id,
+    run.created_by,
+    ...run.creator_aliases,
+    pause.owner_at_pause,
+    ...pause.excluded,
+  ];
+  return barred.some((name) => names.has(name.toLowerCase()));
+}

@@ -1,0 +1,49 @@
+/** A run as a value. A change of status is a function from one snapshot to the next, and touches no database. */
+import { stringifyJson, type Json } from '../../domain/json.js';
+import type { RunStatus } from '../../domain/vocabulary.js';
+import { toLogged, type LoggedEvent } from '../../events/rules/stored-events.js';
+import type { StoredPause } from '../../pauses/rules/stored-pause.js';
+import type { StoredRun } from '../run.entity.js';
+
+export interface Snapshot {
+  readonly run: Readonly<StoredRun>;
+  /** The pause that the run was waiting on when it was read, or that has been opened since. */
+  readonly pause?: Readonly<StoredPause>;
+  /** The checkpoint of a pause that has just been opened. */
+  readonly checkpoint?: Json;
+  /** What has happened since the run was read. */
+  readonly events: readonly LoggedEvent[];
+  /** The database's clock, read once the run was locked. */
+  readonly now: Date;
+}
+
+export type Transition = (snapshot: Snapshot) => Snapshot;
+
+export function withRun(snapshot: Snapshot, changes: Partial<StoredRun>): Snapshot {
+  return { ...snapshot, run: { ...snapshot.run, ...changes } };
+}
+
+export function withEvent(snapshot: Snapshot, eventType: `run.${string}`, data: object): Snapshot {
+  const { run, events, now } = snapshot;
+  const index = run.last_sequence_index + 1;
+  const event = { event_type: eventType, correlation_id: null, json: stringifyJson(data) };
+  return {
+    ...withRun(snapshot, { last_sequence_index: index, updated_at: now }),
+    events: [...events, toLogged(event, index, now.toISOString())],
+  };
+}
+
+/** A status never changes without its event, and a claim lasts only until the status changes. */
+export function withStatus(
+  snapshot: Snapshot,
+  status: RunStatus,
+  eventType: `run.${string}`,
+  data: object,
+): Snapshot {
+  return withEvent(withRun(snapshot, { status, status_at: snapshot.now, claim_id: null }), eventType, data);
+}
+
+/** The pause that still waits for its answer. */
+export function activePause({ pause }: Snapshot): Readonly<StoredPause> | undefined {
+  return pause?.outcome === null ? pause : undefined;
+}

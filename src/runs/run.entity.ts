@@ -1,0 +1,72 @@
+import { Column, Entity, ForeignKey, Index, PrimaryColumn } from 'typeorm';
+import { TimeColumn } from '../database/time-column.js';
+import { PAUSED_STATUSES, TERMINAL_STATUSES, type RunStatus } from '../domain/vocabulary.js';
+
+const statusIn = (statuses: readonly RunStatus[]) => `status IN ('${statuses.join("', '")}')`;
+/** Written out, not bound, so that the planner matches them to the partial indexes. */
+export const IS_PAUSED = statusIn(PAUSED_STATUSES);
+export const IS_FINISHED = statusIn(TERMINAL_STATUSES);
+
+/** The columns that an append updates are in no index, so that it updates the row in place. */
+@Entity('runs')
+@Index('runs_by_time', ['created_at', 'id'])
+@Index('runs_by_tenant', ['tenant', 'created_at', 'id'])
+@Index('runs_by_status', ['status', 'tenant', 'created_at', 'id'])
+@Index('runs_by_agent', ['agent_name', 'tenant', 'created_at', 'id'])
+@Index('runs_by_owner', { synchronize: false })
+@Index('runs_by_parent', ['parent_run_id', 'created_at', 'id'], { where: 'parent_run_id IS NOT NULL' })
+@Index('runs_by_request', ['request_id', 'tenant'], { where: 'request_id IS NOT NULL' })
+@Index('runs_request_key', ['request_key'], { unique: true, where: 'request_key IS NOT NULL' })
+@Index('runs_by_label', { synchronize: false })
+@Index('runs_paused', ['status_at', 'id'], { where: IS_PAUSED })
+@Index('runs_paused_by_tenant', ['tenant', 'status_at', 'id'], { where: IS_PAUSED })
+@Index('runs_queued', ['agent_name', 'tenant', 'status_at', 'id'], { where: "status = 'queued'" })
+@Index('runs_leased', ['id'], { where: "status = 'running' AND lease_s IS NOT NULL" })
+@Index('runs_finished', ['status_at'], { where: IS_FINISHED })
+export class RunEntity {
+  @PrimaryColumn('uuid') id!: string;
+  /** `''` for an untenanted run. */
+  @Column('text') tenant!: string;
+  @Column('text') agent_name!: string;
+  @Column('text') status!: RunStatus;
+  @Column('text') owner_id!: string;
+  @Column('text') created_by!: string;
+  /** The creator's other names, which `exclude_owner` bars. */
+  @Column('text', { array: true, default: '{}' }) creator_aliases!: string[];
+  @Column('text', { array: true }) shared_with!: string[];
+  /** The approvers whom its pauses named, as `entryKey` spells them. */
+  @Column('text', { array: true, default: '{}' }) guests!: string[];
+  @Column('jsonb') labels!: Record<string, string>;
+  @Column('text', { array: true }) tools!: string[];
+  @Column('text', { nullable: true }) request_id!: string | null;
+  /** A hash of tenant, creator and request id, which together can be too long for an index. */
+  @Column('bytea', { nullable: true }) request_key!: Uint8Array | null;
+  @Column('bytea', { nullable: true }) request_hash!: Uint8Array | null;
+  /** A hash of the idempotency key that started the run, for as long as the first claim lasts. */
+  @Column('bytea', { nullable: true }) start_key!: Uint8Array | null;
+  /** The claim of the worker that is running it. No read and no event shows it. */
+  @Column('uuid', { nullable: true }) claim_id!: string | null;
+  @Column('uuid', { nullable: true }) parent_run_id!: string | null;
+  /** Stays after the answer, for the claim. */
+  @Column('uuid', { nullable: true }) last_pause_id!: string | null;
+  @Column('boolean') cancel_requested!: boolean;
+  /** Who asked for the first cancel that reached the run, even after it had finished. */
+  @Column('text', { nullable: true }) cancelled_by!: string | null;
+  @Column('integer') last_sequence_index!: number;
+  @Column('integer', { nullable: true }) lease_s!: number | null;
+  /** About how many bytes the run takes in a response, for cutting pages. */
+  @Column('integer') size!: number;
+  @TimeColumn() created_at!: Date;
+  @TimeColumn() updated_at!: Date;
+  /** When it entered its status: the order of the inbox, the queue and retention. */
+  @TimeColumn() status_at!: Date;
+  /** The worker's last write or heartbeat. */
+  @TimeColumn() seen_at!: Date;
+}
+
+/** The columns that only the statements which need them read. */
+export const UNREAD_COLUMNS = ['tools', 'request_key', 'request_hash', 'start_key', 'seen_at'] as const;
+export type StoredRun = Omit<RunEntity, (typeof UNREAD_COLUMNS)[number]>;
+
+/** The row goes when its run does. */
+export const BelongsToRun = (name: string) => ForeignKey(() => RunEntity, { name, onDelete: 'CASCADE' });

@@ -1,0 +1,199 @@
+import { Inject } from '@nestjs/common';
+import type { Actor, RunAccess } from '../domain/reach.js';
+import { assertUnscoped, tenantFilter, type TenantScope, type UNSCOPED } from '../domain/tenant-scope.js';
+import { EventsQuery, type EventPage, type EventView } from '../events/events.dto.js';
+import type { StoredEvent } from '../events/rules/stored-events.js';
+import {
+  InboxQuery,
+  PausesQuery,
+  type AuditedPause,
+  type InboxItem,
+  type PendingPause,
+} from '../pauses/pauses.dto.js';
+import { auditedPause, pendingPause } from '../pauses/rules/pause-views.js';
+import { RunsQuery, type Run } from '../runs/runs.dto.js';
+import { checked, refusal } from '../validation/check.js';
+import type { Page } from '../validation/paging.dto.js';
+import {
+  checkedActor,
+  checkedAudience,
+  checkedReader,
+  checkedRunId,
+  type ActivityOptions,
+  type ActivityRange,
+  type ListOptions,
+  type Viewer,
+  type ViewOptions,
+} from './call-options.js';
+import { ChangeBus } from './change-bus.js';
+import { ActivityLog } from './reads/activity-log.js';
+import { ActivityPages } from './reads/activity-pages.js';
+import { EventQueries } from './reads/event-queries.js';
+import { History } from './reads/history.js';
+import { PauseQueries } from './reads/pause-queries.js';
+import { RunLists } from './reads/run-lists.js';
+import { RunQueries } from './reads/run-queries.js';
+import type {
+  ActivityHead,
+  ActivityPage,
+  Changes,
+  EventRange,
+  LogPage,
+  RunHead,
+  RunState,
+  TenantActivity,
+} from './results.js';
+import { toRun } from './rows/run-row.js';
+import { Answering } from './writes/answering.js';
+
+/** The half of `RunStore` that changes nothing. */
+export abstract class RunReads {
+  @Inject(RunQueries) private readonly runs!: RunQueries;
+  @Inject(RunLists) private readonly lists!: RunLists;
+  @Inject(History) private readonly history!: History;
+  @Inject(EventQueries) private readonly events!: EventQueries;
+  @Inject(PauseQueries) private readonly pauses!: PauseQueries;
+  @Inject(ActivityPages) private readonly activityPages!: ActivityPages;
+  @Inject(ChangeBus) private readonly bus!: ChangeBus;
+  @Inject(ActivityLog) private readonly activity!: ActivityLog;
+  @Inject(Answering) protected readonly answering!: Answering;
+
+  async getRun(scope: TenantScope, runId: string): Promise<Run> {
+    return toRun(await this.runs.get(tenantFilter(scope), checkedRunId(runId)));
+  }
+
+  /** The fields that access is decided on, at most a second old. A run outside `reach` is `RunNotFoundError`. */
+  async getRunAccess(scope: TenantScope, runId: string, options?: ListOptions): Promise<RunAccess> {
+    return this.runs.getReached(tenantFilter(scope), checkedRunId(runId), options?.reach ?? {});
+  }
+
+  /** Newest first. */
+  async listRuns(scope: TenantScope, query: RunsQuery = {}, options?: ListOptions): Promise<Page<Run>> {
+    return this.lists.runs(tenantFilter(scope), options?.reach ?? {}, checked(RunsQuery, query));
+  }
+
+  /** The run's active pause, or null. */
+  async getPending(scope: TenantScope, runId: string, options?: ViewOptions): Promise<PendingPause | null> {
+    const audience = checkedAudience(options);
+    const { activePause } = await this.pauses.state(tenantFilter(scope), checkedRunId(runId));
+    return activePause ? pendingPause(activePause, audience) : null;
+  }
+
+  /** The inbox: active pauses, oldest first, with whether the actor can answer each. */
+  async listPending(
+    scope: TenantScope,
+    query: InboxQuery,
+    options: ListOptions & ViewOptions & { actor: Viewer },
+  ): Promise<Page<InboxItem>> {
+    const [tenant, filters] = [tenantFilter(scope), checked(InboxQuery, query)];
+    const reader = {
+      viewer: checkedActor(options),
+      audience: checkedAudience(options),
+      reach: options.reach ?? {},
+    };
+    return this.lists.inbox(tenant, reader.reach, filters, async (run, pause) => {
+      const { level, canAnswer } = await this.answering.rightsTo(reader, run, pause);
+      return canAnswer === (filters.can_answer ?? canAnswer)
+        ? { run: toRun(run), pause: pendingPause(pause, level), can_answer: canAnswer }
+        : undefined;
+    });
+  }
+
+  /**
+   * The audit trail, oldest first. `asApprover` also shows the arguments and decisions of past approvals: those that
+   * named nobody, and those that named `actor`.
+   */
+  async listPauses(
+    scope: TenantScope,
+    runId: string,
+    query: PausesQuery = {},
+    options: ViewOptions & { asApprover?: boolean; actor?: Actor } = {},
+  ): Promise<Page<AuditedPause>> {
+    const [tenant, page] = [tenantFilter(scope), checked(PausesQuery, query)];
+    const audience = checkedAudience(options, page.include_payloads);
+    const actor = options.actor && checkedActor({ actor: options.actor });
+    const approver = options.asApprover === true ? { actor } : undefined;
+    const { id } = await this.runs.get(tenant, checkedRunId(runId));
+    return this.pauses.trail(id, page, (pause) => auditedPause(pause, audience, approver));
+  }
+
+  /** Events as stored, with nothing redacted. */
+  async getEvents(
+    scope: TenantScope,
+    runId: string,
+    query: Omit<EventsQuery, 'include_payloads'> = {},
+  ): Promise<EventPage<StoredEvent>> {
+    return this.history.stored(tenantFilter(scope), checkedRunId(runId), checked(EventsQuery, query));
+  }
+
+  /** One of the run's stored events, as a reader may see it now. */
+  async getEventView(
+    scope: TenantScope,
+    runId: string,
+    event: StoredEvent,
+    options?: ViewOptions,
+  ): Promise<EventView> {
+    return this.history.view(tenantFilter(scope), checkedRunId(runId), event, checkedAudience(options));
+  }
+
+  /** A page of views, in two queries. */
+  async getEventViews(
+    scope: TenantScope,
+    runId: string,
+    query: EventsQuery = {},
+    options?: ViewOptions,
+  ): Promise<EventPage> {
+    const page = checked(EventsQuery, query);
+    const audience = checkedAudience(options, page.include_payloads);
+    return this.history.views(tenantFilter(scope), checkedRunId(runId), page, audience);
+  }
+
+  /** The next lifecycle events of the runs that the caller reaches, for a consumer that keeps its own place. */
+  async readActivity(
+    scope: TenantScope,
+    range: ActivityRange,
+    options: ActivityOptions,
+  ): Promise<ActivityPage> {
+    const tenant = tenantFilter(scope);
+    if (![range.after, range.upTo ?? 0].every((position) => Number.isSafeInteger(position) && position >= 0))
+      throw refusal('after and upTo', 'whole numbers from 0');
+    return this.activityPages.read(tenant, range, checkedReader(options));
+  }
+
+  // What `EventFeed` is built on. None of it is redacted.
+
+  async getRunState(scope: TenantScope, runId: string): Promise<RunState> {
+    const { run, tools, activePause } = await this.pauses.state(tenantFilter(scope), checkedRunId(runId));
+    return { run: toRun(run), tools, activePause };
+  }
+
+  /** Events with their data still as text. */
+  async readLog(scope: TenantScope, runId: string, range: EventRange): Promise<LogPage> {
+    return this.events.read(tenantFilter(scope), checkedRunId(runId), range);
+  }
+
+  /** Where each of these runs stands, in one query. Erased runs are left out. */
+  async getHeads(scope: typeof UNSCOPED, runIds: string[]): Promise<Map<string, RunHead>> {
+    assertUnscoped(scope);
+    return this.runs.heads(runIds);
+  }
+
+  /** Every lifecycle event that committed before the call has a position up to this one. */
+  async getActivityHead(scope: typeof UNSCOPED): Promise<ActivityHead> {
+    assertUnscoped(scope);
+    return this.activity.head();
+  }
+
+  async countActivity(
+    scope: typeof UNSCOPED,
+    { after, upTo }: Required<ActivityRange>,
+  ): Promise<TenantActivity[]> {
+    assertUnscoped(scope);
+    return this.activity.tenantsBetween(after, upTo);
+  }
+
+  changes(scope: typeof UNSCOPED): Changes {
+    assertUnscoped(scope);
+    return this.bus;
+  }
+}

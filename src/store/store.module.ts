@@ -1,0 +1,39 @@
+import { Module } from '@nestjs/common';
+import { Settings } from '../config/settings.js';
+import { DatabaseModule } from '../database/database.module.js';
+import { Allowlist } from '../events/rules/allowlist.js';
+import { TelemetryModule } from '../telemetry/telemetry.module.js';
+import { ChangeBus } from './change-bus.js';
+import { ActivityLog } from './reads/activity-log.js';
+import { ActivityPages } from './reads/activity-pages.js';
+import { EventQueries } from './reads/event-queries.js';
+import { History } from './reads/history.js';
+import { PauseQueries } from './reads/pause-queries.js';
+import { RunLists } from './reads/run-lists.js';
+import { RunQueries } from './reads/run-queries.js';
+import { RunStore } from './run-store.js';
+import { Deadlines } from './upkeep/deadlines.js';
+import { Erasure } from './upkeep/erasure.js';
+import { Answering } from './writes/answering.js';
+import { Appends } from './writes/appends.js';
+import { Claims } from './writes/claims.js';
+import { RunCreation } from './writes/run-creation.js';
+import { RunTransactions } from './writes/run-transactions.js';
+import { RunWrites } from './writes/run-writes.js';
+import { WaitingClaims } from './writes/waiting-claims.js';
+
+const READS = [RunQueries, RunLists, EventQueries, History, PauseQueries, ActivityLog, ActivityPages];
+const WRITES = [RunTransactions, RunCreation, RunWrites, Appends, Answering, Claims, WaitingClaims];
+const allowlist = {
+  provide: Allowlist,
+  inject: [Settings],
+  useFactory: ({ viewRules }: Settings) => new Allowlist(viewRules),
+};
+
+/** `RunStore` is the only way to runs. The allowlist is here because history and live feeds must share it. */
+@Module({
+  imports: [DatabaseModule, TelemetryModule],
+  providers: [RunStore, ChangeBus, allowlist, ...READS, ...WRITES, Deadlines, Erasure],
+  exports: [RunStore, Allowlist],
+})
+export class StoreModule {}

@@ -1,0 +1,94 @@
+import { Injectable } from '@nestjs/common';
+import { Hooks } from '../../config/hooks.js';
+import { NotAnApproverError, PauseMismatchError } from '../../domain/errors.js';
+import { isApproval, KIND_RULES } from '../../domain/pause-kinds.js';
+import { asGuest, isGuest, type Actor, type Reach } from '../../domain/reach.js';
+import type { ApprovalRequest } from '../../pauses/answers.dto.js';
+import { levelFor, type Audience, type ViewLevel } from '../../pauses/rules/audience.js';
+import { answerPause, expireIfDue } from '../../pauses/rules/pause-transitions.js';
+import { pendingPause } from '../../pauses/rules/pause-views.js';
+import { resolveAnswer, type Answer } from '../../pauses/rules/resolve-answer.js';
+import { mayAnswer, SCOPE_TO_ANSWER, type StoredPause } from '../../pauses/rules/stored-pause.js';
+import { activePause } from '../../runs/rules/snapshot.js';
+import type { StoredRun } from '../../runs/run.entity.js';
+import type { Run } from '../../runs/runs.dto.js';
+import type { Viewer } from '../call-options.js';
+import { PauseQueries } from '../reads/pause-queries.js';
+import { toRunAccess } from '../rows/run-row.js';
+import { RunTransactions, type Target } from './run-transactions.js';
+
+/** Someone who looks at the pauses of many runs. */
+export interface PauseReader {
+  viewer: Viewer;
+  reach: Reach;
+  audience: Audience;
+}
+
+/** An answer lands once, on the pause that it names, from someone who may give it. */
+@Injectable()
+export class Answering {
+  constructor(
+    private readonly transactions: RunTransactions,
+    private readonly pauses: PauseQueries,
+    private readonly hooks: Hooks,
+  ) {}
+
+  async answer(target: Target, answer: Answer, actor: Actor): Promise<Run> {
+    // The application's code runs before the lock is taken: it may be slow, or use the store.
+    const authorised = answer.form !== 'approval' || (await this.isAuthorised(target, answer.request, actor));
+    const { written } = await this.transactions.change(target, (snapshot) => {
+      const pause = activePause(expireIfDue(snapshot));
+      if (
+        pause?.pause_id !== answer.request.expected_pause_id ||
+        KIND_RULES[pause.kind].answeredAs !== answer.form
+      )
+        throw new PauseMismatchError();
+      if (!authorised || !mayAnswer(actor, pause, snapshot.run)) throw new NotAnApproverError();
+      return answerPause(snapshot, pause, resolveAnswer(pause, answer), actor);
+    });
+    return written.run;
+  }
+
+  /** How much the reader sees of the active pause of a run that they reach, and whether they can answer it. */
+  async rightsTo(
+    reader: PauseReader,
+    run: StoredRun,
+    pause: StoredPause,
+  ): Promise<{ level: ViewLevel; canAnswer: boolean }> {
+    const viewer = isGuest(reader.reach, run) ? asGuest(reader.viewer) : reader.viewer;
+    const hasScope = viewer.scopes?.includes(SCOPE_TO_ANSWER[KIND_RULES[pause.kind].answeredAs]) ?? true;
+    return {
+      level: levelFor(viewer.isGuest ? { guest: viewer } : reader.audience, pause),
+      canAnswer: hasScope && mayAnswer(viewer, pause, run) && (await this.askAuthority(viewer, run, pause)),
+    };
+  }
+
+  private async isAuthorised(
+    { tenant, runId }: Target,
+    request: ApprovalRequest,
+    actor: Actor,
+  ): Promise<boolean> {
+    if (!this.hooks.approvalAuthority) return true;
+    const { run, activePause: pause } = await this.pauses.state(tenant, runId);
+    if (pause?.pause_id !== request.expected_pause_id || !(await this.askAuthority(actor, run, pause)))
+      return false;
+    // An edit must not take a call past what the actor may approve.
+    const edits = new Map(
+      request.decisions?.flatMap(({ call_id, params }) => (params ? [[call_id, params]] : [])),
+    );
+    const tool_calls = pause.tool_calls.map((call) => ({
+      ...call,
+      params: edits.get(call.id) ?? call.params,
+    }));
+    return edits.size === 0 || this.askAuthority(actor, run, { ...pause, tool_calls });
+  }
+
+  private async askAuthority(actor: Actor, run: StoredRun, pause: StoredPause): Promise<boolean> {
+    const { approvalAuthority } = this.hooks;
+    return (
+      !isApproval(pause) ||
+      !approvalAuthority ||
+      approvalAuthority(actor, toRunAccess(run), pendingPause(pause, 'reader'))
+    );
+  }
+}

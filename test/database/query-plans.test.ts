@@ -1,0 +1,123 @@
+import { jest } from '@jest/globals';
+import { Database } from '../../src/database/database.js';
+import { delta } from '../support/api.js';
+import { useService } from '../support/service.js';
+import { range } from '../support/until.js';
+
+const MIB = 1024 * 1024;
+const service = useService();
+
+/** The production statements on a table that some work runs, each with the rows that it returned. */
+async function statementsOf(table, work) {
+  const database = service.app.get(Database);
+  const rows = database.rows.bind(database);
+  const seen = [];
+  const spy = jest.spyOn(database, 'rows').mockImplementation(async (statement) => {
+    const result = await rows(statement);
+    if (table.test(statement.text)) seen.push({ statement, result });
+    return result;
+  });
+  await work().finally(() => spy.mockRestore());
+  expect(seen.length).toBeGreaterThan(0);
+  return seen;
+}
+
+/** How many table rows a statement touches, kept or not. */
+function rowsTouched({ statement }) {
+  return service.app.get(Database).transaction(async ({ manager }) => {
+    const soFar = async () => {
+      const [{ rows }] = await manager.query(`
+        SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0))::integer AS rows FROM pg_stat_xact_user_tables WHERE schemaname = 'runfeed'`);
+      return rows;
+    };
+    const before = await soFar();
+    const result = await manager.query(statement.text, statement.values);
+    const touched = (await soFar()) - before;
+    expect(touched).toBeGreaterThanOrEqual(result.length);
+    return touched;
+  });
+}
+
+describe('catching up', () => {
+  async function replay(runId, count) {
+    const pages = await statementsOf(/read_events/, async () => {
+      const feed = await service.root.feed(`/runs/${runId}/live`);
+      await feed.done;
+      expect(feed.end).toEqual({ reason: 'terminal', cursor: count - 1 });
+      expect(feed.indexes.every((index, at) => index === at) && feed.events.length).toBe(count);
+      await service.root.ok('GET', `/runs/${runId}/events?limit=1000&after_sequence_index=1`);
+    });
+    const bytes = pages.map(({ result }) => result.reduce((sum, row) => sum + (row.lines?.length ?? 0), 0));
+    return { pages, feedBytes: Math.max(...bytes.slice(0, -1)), historyBytes: bytes.at(-1) };
+  }
+
+  test('on 200,000 events reads bounded pages from the index', async () => {
+    const runId = await service.root.startRun({ tenant_id: 'acme' });
+    await service.sql(
+      `INSERT INTO runfeed.event_chunks SELECT $1, n, n, now(), '{note}', E'note\\t\\t{}' FROM generate_series(1, 200000) n`,
+      [runId],
+    );
+    await service.sql('UPDATE runfeed.runs SET last_sequence_index = 200000 WHERE id = $1', [runId]);
+    await service.sql('ANALYZE runfeed.event_chunks');
+    await service.root.finish(runId);
+
+    const { pages } = await replay(runId, 200_002);
+    expect(Math.max(...pages.map(({ result }) => result.length))).toBeLessThanOrEqual(2_000);
+    for (const page of [pages[0], pages[50], pages.at(-1)])
+      expect(await rowsTouched(page)).toBeLessThan(3_100);
+  });
+
+  test('on 1 MiB events reads bounded bytes', async () => {
+    const runId = await service.root.startRun({ tenant_id: 'acme' });
+    for (let count = 0; count < 2; count++)
+      await service.root.append(runId, ...range(7).map(() => delta('x'.repeat(MIB - 100))));
+    await service.root.finish(runId);
+    const { feedBytes, historyBytes } = await replay(runId, 16);
+    expect(feedBytes).toBeLessThan(2 * MIB);
+    expect(historyBytes).toBeLessThan(6 * MIB);
+  });
+});
+
+describe('among 20,000 runs', () => {
+  beforeAll(async () => {
+    // Four owners and two groups; one run in twenty waits for an approval, and one in twenty is queued.
+    await service.sql(`
+      INSERT INTO runfeed.runs (id, tenant, agent_name, status, owner_id, created_by, shared_with, labels, tools, last_pause_id,
+        cancel_requested, last_sequence_index, size, created_at, updated_at, status_at, seen_at)
+      SELECT id, 'many', 'agent', CASE n % 100 / 5 WHEN 0 THEN 'waiting_approval' WHEN 1 THEN 'queued' ELSE 'success' END,
+        'user-' || n % 4, 'worker', ARRAY['group:team-' || n % 2], jsonb_build_object('ticket', n::text), '{}', id, false, 1, 600, at, at, at, at
+      FROM (SELECT n, gen_random_uuid() AS id, now() - n * interval '1 s' AS at FROM generate_series(1, 20000) n) seed`);
+    await service.sql(`
+      INSERT INTO runfeed.run_readers SELECT id, reader, tenant, created_at, CASE status WHEN 'waiting_approval' THEN status_at END
+      FROM runfeed.runs, unnest(shared_with || ('user:' || owner_id)) reader WHERE tenant = 'many'`);
+    await service.sql(`
+      INSERT INTO runfeed.pauses (id, run_id, sequence_index, kind, content, checkpoint, exclude_owner, owner_at_pause, created_at)
+      SELECT id, id, 1, 'approval', '{"tool_calls":[]}', 'null', false, owner_id, status_at FROM runfeed.runs WHERE tenant = 'many'`);
+    await service.sql('ANALYZE runfeed.runs, runfeed.run_readers, runfeed.pauses');
+  });
+
+  test('an append touches only its own run, though its plan is older than they are', async () => {
+    await service.sql(`UPDATE runfeed.runs SET status = 'running' WHERE status = 'queued'`);
+    const runId = await service.root.startRun({ tenant_id: 'many' });
+    const [append] = await statementsOf(/append_events/, () => service.root.append(runId, delta('x')));
+    expect(await rowsTouched(append)).toBeLessThan(10);
+  });
+
+  test.each([
+    ['an owner', { subject: 'user-1' }],
+    ['a group member', { subject: 'member', groups: ['team-0', 'team-1'] }],
+    ['an administrator', { scopes: ['runs:read', 'runs:all'] }],
+    ['an operator', { scopes: ['runs:read', 'runs:all'], tenant_id: undefined, all_tenants: true }],
+  ])('a page for %s touches about as many rows as it holds', async (_, key) => {
+    const api = await service.root.issue({ tenant_id: 'many', ...key });
+    for (const list of ['/runs', '/pending']) {
+      const pages = await statementsOf(/bytes_before/, async () => {
+        const { next_cursor } = await api.ok('GET', `${list}?limit=20`);
+        expect((await api.ok('GET', `${list}?limit=20&cursor=${next_cursor}`)).items).toHaveLength(20);
+      });
+      for (const page of pages) expect(await rowsTouched(page)).toBeLessThan(150);
+    }
+    const [byLabel] = await statementsOf(/bytes_before/, () => api.ok('GET', '/runs?label=ticket:19001'));
+    expect(await rowsTouched(byLabel)).toBeLessThan(150);
+  });
+});

@@ -1,0 +1,41 @@
+/** Writes the OpenAPI document and Swagger UI's page to dist/api-docs, so that the service needs no @nestjs/swagger to serve them. */
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { NestFactory } from '@nestjs/core';
+import * as swagger from '@nestjs/swagger';
+import { ServiceModule } from '../../dist/src/service/service.module.js';
+import { applySwaggerDecorators } from '../../dist/src/validation/swagger.js';
+
+const INTRODUCTION = `Watch and approve AI-agent runs.
+
+1. Press **Authorize** and paste a key. With the embedded database, the root key is in \`.runfeed/root-key\`.
+2. **Start a run**, and use its \`run_id\` in the other routes.
+3. **Append events** and **pause** it, then **approve** with its \`pause_id\`, **claim** it and **finish** it.`;
+
+const TAGS = ['Runs', 'Events', 'Pauses', 'Answers', 'Claims', 'Live feeds', 'Access', 'Operations'];
+
+const builder = new swagger.DocumentBuilder()
+  .setTitle('Runfeed')
+  .setDescription(INTRODUCTION)
+  .setVersion(JSON.parse(readFileSync('package.json', 'utf8')).version)
+  .addBearerAuth({ type: 'http', scheme: 'bearer', bearerFormat: 'API key or JWT' });
+for (const tag of TAGS) builder.addTag(tag);
+
+applySwaggerDecorators(swagger, '');
+// A preview makes no provider, and so opens no database.
+const app = await NestFactory.create(ServiceModule.register({}), { preview: true, logger: ['error'] });
+const document = swagger.SwaggerModule.createDocument(app, builder.build());
+const { schemas } = document.components;
+for (const [title, schema] of Object.entries(schemas))
+  Object.assign(schema, { title, additionalProperties: false });
+
+/** OpenAPI 3.0 has no way to say that a reference may be null, and wants null among the values of a nullable enum. */
+function spellOutNull(_, schema) {
+  if (schema?.nullable !== true) return schema;
+  if (schema.enum) return { ...schema, enum: [...new Set([...schema.enum, null])] };
+  const reference = schema.allOf?.[0].$ref;
+  return reference ? { ...schemas[reference.split('/').pop()], nullable: true } : schema;
+}
+
+for (const file of ['index.html', 'swagger-ui-init.js'])
+  cpSync(`tools/api-docs/${file}`, `dist/api-docs/${file}`);
+writeFileSync('dist/api-docs/openapi.json', JSON.stringify(document, spellOutNull));
