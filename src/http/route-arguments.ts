@@ -20,7 +20,7 @@ interface Parameter {
 }
 
 /** Nest keeps each parameter under `<source>:<index>`. */
-const sourceOf = (slot: string) => parseInt(slot) as RouteParamtypes;
+const sourceOf = (slot: string) => parseInt(slot) as unknown as RouteParamtypes;
 
 /**
  * Adds what a handler declares with `@Body`, `@Query`, `@Param` and `@Headers` to `route`, and points those parameters at
