@@ -1,7 +1,7 @@
 /** The public API of `runfeed`. The client is `runfeed/client`. */
 export { RunfeedModule } from './runfeed.module.js';
+export type { ApprovalAuthority, Authenticator, RunAccessPolicy } from './config/options.js';
 export type { RunfeedAsyncOptions, RunfeedLayout, RunfeedOptions } from './config/options.js';
-export type { ApprovalAuthority, Authenticator, RunAccessPolicy } from './config/hooks.js';
 
 export { RunStore } from './store/run-store.js';
 export type {
@@ -29,8 +29,7 @@ export type { FieldKind, ViewRules } from './events/rules/view-rules.js';
 export { Open, RequireScopes, TenantGuard } from './access/tenant.guard.js';
 export { GuestAware, RunOwnershipGuard } from './access/run-ownership.guard.js';
 export { Caller, CurrentCaller } from './access/caller.js';
-export { defaultReach } from './access/access-policy.js';
-export type { Actor, Principal, Reach, RunAccess } from './domain/reach.js';
+export { defaultReach, type Actor, type Principal, type Reach, type RunAccess } from './domain/reach.js';
 
 export { runfeedBody } from './http/body.js';
 export { ProblemFilter } from './http/problem.js';

@@ -1,7 +1,6 @@
 import { Module } from '@nestjs/common';
 import { DatabaseModule } from '../database/database.module.js';
 import { StoreModule } from '../store/store.module.js';
-import { AccessPolicy } from './access-policy.js';
 import { AccessRecheck } from './access-recheck.js';
 import { Access } from './access.js';
 import { ApiKeys } from './api-keys.js';
@@ -11,7 +10,7 @@ import { Tokens } from './tokens.js';
 /** Who a caller is and what they reach: all that `TenantGuard` and `RunOwnershipGuard` need. */
 @Module({
   imports: [DatabaseModule, StoreModule],
-  providers: [Access, AccessPolicy, AccessRecheck, ApiKeys, BearerAuthenticator, Tokens],
-  exports: [Access, AccessPolicy, AccessRecheck, ApiKeys],
+  providers: [Access, AccessRecheck, ApiKeys, BearerAuthenticator, Tokens],
+  exports: [Access, AccessRecheck, ApiKeys],
 })
 export class AccessModule {}

@@ -1,14 +1,20 @@
 import { Injectable } from '@nestjs/common';
 import type { Request } from 'express';
-import { Hooks, type Authenticator } from '../config/hooks.js';
+import { Hooks, type Authenticator } from '../config/options.js';
 import { Database } from '../database/database.js';
 import { ForbiddenError, UnauthenticatedError } from '../domain/errors.js';
-import { asGuest, assertNotGuest, isGuest } from '../domain/reach.js';
+import {
+  asGuest,
+  assertNotGuest,
+  defaultReach,
+  isGuest,
+  type Principal,
+  type Reach,
+} from '../domain/reach.js';
 import { tenantFilter } from '../domain/tenant-scope.js';
-import type { Scope } from '../domain/vocabulary.js';
 import { isNamedIn } from '../pauses/rules/stored-pause.js';
 import { RunStore } from '../store/run-store.js';
-import { AccessPolicy } from './access-policy.js';
+import type { Scope } from '../wire.js';
 import { BearerAuthenticator } from './bearer-authenticator.js';
 import type { AccessChecks, Identity } from './caller.js';
 
@@ -18,9 +24,8 @@ export class Access implements AccessChecks {
   private readonly authenticate: Authenticator;
 
   constructor(
-    hooks: Hooks,
+    private readonly hooks: Hooks,
     bearer: BearerAuthenticator,
-    private readonly policy: AccessPolicy,
     private readonly store: RunStore,
     private readonly database: Database,
   ) {
@@ -34,7 +39,18 @@ export class Access implements AccessChecks {
     tenantFilter(principal.tenant);
     const lacking = scopes.find((scope) => !principal.scopes.includes(scope));
     if (lacking) throw new ForbiddenError(`This needs the scope ${lacking}. Use a credential that has it.`);
-    return { principal, reach: await this.policy.reachOf(principal) };
+    return { principal, reach: await this.reachOf(principal) };
+  }
+
+  /** A credential that is confined to one run stays so, whatever the policy says. */
+  async reachOf(principal: Principal): Promise<Reach> {
+    const reach = await (this.hooks.runAccess ?? defaultReach)(principal);
+    if (typeof reach !== 'object' || (reach as unknown) === null)
+      throw new TypeError('The run access policy must return an object');
+    if (principal.runId === undefined) return reach;
+    return (reach.runId ?? principal.runId) === principal.runId
+      ? { ...reach, runId: principal.runId }
+      : { readers: [] };
   }
 
   /** A guest comes out with only the scopes that a guest can use, and is refused where the route needs another. */

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import type { Authenticator } from '../config/hooks.js';
+import type { Authenticator } from '../config/options.js';
 import { Settings } from '../config/settings.js';
 import { ApiKeys, hashSecret, KEY_PREFIX } from './api-keys.js';
 import { ROOT } from './principals.js';

@@ -4,8 +4,8 @@ import { ForbiddenError } from '../domain/errors.js';
 import type { Principal, Reach, RunAccess } from '../domain/reach.js';
 import { subjectKey } from '../domain/subjects.js';
 import type { TenantScope } from '../domain/tenant-scope.js';
-import type { Scope } from '../domain/vocabulary.js';
 import { audienceOf, type Audience } from '../pauses/rules/audience.js';
+import type { Scope } from '../wire.js';
 
 const CALLER = Symbol('caller');
 type WithCaller = Request & { [CALLER]?: Caller };

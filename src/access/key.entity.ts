@@ -1,6 +1,6 @@
 import { Column, Entity, ForeignKey, Index, PrimaryColumn } from 'typeorm';
 import { TimeColumn } from '../database/time-column.js';
-import type { Scope } from '../domain/vocabulary.js';
+import type { Scope } from '../wire.js';
 
 /** An API key. Revoking deletes it, and with it every key that it issued. */
 @Entity('keys')

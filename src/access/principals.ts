@@ -1,7 +1,6 @@
 import type { Principal } from '../domain/reach.js';
 import { UNSCOPED } from '../domain/tenant-scope.js';
-import { SCOPES } from '../domain/vocabulary.js';
-import type { Me } from '../keys/keys.dto.js';
+import { SCOPES, type Me } from '../wire.js';
 
 /** The root key and the command line. Only this principal may grant `keys:issue`. */
 export const ROOT: Principal = Object.freeze({

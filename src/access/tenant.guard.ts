@@ -8,7 +8,7 @@ import {
 import { Reflector } from '@nestjs/core';
 import type { Request } from 'express';
 import { ForbiddenError } from '../domain/errors.js';
-import type { Scope } from '../domain/vocabulary.js';
+import type { Scope } from '../wire.js';
 import { Access } from './access.js';
 import { Caller } from './caller.js';
 import { queryOf } from './query.js';

@@ -3,7 +3,7 @@ import type { Settings } from '../config/settings.js';
 import { UnauthenticatedError } from '../domain/errors.js';
 import type { Principal } from '../domain/reach.js';
 import { EXPECTED, isName } from '../domain/values.js';
-import { SCOPES } from '../domain/vocabulary.js';
+import { SCOPES } from '../wire.js';
 
 /** The claims by which providers name a person. */
 const ALIAS_CLAIMS = ['sub', 'oid', 'email', 'upn', 'preferred_username'];

@@ -9,13 +9,12 @@ import { Database } from '../database/database.js';
 import { NoSchemaError } from '../database/start-error.js';
 import { InvalidArgumentError } from '../domain/errors.js';
 import { UNSCOPED, type TenantScope } from '../domain/tenant-scope.js';
-import { SCOPES } from '../domain/vocabulary.js';
-import type { KeyRequest } from '../keys/keys.dto.js';
 import { KeysModule } from '../keys/keys.module.js';
 import { KeysService } from '../keys/keys.service.js';
 import { VERSION } from '../service/version.js';
 import { RunStore } from '../store/run-store.js';
 import { fromText } from '../validation/check.js';
+import { SCOPES, type KeyRequest } from '../wire.js';
 
 interface TenantFlags {
   tenant?: string;

@@ -1,7 +1,6 @@
 import { Global, Module, type DynamicModule } from '@nestjs/common';
 import { checked, refusal } from '../validation/check.js';
-import { Hooks } from './hooks.js';
-import type { RunfeedAsyncOptions, RunfeedOptions } from './options.js';
+import { Hooks, type RunfeedAsyncOptions, type RunfeedOptions } from './options.js';
 import { assertDatabaseChosen, Settings } from './settings.js';
 
 const OPTIONS = Symbol('OPTIONS');

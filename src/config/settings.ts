@@ -2,7 +2,6 @@ import { IsBoolean, IsIn, IsString, ValidateIf } from 'class-validator';
 import { InvalidArgumentError } from '../domain/errors.js';
 import { isJsonObject } from '../domain/json.js';
 import { LIMITS } from '../domain/limits.js';
-import { SCOPES, type Scope } from '../domain/vocabulary.js';
 import { checkedViewRules, type ViewRules } from '../events/rules/view-rules.js';
 import { Normalize } from '../validation/check.js';
 import {
@@ -14,6 +13,7 @@ import {
   matching,
   Optional,
 } from '../validation/decorators.js';
+import { SCOPES, type Scope } from '../wire.js';
 
 const isUrl = (accepts: (url: URL) => boolean) => (value: unknown) =>
   typeof value === 'string' && URL.canParse(value) && accepts(new URL(value));

@@ -1,6 +1,6 @@
 import sql, { raw, type Sql } from 'sql-template-tag';
 import { LIMITS } from '../domain/limits.js';
-import type { Page, PageQuery } from '../validation/paging.dto.js';
+import type { Page, PageQuery } from '../wire.js';
 
 /** A rule that SQL cannot express may pass over many rows. One request reads no more than this many batches for it. */
 const MAX_BATCHES = 10;

@@ -84,3 +84,8 @@ export function assertNotGuest({ isGuest }: Pick<Actor, 'isGuest'>): void {
     );
   }
 }
+
+/** With `runs:all`, every run; otherwise those that the principal owns, created, or has been shared. */
+export function defaultReach(principal: Principal): Reach {
+  return principal.scopes.includes('runs:all') ? {} : { readers: actorEntries(principal) };
+}

@@ -4,9 +4,9 @@ import { Quota } from '../concurrency/quota.js';
 import { Settings } from '../config/settings.js';
 import { FollowCapacityError, InvalidArgumentError, UnavailableError } from '../domain/errors.js';
 import type { TenantScope } from '../domain/tenant-scope.js';
-import type { EndReason } from '../domain/vocabulary.js';
 import { FailureLog } from '../telemetry/failure-log.js';
 import { Metrics } from '../telemetry/metrics.js';
+import type { EndReason } from '../wire.js';
 import { Follower, type FeedSource, type FollowerServices } from './follower.js';
 
 /** How long a stalled reader may hold up a shutdown. */

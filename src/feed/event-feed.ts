@@ -1,7 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { CursorAheadError, ForbiddenError } from '../domain/errors.js';
 import { tenantFilter, UNSCOPED, type TenantScope } from '../domain/tenant-scope.js';
-import type { EventView } from '../events/events.dto.js';
 import { assertCursorReached, isTerminal } from '../runs/rules/status.js';
 import {
   checkedAudience,
@@ -11,6 +10,7 @@ import {
 } from '../store/call-options.js';
 import { RunStore } from '../store/run-store.js';
 import { checked } from '../validation/check.js';
+import type { EventView } from '../wire.js';
 import { checkedCursor, decodeCursor } from './activity-cursor.js';
 import { ActivityWatches } from './activity-watches.js';
 import { Admission } from './admission.js';

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { noop, of, type Observable } from 'rxjs';
-import type { EndReason } from '../domain/vocabulary.js';
+import type { EndReason } from '../wire.js';
 
 export type FeedItem<Data, Id> =
   | { type: 'ready'; cursor: Id }

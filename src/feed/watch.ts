@@ -1,5 +1,5 @@
-import type { EndReason } from '../domain/vocabulary.js';
 import type { Metrics } from '../telemetry/metrics.js';
+import type { EndReason } from '../wire.js';
 
 /** Followers served in one tick of the event loop, so that appends get in between and later followers get more in each write. */
 const WRITES_PER_TICK = 12;

@@ -1,7 +1,7 @@
 import type * as Swagger from '@nestjs/swagger';
 import { applyDecorators } from '@nestjs/common';
 import { validateSync } from 'class-validator';
-import { ERROR_STATUS, type ErrorCode } from '../domain/vocabulary.js';
+import { ERROR_STATUS, type ErrorCode } from '../wire.js';
 import type { OperationSpec } from './operation.js';
 import { Problem } from './problem.dto.js';
 import type { RouteArguments } from './route-arguments.js';

@@ -1,7 +1,7 @@
 import type { Request } from 'express';
 import { LIMITS } from '../domain/limits.js';
-import type { ErrorCode } from '../domain/vocabulary.js';
 import { checkedId, checkedName } from '../validation/check.js';
+import type { ErrorCode } from '../wire.js';
 
 /** A request header that a route takes. */
 export interface Header {

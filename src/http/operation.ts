@@ -10,8 +10,8 @@ import {
 } from '@nestjs/common';
 import { GuestAware, RunOwnershipGuard } from '../access/run-ownership.guard.js';
 import { Open, RequireScopes, TenantGuard } from '../access/tenant.guard.js';
-import type { ErrorCode, Scope } from '../domain/vocabulary.js';
 import { withSwagger } from '../validation/swagger.js';
+import type { ErrorCode, Scope } from '../wire.js';
 import { ArgumentsGuard, ROUTE_ARGUMENTS } from './arguments.guard.js';
 import { documentOperation } from './document-operation.js';
 import { ProblemFilter } from './problem.js';

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import sql, { type Sql } from 'sql-template-tag';
 import { v7 as uuidv7 } from 'uuid';
-import { AccessPolicy } from '../access/access-policy.js';
+import { Access } from '../access/access.js';
 import { ApiKeys, hashSecret, newSecret, principalOfKey } from '../access/api-keys.js';
 import { KeyEntity } from '../access/key.entity.js';
 import { describePrincipal } from '../access/principals.js';
@@ -43,7 +43,7 @@ export class KeysService {
   constructor(
     private readonly database: Database,
     private readonly store: RunStore,
-    private readonly policy: AccessPolicy,
+    private readonly access: Access,
     private readonly apiKeys: ApiKeys,
   ) {}
 
@@ -52,7 +52,7 @@ export class KeysService {
     const granted = grant(issuer, checked(KeyRequest, request), now);
     const { subject, groups = [], scopes, tenant, runId, expiresAt } = granted;
     if (runId !== undefined)
-      await this.store.getRunAccess(tenant, runId, { reach: await this.policy.reachOf(issuer) });
+      await this.store.getRunAccess(tenant, runId, { reach: await this.access.reachOf(issuer) });
 
     const secret = newSecret();
     const entity: KeyEntity = {

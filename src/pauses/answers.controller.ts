@@ -1,11 +1,11 @@
 import { Body, Headers, Param, Post } from '@nestjs/common';
 import { Caller, CurrentCaller } from '../access/caller.js';
 import { KIND_RULES, type AnswerForm } from '../domain/pause-kinds.js';
-import { PAUSE_KINDS, type ErrorCode } from '../domain/vocabulary.js';
 import { EXAMPLE_ID } from '../http/document-operation.js';
 import { RunfeedController, RunOperation, type OperationSpec } from '../http/operation.js';
 import { Run } from '../runs/runs.dto.js';
 import { RunStore } from '../store/run-store.js';
+import { PAUSE_KINDS, type ErrorCode } from '../wire.js';
 import { ApprovalRequest, InputRequest, ResumeRequest, ToolResultsRequest } from './answers.dto.js';
 import { SCOPE_TO_ANSWER } from './rules/stored-pause.js';
 

@@ -1,8 +1,7 @@
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import { TimeColumn } from '../database/time-column.js';
-import type { PauseKind } from '../domain/pause-kinds.js';
-import type { PauseOutcome } from '../domain/vocabulary.js';
 import { BelongsToRun } from '../runs/run.entity.js';
+import type { PauseKind, PauseOutcome } from '../wire.js';
 
 /** `content`, `checkpoint` and `answer` are JSON text. */
 @Entity('pauses')

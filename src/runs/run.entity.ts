@@ -1,6 +1,6 @@
 import { Column, Entity, ForeignKey, Index, PrimaryColumn } from 'typeorm';
 import { TimeColumn } from '../database/time-column.js';
-import { PAUSED_STATUSES, TERMINAL_STATUSES, type RunStatus } from '../domain/vocabulary.js';
+import { PAUSED_STATUSES, TERMINAL_STATUSES, type RunStatus } from '../wire.js';
 
 const statusIn = (statuses: readonly RunStatus[]) => `status IN ('${statuses.join("', '")}')`;
 /** Written out, not bound, so that the planner matches them to the partial indexes. */

@@ -1,11 +1,9 @@
 /** What store calls give, besides the types of the HTTP API. */
 import type { Observable } from 'rxjs';
 import type { Hint } from '../database/change-hints.js';
-import type { RunStatus } from '../domain/vocabulary.js';
 import type { LoggedEvent } from '../events/rules/stored-events.js';
-import type { Activity } from '../feed/feed.dto.js';
 import type { StoredPause } from '../pauses/rules/stored-pause.js';
-import type { Run } from '../runs/runs.dto.js';
+import type { Activity, Run, RunStatus } from '../wire.js';
 
 export interface CreatedRun {
   run: Run;

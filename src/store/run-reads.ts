@@ -1,7 +1,11 @@
 import { Inject } from '@nestjs/common';
+import { Database } from '../database/database.js';
+import { stringifyJson } from '../domain/json.js';
 import type { Actor, RunAccess } from '../domain/reach.js';
 import { assertUnscoped, tenantFilter, type TenantScope, type UNSCOPED } from '../domain/tenant-scope.js';
 import { EventsQuery, type EventPage, type EventView } from '../events/events.dto.js';
+import { Allowlist } from '../events/rules/allowlist.js';
+import { toView, withData } from '../events/rules/event-views.js';
 import type { StoredEvent } from '../events/rules/stored-events.js';
 import {
   InboxQuery,
@@ -13,7 +17,7 @@ import {
 import { auditedPause, pendingPause } from '../pauses/rules/pause-views.js';
 import { RunsQuery, type Run } from '../runs/runs.dto.js';
 import { checked, refusal } from '../validation/check.js';
-import type { Page } from '../validation/paging.dto.js';
+import type { Page } from '../wire.js';
 import {
   checkedActor,
   checkedAudience,
@@ -28,8 +32,7 @@ import {
 import { ChangeBus } from './change-bus.js';
 import { ActivityLog } from './reads/activity-log.js';
 import { ActivityPages } from './reads/activity-pages.js';
-import { EventQueries } from './reads/event-queries.js';
-import { History } from './reads/history.js';
+import { readHistory, readLog } from './reads/history.js';
 import { PauseQueries } from './reads/pause-queries.js';
 import { RunLists } from './reads/run-lists.js';
 import { RunQueries } from './reads/run-queries.js';
@@ -50,8 +53,8 @@ import { Answering } from './writes/answering.js';
 export abstract class RunReads {
   @Inject(RunQueries) private readonly runs!: RunQueries;
   @Inject(RunLists) private readonly lists!: RunLists;
-  @Inject(History) private readonly history!: History;
-  @Inject(EventQueries) private readonly events!: EventQueries;
+  @Inject(Database) protected readonly database!: Database;
+  @Inject(Allowlist) private readonly allowlist!: Allowlist;
   @Inject(PauseQueries) private readonly pauses!: PauseQueries;
   @Inject(ActivityPages) private readonly activityPages!: ActivityPages;
   @Inject(ChangeBus) private readonly bus!: ChangeBus;
@@ -123,7 +126,9 @@ export abstract class RunReads {
     runId: string,
     query: Omit<EventsQuery, 'include_payloads'> = {},
   ): Promise<EventPage<StoredEvent>> {
-    return this.history.stored(tenantFilter(scope), checkedRunId(runId), checked(EventsQuery, query));
+    const [tenant, run_id] = [tenantFilter(scope), checkedRunId(runId)];
+    const page = await readHistory(this.database, tenant, run_id, checked(EventsQuery, query));
+    return { ...page, items: page.items.map((event) => ({ run_id, ...withData(event, event.json) })) };
   }
 
   /** One of the run's stored events, as a reader may see it now. */
@@ -133,7 +138,11 @@ export abstract class RunReads {
     event: StoredEvent,
     options?: ViewOptions,
   ): Promise<EventView> {
-    return this.history.view(tenantFilter(scope), checkedRunId(runId), event, checkedAudience(options));
+    const [state, audience] = [await this.getRunState(scope, runId), checkedAudience(options)];
+    if ((event as StoredEvent | undefined)?.run_id !== state.run.run_id)
+      throw refusal('event', 'a stored event of this run');
+    const logged = { ...event, json: stringifyJson(event.data) };
+    return toView(logged, audience, { ...state, allowlist: this.allowlist });
   }
 
   /** A page of views, in two queries. */
@@ -143,9 +152,12 @@ export abstract class RunReads {
     query: EventsQuery = {},
     options?: ViewOptions,
   ): Promise<EventPage> {
-    const page = checked(EventsQuery, query);
-    const audience = checkedAudience(options, page.include_payloads);
-    return this.history.views(tenantFilter(scope), checkedRunId(runId), page, audience);
+    const filters = checked(EventsQuery, query);
+    const audience = checkedAudience(options, filters.include_payloads);
+    const page = await readHistory(this.database, tenantFilter(scope), checkedRunId(runId), filters);
+    // Read second, so that a pause which ended meanwhile is shown as past.
+    const context = { ...(await this.getRunState(scope, runId)), allowlist: this.allowlist };
+    return { ...page, items: page.items.map((event) => toView(event, audience, context)) };
   }
 
   /** The next lifecycle events of the runs that the caller reaches, for a consumer that keeps its own place. */
@@ -169,7 +181,7 @@ export abstract class RunReads {
 
   /** Events with their data still as text. */
   async readLog(scope: TenantScope, runId: string, range: EventRange): Promise<LogPage> {
-    return this.events.read(tenantFilter(scope), checkedRunId(runId), range);
+    return readLog(this.database, tenantFilter(scope), checkedRunId(runId), range);
   }
 
   /** Where each of these runs stands, in one query. Erased runs are left out. */

@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { v7 as uuidv7 } from 'uuid';
 import { tenantOrNull } from '../database/tenant-sql.js';
 import { assertNotGuest } from '../domain/reach.js';
 import { assertUnscoped, tenantFilter, type TenantScope, type UNSCOPED } from '../domain/tenant-scope.js';
@@ -7,8 +8,11 @@ import type { EncodedEvent } from '../events/rules/stored-events.js';
 import { ApprovalRequest, InputRequest, ResumeRequest, ToolResultsRequest } from '../pauses/answers.dto.js';
 import { ClaimNextRequest, ClaimRequest, type Claim } from '../pauses/claims.dto.js';
 import { PauseRequest, type PendingPause } from '../pauses/pauses.dto.js';
+import { openPause } from '../pauses/rules/pause-transitions.js';
 import { pendingPause } from '../pauses/rules/pause-views.js';
 import type { Answer } from '../pauses/rules/resolve-answer.js';
+import { cancelRun, finishRun, setAccess } from '../runs/rules/run-transitions.js';
+import type { Transition } from '../runs/rules/snapshot.js';
 import {
   AccessRequest,
   CancelRequest,
@@ -31,6 +35,7 @@ import {
   type ViewOptions,
   type WriteOptions,
 } from './call-options.js';
+import { readPause } from './reads/pause-queries.js';
 import type { CreatedRun } from './results.js';
 import { encodeLine } from './rows/event-chunk.js';
 import { RunReads } from './run-reads.js';
@@ -38,10 +43,10 @@ import { Deadlines } from './upkeep/deadlines.js';
 import { Erasure } from './upkeep/erasure.js';
 import { Appends } from './writes/appends.js';
 import { Claims } from './writes/claims.js';
+import { Heartbeats } from './writes/heartbeats.js';
 import { hashText, hashValue } from './writes/receipts.js';
 import { RunCreation } from './writes/run-creation.js';
-import type { Target } from './writes/run-transactions.js';
-import { RunWrites } from './writes/run-writes.js';
+import { RunTransactions, type Target } from './writes/run-transactions.js';
 import { WaitingClaims } from './writes/waiting-claims.js';
 
 function target(scope: TenantScope, runId: string): Target {
@@ -77,7 +82,8 @@ export class RunStore extends RunReads {
   constructor(
     private readonly creation: RunCreation,
     private readonly appends: Appends,
-    private readonly writes: RunWrites,
+    private readonly heartbeats: Heartbeats,
+    private readonly transactions: RunTransactions,
     private readonly claims: Claims,
     private readonly waiting: WaitingClaims,
     private readonly deadlines: Deadlines,
@@ -125,14 +131,22 @@ export class RunStore extends RunReads {
     const [pause, audience] = [checked(PauseRequest, request), checkedAudience(options)];
     const hash = () => hashValue({ pause: { ...pause, tool_calls: pause.tool_calls ?? [] } });
     const run = workerTarget(scope, runId, options, hash);
-    return pendingPause(await this.writes.pause(run, pause, options.actor), audience);
+    const { written, current } = await this.transactions.change(run, (snapshot) =>
+      openPause(snapshot, uuidv7(), pause, options.actor),
+    );
+    const isCurrent = current.pause?.pause_id === written.lastPauseId;
+    return pendingPause(
+      isCurrent ? current.pause : await readPause(this.database, written.lastPauseId),
+      audience,
+    );
   }
 
   /** Renews the run's lease. */
   async heartbeat(scope: TenantScope, runId: string, options?: ClaimHolder): Promise<Heartbeat> {
-    return this.writes.heartbeat({ ...target(scope, runId), claimId: checkedClaimId(options) });
+    return this.heartbeats.renew({ ...target(scope, runId), claimId: checkedClaimId(options) });
   }
 
+  /** Ending a run as cancelled cancels its descendants too. */
   async finish(
     scope: TenantScope,
     runId: string,
@@ -141,7 +155,9 @@ export class RunStore extends RunReads {
   ): Promise<Run> {
     const finish = checked(FinishRequest, request);
     const run = workerTarget(scope, runId, options, () => hashValue({ finish }));
-    return this.writes.finish(run, finish, options.actor);
+    const cancel: Transition = (snapshot) => cancelRun(snapshot, false, options.actor);
+    const ofDescendants = finish.status === 'cancelled' ? cancel : undefined;
+    return this.change(run, (snapshot) => finishRun(snapshot, finish, options.actor), ofDescendants);
   }
 
   /** Takes an answered run. Null while it is still paused. */
@@ -223,7 +239,8 @@ export class RunStore extends RunReads {
   ): Promise<Run> {
     const { force = false } = checked(CancelRequest, request);
     const run = memberTarget(scope, runId, options, () => hashValue({ cancel: { force } }));
-    return this.writes.cancel(run, force, options.actor);
+    const cancel: Transition = (snapshot) => cancelRun(snapshot, force, options.actor);
+    return this.change(run, cancel, cancel);
   }
 
   /** With `onlyIfHeldBy`, that subject must be the run's owner or creator at the moment of the change. */
@@ -233,8 +250,8 @@ export class RunStore extends RunReads {
     request: AccessRequest,
     options?: { onlyIfHeldBy?: string },
   ): Promise<Run> {
-    const run = target(scope, runId);
-    return this.writes.setAccess(run, checked(AccessRequest, request), options?.onlyIfHeldBy);
+    const [run, access] = [target(scope, runId), checked(AccessRequest, request)];
+    return this.change(run, (snapshot) => setAccess(snapshot, access, options?.onlyIfHeldBy));
   }
 
   /** Deletes a run with its events and pauses. */
@@ -265,6 +282,10 @@ export class RunStore extends RunReads {
       case 'apply retention':
         return this.erasure.applyRetention();
     }
+  }
+
+  private async change(run: Target, transition: Transition, ofDescendants?: Transition): Promise<Run> {
+    return (await this.transactions.change(run, transition, ofDescendants)).written.run;
   }
 
   private answer(scope: TenantScope, runId: string, answer: Answer, options: WriteOptions): Promise<Run> {

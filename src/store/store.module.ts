@@ -6,8 +6,6 @@ import { TelemetryModule } from '../telemetry/telemetry.module.js';
 import { ChangeBus } from './change-bus.js';
 import { ActivityLog } from './reads/activity-log.js';
 import { ActivityPages } from './reads/activity-pages.js';
-import { EventQueries } from './reads/event-queries.js';
-import { History } from './reads/history.js';
 import { PauseQueries } from './reads/pause-queries.js';
 import { RunLists } from './reads/run-lists.js';
 import { RunQueries } from './reads/run-queries.js';
@@ -17,13 +15,13 @@ import { Erasure } from './upkeep/erasure.js';
 import { Answering } from './writes/answering.js';
 import { Appends } from './writes/appends.js';
 import { Claims } from './writes/claims.js';
+import { Heartbeats } from './writes/heartbeats.js';
 import { RunCreation } from './writes/run-creation.js';
 import { RunTransactions } from './writes/run-transactions.js';
-import { RunWrites } from './writes/run-writes.js';
 import { WaitingClaims } from './writes/waiting-claims.js';
 
-const READS = [RunQueries, RunLists, EventQueries, History, PauseQueries, ActivityLog, ActivityPages];
-const WRITES = [RunTransactions, RunCreation, RunWrites, Appends, Answering, Claims, WaitingClaims];
+const READS = [RunQueries, RunLists, PauseQueries, ActivityLog, ActivityPages];
+const WRITES = [RunTransactions, RunCreation, Heartbeats, Appends, Answering, Claims, WaitingClaims];
 const allowlist = {
   provide: Allowlist,
   inject: [Settings],

@@ -1,4 +1,6 @@
 import { randomBytes } from 'node:crypto';
+import { DataSource } from 'typeorm';
+import { BASE_OPTIONS } from '../../src/database/data-source.js';
 import { Database } from '../../src/database/database.js';
 import { outcome } from '../support/api.js';
 import { useCleanup } from '../support/cleanup.js';
@@ -30,6 +32,22 @@ test('the entities and the migrated schema do not differ', async () => {
   expect(tables.map(({ tablename }) => tablename).sort()).toEqual(
     [...dataSource.entityMetadatas.map(({ tableName }) => tableName), 'migrations'].sort(),
   );
+});
+
+test("the entities' indexes and the migrated ones do not differ, in their predicates either", async () => {
+  const drafted = await new DataSource({
+    ...BASE_OPTIONS,
+    url: (await keep(createDatabase())).url,
+  }).initialize();
+  await keep({ stop: () => drafted.destroy() });
+  await drafted.query('CREATE SCHEMA runfeed');
+  await drafted.synchronize();
+  // TypeORM cannot describe these two: an expression, and an operator class.
+  const indexes = `SELECT indexdef FROM pg_indexes WHERE schemaname = 'runfeed'
+    AND indexname !~ '^PK_|_pkey$' AND indexname NOT IN ('runs_by_owner', 'runs_by_label') ORDER BY indexname`;
+  const migrated = await (await start()).sql(indexes);
+  expect(migrated.filter(({ indexdef }) => indexdef.includes(' WHERE ')).length).toBeGreaterThan(10);
+  expect(await drafted.query(indexes)).toEqual(migrated);
 });
 
 test('a schema from a newer version is refused', async () => {

@@ -65,7 +65,7 @@ describe('the module', () => {
 });
 
 describe('every method of the store and the feed', () => {
-  const PRIVATE = ['constructor', 'answer'];
+  const PRIVATE = ['constructor', 'answer', 'change'];
   const ACROSS_TENANTS = ['getHeads', 'getActivityHead', 'countActivity', 'changes', 'sweep'];
   const namesIn = (prototype) =>
     prototype === Object.prototype

@@ -1,4 +1,4 @@
-import { PAUSE_KINDS, PAUSE_OUTCOMES, RUN_STATUSES, TOOL_TARGETS } from '../../domain/vocabulary.js';
+import { PAUSE_KINDS, PAUSE_OUTCOMES, RUN_STATUSES, TOOL_TARGETS } from '../../wire.js';
 import type { FieldKind, FieldRules, ViewRules } from './view-rules.js';
 
 const status: FieldKind = { enum: RUN_STATUSES };

@@ -3,7 +3,7 @@ import { parseJson, stringifyJson, type JsonObject } from '../../domain/json.js'
 import type { Audience } from '../../pauses/rules/audience.js';
 import { pendingPause } from '../../pauses/rules/pause-views.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
-import type { EventView } from '../events.dto.js';
+import type { EventView } from '../../wire.js';
 import { Allowlist, type DeclaredTools } from './allowlist.js';
 import type { LoggedEvent } from './stored-events.js';
 import { checkedViewRules, type ViewRules } from './view-rules.js';

@@ -2,7 +2,7 @@ import { isJsonObject } from '../../domain/json.js';
 import { encodeWithin, LIMITS } from '../../domain/limits.js';
 import { EVENT_TYPE, EXPECTED, isJson, PLAIN_ID } from '../../domain/values.js';
 import { refusal, unknownField } from '../../validation/check.js';
-import type { EventView } from '../events.dto.js';
+import type { EventView } from '../../wire.js';
 
 /** An event on its way in. Its data is JSON text from here on, and is parsed again only to be redacted. */
 export interface EncodedEvent {

@@ -1,6 +1,6 @@
 /** Every byte of a feed. JSON holds no raw line break, so each event is one `data` line. */
+import type { FeedEnd } from '../../wire.js';
 import type { Batch, Cursor } from '../batch.js';
-import type { FeedEnd } from '../feed.dto.js';
 import type { FeedMessage } from '../follower.js';
 
 /** A batch's frames, wrapped as one HTTP chunk. It is encoded once for all who share it. */

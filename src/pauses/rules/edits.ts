@@ -5,7 +5,7 @@
 import { InvalidArgumentError } from '../../domain/errors.js';
 import { isJsonObject, stringifyJson, type Json, type JsonObject } from '../../domain/json.js';
 import { LIMITS } from '../../domain/limits.js';
-import type { ToolCall } from '../pauses.dto.js';
+import type { ToolCall } from '../../wire.js';
 
 type Value = Json | undefined;
 type Arguments = Pick<ToolCall, 'params' | 'execution_params'>;

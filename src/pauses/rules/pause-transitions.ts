@@ -12,7 +12,7 @@ import { namesOf, type Actor } from '../../domain/reach.js';
 import { entryKey } from '../../domain/subjects.js';
 import { activePause, withRun, withStatus, type Snapshot } from '../../runs/rules/snapshot.js';
 import { assertRunning, isTerminal } from '../../runs/rules/status.js';
-import type { PauseRequest } from '../pauses.dto.js';
+import type { PauseRequest } from '../../wire.js';
 import { pausedEventData } from './pause-views.js';
 import type { Resolution } from './resolve-answer.js';
 import type { StoredPause } from './stored-pause.js';

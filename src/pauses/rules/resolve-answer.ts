@@ -1,9 +1,14 @@
 /** What an answer does to the pause that it is aimed at. */
 import { ArgsHiddenError, InvalidArgumentError } from '../../domain/errors.js';
 import { encodeWithin, LIMITS } from '../../domain/limits.js';
-import type { PauseOutcome } from '../../domain/vocabulary.js';
-import type { ApprovalRequest, InputRequest, ResumeRequest, ToolResultsRequest } from '../answers.dto.js';
-import type { CallAnswer } from '../pauses.dto.js';
+import type {
+  ApprovalRequest,
+  CallAnswer,
+  InputRequest,
+  PauseOutcome,
+  ResumeRequest,
+  ToolResultsRequest,
+} from '../../wire.js';
 import { assertLocksKept } from './edits.js';
 import type { PauseAnswer, StoredCall, StoredPause } from './stored-pause.js';
 

@@ -1,8 +1,7 @@
 import type { AnswerForm } from '../../domain/pause-kinds.js';
 import { actorEntries, namesOf, type Actor } from '../../domain/reach.js';
 import { shareAnEntry } from '../../domain/subjects.js';
-import type { Scope, ToolTarget } from '../../domain/vocabulary.js';
-import type { CallAnswer, PauseEnding, PauseTerms, ToolCall } from '../pauses.dto.js';
+import type { CallAnswer, PauseEnding, PauseTerms, Scope, ToolCall, ToolTarget } from '../../wire.js';
 
 export type StoredCall = ToolCall & { target: ToolTarget; editable: boolean };
 

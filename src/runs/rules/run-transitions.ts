@@ -2,9 +2,8 @@
 import { ForbiddenError } from '../../domain/errors.js';
 import type { Actor } from '../../domain/reach.js';
 import { entryKey, isSameSubject } from '../../domain/subjects.js';
-import type { TerminalStatus } from '../../domain/vocabulary.js';
 import { closedPause, expireIfDue } from '../../pauses/rules/pause-transitions.js';
-import type { AccessRequest, FinishRequest } from '../runs.dto.js';
+import type { AccessRequest, FinishRequest, TerminalStatus } from '../../wire.js';
 import { activePause, withEvent, withRun, withStatus, type Snapshot } from './snapshot.js';
 import { assertRunning, isTerminal, TERMINAL_EVENT } from './status.js';
 

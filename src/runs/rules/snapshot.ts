@@ -1,8 +1,8 @@
 /** A run as a value. A change of status is a function from one snapshot to the next, and touches no database. */
 import { stringifyJson, type Json } from '../../domain/json.js';
-import type { RunStatus } from '../../domain/vocabulary.js';
 import { toLogged, type LoggedEvent } from '../../events/rules/stored-events.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
+import type { RunStatus } from '../../wire.js';
 import type { StoredRun } from '../run.entity.js';
 
 export interface Snapshot {

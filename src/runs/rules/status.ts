@@ -10,7 +10,7 @@ import {
   type PausedStatus,
   type RunStatus,
   type TerminalStatus,
-} from '../../domain/vocabulary.js';
+} from '../../wire.js';
 
 export const TERMINAL_EVENT: Record<TerminalStatus, `run.${string}`> = {
   success: 'run.completed',

@@ -1,74 +1,48 @@
-import { Injectable } from '@nestjs/common';
-import { InvalidArgumentError } from '../../domain/errors.js';
-import { stringifyJson } from '../../domain/json.js';
+import sql from 'sql-template-tag';
+import type { Queries } from '../../database/database.js';
+import { tenantOrNull } from '../../database/tenant-sql.js';
+import { RunNotFoundError } from '../../domain/errors.js';
 import { LIMITS } from '../../domain/limits.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
-import type { EventPage, EventsQuery, EventView } from '../../events/events.dto.js';
-import { Allowlist } from '../../events/rules/allowlist.js';
-import { toView, withData, type ViewContext } from '../../events/rules/event-views.js';
-import type { LoggedEvent, StoredEvent } from '../../events/rules/stored-events.js';
-import type { Audience } from '../../pauses/rules/audience.js';
+import type { LoggedEvent } from '../../events/rules/stored-events.js';
 import { assertCursorReached } from '../../runs/rules/status.js';
-import { EventQueries } from './event-queries.js';
-import { PauseQueries } from './pause-queries.js';
+import type { EventPage, EventsQuery } from '../../wire.js';
+import type { EventRange, LogPage, RunHead } from '../results.js';
+import { decodeChunk, type ChunkRow } from '../rows/event-chunk.js';
 
-/** Pages of a run's log, as stored or as views. */
-@Injectable()
-export class History {
-  constructor(
-    private readonly events: EventQueries,
-    private readonly pauses: PauseQueries,
-    private readonly allowlist: Allowlist,
-  ) {}
+type LogRow = RunHead & (ChunkRow | { lines: null });
 
-  async stored(tenant: TenantFilter, runId: string, query: EventsQuery): Promise<EventPage<StoredEvent>> {
-    const { items, next_cursor } = await this.page(tenant, runId, query);
-    return { items: items.map((event) => ({ run_id: runId, ...withData(event, event.json) })), next_cursor };
-  }
+/** A stretch of a run's log, with its data still as text. */
+export async function readLog(
+  queries: Queries,
+  tenant: TenantFilter,
+  runId: string,
+  range: EventRange,
+): Promise<LogPage> {
+  const { after, limit, maxBytes, types } = range;
+  const upTo = types ? LIMITS.sequenceIndex : after + limit;
+  // One chunk more than the limit, as the first may hold no wanted event after the cursor.
+  const rows = await queries.rows<LogRow>(sql`
+      SELECT * FROM runfeed.read_events(${runId}, ${tenantOrNull(tenant)}, ${after}, ${upTo}, ${types ?? null}, ${limit + 1}, ${maxBytes})`);
+  if (!rows[0]) throw new RunNotFoundError();
 
-  async views(
-    tenant: TenantFilter,
-    runId: string,
-    query: EventsQuery,
-    audience: Audience,
-  ): Promise<EventPage> {
-    const { items, next_cursor } = await this.page(tenant, runId, query);
-    // Read second, so that a pause which ended meanwhile is shown as past.
-    const context = await this.context(tenant, runId);
-    return { items: items.map((event) => toView(event, audience, context)), next_cursor };
-  }
+  const isWanted = (event: LoggedEvent) =>
+    event.sequence_index > after && (!types || types.includes(event.event_type));
+  const events: LoggedEvent[] = [];
+  for (const row of rows)
+    if (row.lines !== null && events.length < limit) events.push(...decodeChunk(row).filter(isWanted));
+  return { events: events.slice(0, limit), status: rows[0].status, lastIndex: rows[0].last_sequence_index };
+}
 
-  async view(
-    tenant: TenantFilter,
-    runId: string,
-    event: StoredEvent | undefined,
-    audience: Audience,
-  ): Promise<EventView> {
-    if (event?.run_id !== runId) throw new InvalidArgumentError('event must be a stored event of this run.');
-    return toView({ ...event, json: stringifyJson(event.data) }, audience, await this.context(tenant, runId));
-  }
-
-  private async page(
-    tenant: TenantFilter,
-    runId: string,
-    query: EventsQuery,
-  ): Promise<EventPage<LoggedEvent>> {
-    const after = query.after_sequence_index ?? -1;
-    const { events, status, lastIndex } = await this.events.read(tenant, runId, {
-      after,
-      limit: query.limit ?? LIMITS.defaultPageItems,
-      maxBytes: LIMITS.pageBytes,
-      types: query.event_type,
-    });
-    assertCursorReached(after, status, lastIndex);
-    return {
-      items: events,
-      next_cursor: events.at(-1)?.sequence_index ?? query.after_sequence_index ?? null,
-    };
-  }
-
-  private async context(tenant: TenantFilter, runId: string): Promise<ViewContext> {
-    const { tools, activePause } = await this.pauses.state(tenant, runId);
-    return { allowlist: this.allowlist, tools, activePause };
-  }
+export async function readHistory(
+  queries: Queries,
+  tenant: TenantFilter,
+  runId: string,
+  query: EventsQuery,
+): Promise<EventPage<LoggedEvent>> {
+  const { after_sequence_index: cursor = null, limit = LIMITS.defaultPageItems, event_type: types } = query;
+  const range = { after: cursor ?? -1, limit, maxBytes: LIMITS.pageBytes, types };
+  const { events, status, lastIndex } = await readLog(queries, tenant, runId, range);
+  assertCursorReached(range.after, status, lastIndex);
+  return { items: events, next_cursor: events.at(-1)?.sequence_index ?? cursor };
 }

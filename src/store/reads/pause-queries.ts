@@ -8,7 +8,7 @@ import { parseJson, type Json } from '../../domain/json.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
 import type { StoredRun } from '../../runs/run.entity.js';
-import type { Page, PageQuery } from '../../validation/paging.dto.js';
+import type { Page, PageQuery } from '../../wire.js';
 import type { RunState } from '../results.js';
 import {
   IS_ACTIVE_PAUSE,

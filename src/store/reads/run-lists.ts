@@ -6,11 +6,9 @@ import { KIND_RULES } from '../../domain/pause-kinds.js';
 import type { Reach } from '../../domain/reach.js';
 import { EVERY_TENANT, tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
 import { splitLabel } from '../../domain/values.js';
-import type { InboxQuery } from '../../pauses/pauses.dto.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
 import type { StoredRun } from '../../runs/run.entity.js';
-import type { Run, RunsQuery } from '../../runs/runs.dto.js';
-import type { Page, PageQuery } from '../../validation/paging.dto.js';
+import type { InboxQuery, Page, PageQuery, Run, RunsQuery } from '../../wire.js';
 import {
   IS_ACTIVE_PAUSE,
   PAUSE_BYTES,

@@ -3,7 +3,7 @@ import type { RunAccess } from '../../domain/reach.js';
 import { subjectKey } from '../../domain/subjects.js';
 import { isPaused } from '../../runs/rules/status.js';
 import { RunEntity, UNREAD_COLUMNS, type StoredRun } from '../../runs/run.entity.js';
-import type { Run } from '../../runs/runs.dto.js';
+import type { Run } from '../../wire.js';
 
 /** Every statement calls the runs table `r`. */
 export const RUN_COLUMNS = raw(

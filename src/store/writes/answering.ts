@@ -1,9 +1,8 @@
 import { Injectable } from '@nestjs/common';
-import { Hooks } from '../../config/hooks.js';
+import { Hooks } from '../../config/options.js';
 import { NotAnApproverError, PauseMismatchError } from '../../domain/errors.js';
 import { isApproval, KIND_RULES } from '../../domain/pause-kinds.js';
 import { asGuest, isGuest, type Actor, type Reach } from '../../domain/reach.js';
-import type { ApprovalRequest } from '../../pauses/answers.dto.js';
 import { levelFor, type Audience, type ViewLevel } from '../../pauses/rules/audience.js';
 import { answerPause, expireIfDue } from '../../pauses/rules/pause-transitions.js';
 import { pendingPause } from '../../pauses/rules/pause-views.js';
@@ -11,7 +10,7 @@ import { resolveAnswer, type Answer } from '../../pauses/rules/resolve-answer.js
 import { mayAnswer, SCOPE_TO_ANSWER, type StoredPause } from '../../pauses/rules/stored-pause.js';
 import { activePause } from '../../runs/rules/snapshot.js';
 import type { StoredRun } from '../../runs/run.entity.js';
-import type { Run } from '../../runs/runs.dto.js';
+import type { ApprovalRequest, Run } from '../../wire.js';
 import type { Viewer } from '../call-options.js';
 import { PauseQueries } from '../reads/pause-queries.js';
 import { toRunAccess } from '../rows/run-row.js';

@@ -2,8 +2,8 @@ import { Quota } from '../../concurrency/quota.js';
 import { RoundRobin } from '../../concurrency/round-robin.js';
 import { UnavailableError } from '../../domain/errors.js';
 import { MIB } from '../../domain/limits.js';
-import type { Appended } from '../../events/events.dto.js';
 import type { EncodedEvent } from '../../events/rules/stored-events.js';
+import type { Appended } from '../../wire.js';
 import type { AppendGroup } from './append-statement.js';
 import type { Target } from './run-transactions.js';
 

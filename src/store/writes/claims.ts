@@ -12,9 +12,9 @@ import {
   RunNotRunningError,
 } from '../../domain/errors.js';
 import { assertNotGuest, isGuest } from '../../domain/reach.js';
-import type { Claim } from '../../pauses/claims.dto.js';
 import { claimRun } from '../../pauses/rules/pause-transitions.js';
 import { claimedPause } from '../../pauses/rules/pause-views.js';
+import type { Claim } from '../../wire.js';
 import type { Queue } from '../reads/claimable.js';
 import { readPauseWithCheckpoint } from '../reads/pause-queries.js';
 import { RunLists } from '../reads/run-lists.js';

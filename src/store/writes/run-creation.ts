@@ -16,7 +16,7 @@ import { subjectKey } from '../../domain/subjects.js';
 import { EVERY_TENANT, isInTenant, tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
 import { withEvent } from '../../runs/rules/snapshot.js';
 import type { StoredRun } from '../../runs/run.entity.js';
-import type { CreateRunRequest } from '../../runs/runs.dto.js';
+import type { CreateRunRequest } from '../../wire.js';
 import { RunQueries } from '../reads/run-queries.js';
 import type { CreatedRun } from '../results.js';
 import { RUN_COLUMNS, toRun } from '../rows/run-row.js';

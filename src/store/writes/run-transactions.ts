@@ -4,7 +4,7 @@ import { Database, type Session } from '../../database/database.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import { activePause, type Snapshot, type Transition } from '../../runs/rules/snapshot.js';
 import { assertClaimHeld } from '../../runs/rules/status.js';
-import type { Run } from '../../runs/runs.dto.js';
+import type { Run } from '../../wire.js';
 import { ChangeBus } from '../change-bus.js';
 import { toRun } from '../rows/run-row.js';
 import { lockRun, lockRuns, type Lock } from './lock-runs.js';
