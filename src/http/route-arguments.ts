@@ -19,8 +19,8 @@ interface Parameter {
   pipes?: unknown[];
 }
 
-/** Nest keeps each parameter under `<source>:<index>`. */
-const sourceOf = (slot: string) => parseInt(slot) as unknown as RouteParamtypes;
+/** Nest keeps each parameter under `<source>:<index>`. A custom decorator's source is random text, which may begin with a digit. */
+const sourceOf = (slot: string) => Number(slot.split(':')[0]) as unknown as RouteParamtypes;
 
 /**
  * Adds what a handler declares with `@Body`, `@Query`, `@Param` and `@Headers` to `route`, and points those parameters at

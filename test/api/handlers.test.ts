@@ -2,6 +2,11 @@ import 'reflect-metadata';
 import { jest } from '@jest/globals';
 import { Body, Param, ParseIntPipe, Post, Query } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
+import {
+  CUSTOM_ROUTE_ARGS_METADATA,
+  INTERCEPTORS_METADATA,
+  ROUTE_ARGS_METADATA,
+} from '@nestjs/common/constants.js';
 import { IsBoolean } from 'class-validator';
 import { Operation, RunfeedController } from '../../src/http/operation.js';
 import { RunfeedModule } from '../../src/index.js';
@@ -23,6 +28,24 @@ test('a handler can be called as the method that it is', async () => {
     { force: true },
     { actor: caller.principal, idempotencyKey: 'key' },
   );
+});
+
+test('a custom parameter is never taken for the response, whatever random name Nest gave its decorator', () => {
+  const Custom = () => (target, key, index) =>
+    Reflect.defineMetadata(
+      ROUTE_ARGS_METADATA,
+      { [`1a${CUSTOM_ROUTE_ARGS_METADATA}:${index}`]: { index } },
+      target.constructor,
+      key,
+    );
+
+  class Controller {
+    @Operation({ summary: 'Echo', scope: 'signed-in', responses: { 200: ['The value.'] } })
+    echo(@Custom() value: string) {
+      return value;
+    }
+  }
+  expect(Reflect.getMetadata(INTERCEPTORS_METADATA, Controller.prototype.echo)).toHaveLength(1);
 });
 
 test("a new route gets what it declares with Nest's own decorators, checked", async () => {
