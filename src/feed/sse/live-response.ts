@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type { ExecutionContext } from '@nestjs/common';
 import type { Request, Response } from 'express';
-import { EMPTY, noop, type Observable } from 'rxjs';
+import { noop, type Observable } from 'rxjs';
 import { Caller } from '../../access/caller.js';
 import { InternalError } from '../../domain/errors.js';
 import { parseJson, stringifyJson } from '../../domain/json.js';
@@ -9,7 +9,7 @@ import { Batch } from '../batch.js';
 import { Follower } from '../follower.js';
 import type { Following } from '../following.js';
 import { chunkOf, framesOf } from './frames.js';
-import { prepareTakeOver } from './take-over.js';
+import { nothingForNest, prepareTakeOver } from './take-over.js';
 
 /** How long the end frame may take to leave before the socket is destroyed. */
 const END_GRACE_MS = 250;
@@ -63,7 +63,7 @@ export function liveStream(request: Request): Observable<never> {
   if (!begin) throw new Error('A guard must call openLiveResponse first');
   opened.delete(request);
   begin();
-  return EMPTY;
+  return nothingForNest(request.res as Response);
 }
 
 /** Frees the slot when the connection goes, and cuts the connection at the deadline. Gives a way to cut it sooner. */

@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import type { Readable } from 'node:stream';
 import onHeaders from 'on-headers';
+import { defer, EMPTY, fromEvent, ignoreElements, take, type Observable } from 'rxjs';
 
 type NestStream = Readable & { commitHeaders?: () => void };
 
@@ -28,4 +29,14 @@ export function prepareTakeOver(response: ServerResponse): () => Promise<void> {
     // A pipelined response gets the socket once those ahead of it are done.
     if (!response.socket) await new Promise((resolve) => response.once('socket', resolve));
   };
+}
+
+/**
+ * The handler's result, which completes at once. Early versions of Nest 11 would end the response at that, so for them it
+ * lasts as long as the response. They are the ones that send the headers before they subscribe.
+ */
+export function nothingForNest(response: ServerResponse): Observable<never> {
+  return defer(() =>
+    response.headersSent ? fromEvent(response, 'close').pipe(take(1), ignoreElements()) : EMPTY,
+  );
 }
