@@ -4,7 +4,7 @@ import type { Express, RequestHandler } from 'express';
 import helmet from 'helmet';
 
 const { resolve } = createRequire(import.meta.url);
-/** `tools/build-api-docs.js` writes these. */
+/** `tools/api-docs/build.js` writes these. */
 const BUILT = join(dirname(resolve('runfeed/package.json')), 'dist/api-docs');
 
 /** Swagger UI at `/docs`, and its document at `/docs-json`. Every address is relative, so they work behind a path prefix. */

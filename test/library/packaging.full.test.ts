@@ -1,64 +1,29 @@
-import { execFile, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { Api, outcome, ROOT_KEY } from '../support/api.js';
 import { createDatabase } from '../support/database.js';
-import { until } from '../support/until.js';
+import {
+  asLocked,
+  copyOfSource,
+  install,
+  INSTALL_MS,
+  installedIn,
+  newFolder,
+  pack,
+  run,
+  startServer,
+} from '../support/packages.js';
 
-const INSTALL_MS = 600_000;
 const SHARED = ['@nestjs/common', '@nestjs/core', 'typeorm', 'rxjs', 'reflect-metadata', 'class-validator'];
-const folder = (name) => join(process.env.TEST_FOLDER, 'packaging', name);
-const { packages: locked } = JSON.parse(readFileSync('package-lock.json', 'utf8'));
-
-/** `npm test` passes its own settings down as variables, which an outside project would not have. */
-const env = {
-  ...Object.fromEntries(
-    Object.entries(process.env).filter(
-      ([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name),
-    ),
-  ),
-  npm_config_prefer_offline: 'true',
-  npm_config_audit: 'false',
-  npm_config_fund: 'false',
-  SCARF_ANALYTICS: 'false',
-};
-
-async function run(cwd, command, ...args) {
-  const { stdout } = await promisify(execFile)(command, args, { cwd, env, maxBuffer: 1e8 }).catch((error) => {
-    throw new Error(`${command} ${args.join(' ')}\n${error.stdout}${error.stderr}`);
-  });
-  return stdout;
-}
-
-async function install(name, ...packages) {
-  mkdirSync(folder(name));
-  writeFileSync(join(folder(name), 'package.json'), '{"private":true,"type":"module"}');
-  await run(folder(name), 'npm', 'install', ...packages);
-  return folder(name);
-}
 
 /** Runs a server until `use` is done. `use` gets the first group of `announcement` in its output. */
 async function whileRunning(cwd, args, announcement, use, { embedded = false } = {}) {
   const database = embedded ? undefined : await createDatabase();
-  const child = spawn(process.execPath, args, {
-    cwd,
-    env: { PORT: '0', RUNFEED_ROOT_KEY: ROOT_KEY, ...database?.env },
-  });
-  const closed = once(child, 'close');
-  let output = '';
-  for (const stream of [child.stdout, child.stderr]) stream.on('data', (text) => (output += text));
   try {
-    await use(
-      await until(() => {
-        if (child.exitCode !== null) throw new Error(output);
-        return announcement.exec(output)?.[1];
-      }, 90_000),
-    );
+    const env = { PORT: '0', RUNFEED_ROOT_KEY: ROOT_KEY, ...database?.env };
+    const server = await startServer(cwd, args, env, announcement);
+    await use(server.url).finally(server.stop);
   } finally {
-    child.kill();
-    await closed;
     await database?.drop();
   }
 }
@@ -105,14 +70,12 @@ async function expectImports(host) {
   expect(await run(host, process.execPath, 'imports.js')).toBe('function function\n');
 }
 
-const asLocked = (name) => `${name}@${locked[`node_modules/${name}`].version}`;
 const TYPESCRIPT = ['typescript', '@types/node'].map(asLocked);
 
-/** The working tree as a repository of its own, so that nothing here touches the build that other tests are using. */
-const source = folder('source');
+/** As a repository of its own. */
+let source;
 beforeAll(async () => {
-  const files = await run('.', 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
-  for (const file of files.split('\0').filter(existsSync)) cpSync(file, join(source, file));
+  source = await copyOfSource();
   await run(source, 'git', 'init');
   await run(source, 'git', 'add', '.');
   await run(
@@ -127,32 +90,32 @@ beforeAll(async () => {
     '-m',
     'Source',
   );
-  cpSync('dist', join(source, 'dist'), { recursive: true });
 });
 
 test('npm pack refuses a clone that has no build and no compiler', async () => {
-  await run(source, 'git', 'clone', '.', folder('clone'));
-  await expect(run(folder('clone'), 'npm', 'pack')).rejects.toThrow('Run npm ci first');
+  const clone = newFolder();
+  await run(source, 'git', 'clone', '.', clone);
+  await expect(run(clone, 'npm', 'pack')).rejects.toThrow('Run npm ci first');
 });
 
 describe('the tarball', () => {
   let packed, host;
   beforeAll(async () => {
-    [packed] = Object.values(JSON.parse(await run(source, 'npm', 'pack', '--json')));
+    packed = await pack(source);
     const nest = [...SHARED, '@nestjs/platform-express', 'class-transformer'].map(asLocked);
     const testing = asLocked('@nestjs/core').replace('core', 'testing');
-    host = await install('from-tarball', join(source, packed.filename), ...nest, testing, ...TYPESCRIPT);
+    host = await install([packed.path, ...nest, testing, ...TYPESCRIPT]);
   }, INSTALL_MS);
 
   test('holds the build, the licence and the README, and nothing else', () => {
     const allowed =
-      /^(package\.json|LICENSE|README\.md|dist\/(src|migrations|console)\/.*\.(js|d\.ts|css|html|svg)|dist\/ormconfig\..*)$/;
+      /^(package\.json|LICENSE|README\.md|dist\/(src|migrations|console)\/.*\.(js|d\.ts|css|html|svg)|dist\/api-docs\/(index\.html|openapi\.json|swagger-ui-init\.js)|dist\/ormconfig\..*)$/;
     expect(packed.files.map(({ path }) => path).filter((path) => !allowed.test(path))).toEqual([]);
     expect(packed.unpackedSize).toBeLessThan(2_000_000);
   });
 
   test('leaves a Nest application with one copy of Nest, TypeORM and RxJS', () => {
-    const installed = Object.keys(JSON.parse(readFileSync(join(host, 'package-lock.json'), 'utf8')).packages);
+    const installed = installedIn(host);
     for (const name of SHARED)
       expect(installed.filter((path) => path.endsWith(`node_modules/${name}`))).toEqual([
         `node_modules/${name}`,
@@ -218,7 +181,7 @@ describe('the tarball', () => {
 test(
   'an install from a git URL builds itself, serves, and has both imports',
   async () => {
-    const host = await install('from-git', `git+file://${source}`, ...TYPESCRIPT);
+    const host = await install([`git+file://${source}`, ...TYPESCRIPT]);
     await expectService(host, 'node_modules/.bin/runfeed');
     await expectImports(host);
   },
