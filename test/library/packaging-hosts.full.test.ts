@@ -158,6 +158,9 @@ describe.each(HOSTS)('an application with $name', (setup) => {
         `{"events":[{"event_type":"custom.note","data":${data}}]}`,
       );
       expect((await ann.get(`/runs/${runId}/events?include_payloads=true`)).text).toContain(data);
+      const params = '"params":{"id":1234567890123456789}';
+      await ann.pause(runId, `{"kind":"approval","tool_calls":[{"id":"c1","name":"refund",${params}}]}`);
+      expect((await ann.get(`/runs/${runId}/pending`)).text).toContain(params);
       expect(outcome(await ann.post('/runs', { agent_name: 7 }))).toBe('400 invalid_argument');
     });
 
