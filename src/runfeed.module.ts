@@ -1,5 +1,4 @@
 import { Module, type DynamicModule } from '@nestjs/common';
-import { ModulesContainer } from '@nestjs/core';
 import { AccessModule } from './access/access.module.js';
 import { ConfigModule } from './config/config.module.js';
 import type { RunfeedAsyncOptions, RunfeedLayout, RunfeedOptions } from './config/options.js';
@@ -22,14 +21,6 @@ const EXPORTED = [StoreModule, EventFeedModule, AccessModule, TelemetryModule];
 /** Runfeed inside a Nest application. It provides `RunStore`, `EventFeed` and the guards, and no global guard, pipe or filter. */
 @Module({ imports: [DatabaseModule, ...EXPORTED], providers: [Sweeps], exports: EXPORTED })
 export class RunfeedModule {
-  constructor(modules: ModulesContainer) {
-    // Both would get the first one's database and access rules.
-    if ([...modules.values()].filter(({ metatype }) => metatype === ConfigModule).length > 1)
-      throw new Error(
-        'Call RunfeedModule.forRoot once. To use it in several modules, set isGlobal or import the same result.',
-      );
-  }
-
   static forRoot({ routes, isGlobal, ...options }: RunfeedOptions & RunfeedLayout = {}): DynamicModule {
     return RunfeedModule.forRootAsync({ routes, isGlobal, useFactory: () => options });
   }

@@ -21,7 +21,9 @@ export class ActiveRun {
   /** Aborts when the work should stop: the run was cancelled or has ended, or an event could not be stored. */
   readonly signal: AbortSignal = this.controller.signal;
   private readonly queue: AppendQueue;
-  private readonly writeOptions: { retryForMs: number; claimId?: string };
+  private readonly writeOptions: { retryForMs: number; runId: string; claimId: string };
+  /** How many batches of events have been stored under the current claim. */
+  private batches = 0;
   /** Why the run is no longer this worker's, if it did not let go itself. */
   private loss: RunfeedError | undefined;
   /** `leaving` lasts from the call of `pause` or `finish` to its answer. */
@@ -35,9 +37,9 @@ export class ActiveRun {
   ) {
     this.run = claim.run;
     this.id = claim.run.run_id;
-    this.writeOptions = { retryForMs: timing.retryForMs ?? 600_000 };
+    this.writeOptions = { retryForMs: timing.retryForMs ?? 600_000, runId: this.id, claimId: claim.claim_id };
     this.queue = new AppendQueue(
-      async (body) => this.noteCancel(await client.append(this.id, body, this.writeOptions)),
+      (events) => this.send(events),
       (error) => this.stop(error),
     );
     this.hold(claim);
@@ -129,19 +131,23 @@ export class ActiveRun {
     const everyMs = Math.min(this.timing.heartbeatMs ?? 5_000, ((leaseS ?? Infinity) * 1000) / 3);
     this.state = 'held';
     this.writeOptions.claimId = claim_id;
+    this.batches = 0;
     this.noteCancel(run);
-    this.heartbeats = setInterval(() => void this.beat(everyMs), everyMs);
+    this.heartbeats = setInterval(() => void this.beat(), everyMs);
     // A process with nothing else to do has abandoned the run, and must not keep its lease alive.
     (this.heartbeats as unknown as { unref?(): void }).unref?.();
   }
 
-  /** The next beat is this one's retry, so one that hangs delays no other. */
-  private async beat(everyMs: number): Promise<void> {
+  private async send(events: string): Promise<void> {
+    const { writeOptions: options } = this;
+    this.noteCancel(await this.client.sharedAppends.append(options, this.batches + 1, events, options));
+    this.batches++;
+  }
+
+  private async beat(): Promise<void> {
     const { heartbeats } = this;
     try {
-      this.noteCancel(
-        await this.client.heartbeat(this.id, { ...this.writeOptions, retryForMs: 0, timeoutMs: 3 * everyMs }),
-      );
+      this.noteCancel(await this.client.sharedAppends.heartbeat(this.writeOptions));
     } catch (error) {
       // A beat that crossed this worker's own pause or finish is refused too, and means nothing.
       const current = this.state === 'held' && heartbeats === this.heartbeats;

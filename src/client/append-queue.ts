@@ -24,7 +24,7 @@ export class AppendQueue {
   private failure: { error: unknown } | undefined;
 
   constructor(
-    private readonly send: (body: string) => Promise<void>,
+    private readonly send: (events: string) => Promise<void>,
     private readonly onFailure: (error: unknown) => void,
   ) {}
 
@@ -63,7 +63,7 @@ export class AppendQueue {
     await Promise.resolve();
     const { count, chars } = this.nextBatch();
     try {
-      await this.send(`{"events":[${this.events.slice(0, count).join(',')}]}`);
+      await this.send(this.events.slice(0, count).join());
       this.events.splice(0, count);
       this.chars -= chars;
     } catch (error) {

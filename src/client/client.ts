@@ -2,6 +2,7 @@ import { parseJson } from '../domain/json.js';
 import type * as Wire from '../wire.js';
 import { RunfeedError } from './errors.js';
 import { type FeedOptions, followFeed } from './feed.js';
+import { SharedAppends } from './shared-appends.js';
 import { type Call, type CallOptions, type ClientOptions, randomId, Transport } from './transport.js';
 
 export interface WriteOptions extends CallOptions {
@@ -32,10 +33,13 @@ export type LiveItem = { cursor: string } & ({ type: 'ready' } | ({ type: 'activ
  * again, are repeated after a lost connection or a 5xx; a refusal such as a 409 never is.
  */
 export class RunfeedClient {
+  /** What the runs of an `AgentWorker` send their events through. */
+  readonly sharedAppends: SharedAppends;
   private readonly transport: Transport;
 
   constructor(options: ClientOptions) {
     this.transport = new Transport(options);
+    this.sharedAppends = new SharedAppends(this.transport);
   }
 
   /** Who the token stands for. */
@@ -171,6 +175,11 @@ export class RunfeedClient {
     options?: WriteOptions & ClaimHolder,
   ): Promise<Wire.Appended> {
     return this.writeRun(runId, '/events', body, options);
+  }
+
+  /** Appends and heartbeats for many runs. An entry that fails has a `problem` in its result, and is not repeated. */
+  appendMany(body: Wire.AppendManyRequest, options?: CallOptions): Promise<Wire.AppendResults> {
+    return this.transport.json({ method: 'POST', path: '/appends', body, repeatable: true }, options);
   }
 
   pause(

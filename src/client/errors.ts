@@ -1,5 +1,5 @@
 import { isJsonObject, parseJson } from '../domain/json.js';
-import type { ErrorCode, RunStatus } from '../wire.js';
+import type { ErrorCode, Problem, RunStatus } from '../wire.js';
 
 /**
  * The server's codes; two for when no answer of Runfeed's came: none at all, or somebody else's, such as a proxy's; and
@@ -75,11 +75,11 @@ export async function refusal(response: Response): Promise<RunfeedError> {
   if (!isJsonObject(problem) || typeof problem.code !== 'string' || typeof problem.detail !== 'string') {
     return unexpectedResponse(response);
   }
-  return new RunfeedError(problem.code as ErrorCode, problem.detail, {
-    status: response.status,
-    retryAfterMs: retryAfterMs(response.headers),
-    runStatus: problem.run_status as RunStatus | undefined,
-  });
+  return errorOf({ ...problem, status: response.status } as Problem, retryAfterMs(response.headers));
+}
+
+export function errorOf({ code, detail, status, run_status }: Problem, retryAfterMs?: number): RunfeedError {
+  return new RunfeedError(code, detail, { status, retryAfterMs, runStatus: run_status });
 }
 
 function retryAfterMs(headers: Headers): number | undefined {

@@ -60,27 +60,39 @@ export class Transport {
   }
 
   /** The parsed answer, or null for a 204. */
-  async json<Answer>(call: Call, options: CallOptions = {}): Promise<Answer> {
-    const { signal } = options;
+  json<Answer>(call: Call, options: CallOptions = {}): Promise<Answer> {
     const timeoutMs = (options.timeoutMs ?? this.options.timeoutMs ?? 30_000) + (call.waitS ?? 0) * 1000;
-    const retryForMs = options.retryForMs ?? this.options.retryForMs ?? 30_000;
-    // Serialised once: an idempotency key holds only for the very same request.
-    const body = typeof call.body === 'object' ? stringifyJson(call.body) : call.body;
-    let giveUpAt: number | undefined;
-    for (let failures = 0; ; failures++) {
-      const watchdog = new Watchdog(signal);
+    let body: string | undefined;
+    const attempt = async () => {
+      // Serialised once: an idempotency key holds only for the very same request.
+      body ??= typeof call.body === 'object' ? stringifyJson(call.body) : call.body;
+      const watchdog = new Watchdog(options.signal);
       watchdog.arm(timeoutMs);
       try {
         return (await readJson(await this.open({ ...call, body }, watchdog.signal))) as Answer;
-      } catch (error) {
-        signal?.throwIfAborted();
-        if (!call.repeatable || !isTransient(error)) throw error;
-        const delayMs = retryDelayMs(this.backoff, failures, error.retryAfterMs);
-        giveUpAt ??= Date.now() + retryForMs;
-        if (Date.now() + delayMs >= giveUpAt) throw error;
-        await sleep(delayMs, signal);
       } finally {
         watchdog.close();
+      }
+    };
+    return this.retrying(attempt, call.repeatable ? options : { ...options, retryForMs: 0 });
+  }
+
+  /** Repeats an attempt for as long as it fails in a way that may pass. */
+  async retrying<Answer>(
+    attempt: () => Promise<Answer>,
+    { signal, retryForMs }: CallOptions,
+  ): Promise<Answer> {
+    let giveUpAt: number | undefined;
+    for (let failures = 0; ; failures++) {
+      try {
+        return await attempt();
+      } catch (error) {
+        signal?.throwIfAborted();
+        if (!isTransient(error)) throw error;
+        const delayMs = retryDelayMs(this.backoff, failures, error.retryAfterMs);
+        giveUpAt ??= Date.now() + (retryForMs ?? this.options.retryForMs ?? 30_000);
+        if (Date.now() + delayMs >= giveUpAt) throw error;
+        await sleep(delayMs, signal);
       }
     }
   }

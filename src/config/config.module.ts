@@ -1,11 +1,17 @@
 import { Global, Module, type DynamicModule } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
 import { checked, refusal } from '../validation/check.js';
 import { Hooks, type RunfeedAsyncOptions, type RunfeedOptions } from './options.js';
 import { assertDatabaseChosen, Settings } from './settings.js';
 
 const OPTIONS = Symbol('OPTIONS');
 
-function settingsOf(options: RunfeedOptions): Settings {
+function settingsOf(options: RunfeedOptions, modules: ModulesContainer): Settings {
+  // Both would get the first one's database and access rules.
+  if ([...modules.values()].filter(({ metatype }) => metatype === ConfigModule).length > 1)
+    throw new Error(
+      'Call RunfeedModule.forRoot once. To use it in several modules, set isGlobal or import the same result.',
+    );
   if (options instanceof Settings) return options;
   const settings = {
     ...options,
@@ -29,7 +35,7 @@ function hooksOf({ authenticator, runAccess, approvalAuthority }: RunfeedOptions
 @Global()
 @Module({
   providers: [
-    { provide: Settings, inject: [OPTIONS], useFactory: settingsOf },
+    { provide: Settings, inject: [OPTIONS, ModulesContainer], useFactory: settingsOf },
     { provide: Hooks, inject: [OPTIONS], useFactory: hooksOf },
   ],
   exports: [Settings, Hooks],

@@ -23,8 +23,10 @@ import { HINT_CHANNEL, listenForHints } from './hint-listener.js';
 
 /** NOTIFY takes a server-wide lock, so under load hints share one this often. */
 const SEND_EVERY_MS = 10;
-/** What fits in a notification's 8,000 bytes. Past it, the hint says "anything". */
-const MAX_RUN_IDS = 200;
+/** What fits in a notification's 8,000 bytes. */
+const RUN_IDS_PER_HINT = 200;
+/** Past it, the hint says "anything". */
+const MAX_RUN_IDS = 10 * RUN_IDS_PER_HINT;
 const POLL_MS = { hearing: 1_000, deaf: 100 };
 
 export interface Hint {
@@ -69,7 +71,7 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
       return;
     }
     const events = {
-      probe: (payload: string) => void this.notify(payload),
+      probe: (payload: string) => void this.notify([payload]),
       failed: (error: unknown) =>
         this.listenFailures.report(new UnavailableError(undefined, { cause: error })),
       heard: (payload: string) => this.receive(payload),
@@ -85,26 +87,30 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
   /** Call after the commit: inside the transaction, NOTIFY would make every commit on the server queue. */
   send(runId: string, lifecycle: boolean): void {
     if (this.database.isEmbedded) return;
+    if (this.unsent.size === 0) void this.flush();
     if (this.unsent.size <= MAX_RUN_IDS) this.unsent.add(runId);
     this.unsentLifecycle ||= lifecycle;
-    void this.flush();
   }
 
   private readonly flush = coalesce(async () => {
     // Lets the rest of the same commit join.
     await Promise.resolve();
     if (this.unsent.size === 0) return;
-    const runIds = this.unsent.size > MAX_RUN_IDS ? '*' : [...this.unsent].join(',');
-    const payload = `${this.instance} ${this.unsentLifecycle ? 'lifecycle' : 'events'} ${runIds}`;
+    const runIds = this.unsent.size > MAX_RUN_IDS ? ['*'] : [...this.unsent];
+    const [head, payloads] = [
+      `${this.instance} ${this.unsentLifecycle ? 'lifecycle' : 'events'}`,
+      [] as string[],
+    ];
+    while (runIds.length > 0) payloads.push(`${head} ${runIds.splice(0, RUN_IDS_PER_HINT).join()}`);
     this.unsent = new Set();
     this.unsentLifecycle = false;
     this.metrics.hintsSent.inc();
-    await Promise.all([this.notify(payload), sleep(SEND_EVERY_MS)]);
+    await Promise.all([this.notify(payloads), sleep(SEND_EVERY_MS)]);
   });
 
-  private async notify(payload: string): Promise<void> {
+  private async notify(payloads: string[]): Promise<void> {
     try {
-      await this.database.rows(sql`SELECT pg_notify(${HINT_CHANNEL}, ${payload})`);
+      await this.database.rows(sql`SELECT pg_notify(${HINT_CHANNEL}, unnest(${payloads}::text[]))`);
     } catch (error) {
       if (!this.stopping.signal.aborted) this.failures.report(error);
     }

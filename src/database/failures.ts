@@ -20,3 +20,8 @@ export function isOutage(error: unknown): boolean {
   if (error instanceof QueryRunnerAlreadyReleasedError) return true;
   return error instanceof QueryFailedError && PASSING_STATES.test(sqlState(error) ?? '08');
 }
+
+/** Whether a statement is known to have stored nothing, for a reason that its parts may not share. Only then may they be tried again. */
+export function hasRolledBack(error: unknown): boolean {
+  return /^(22|23|40|54)/.test(sqlState(error) ?? '');
+}

@@ -10,6 +10,7 @@ export const LIMITS = {
   /** A pause apart from its checkpoint, which only the size of the request bounds. */
   pauseBytes: MIB,
   eventsPerRequest: 1_000,
+  appendsPerRequest: 1_000,
   callsPerPause: 1_000,
   jsonDepth: 64,
   /** Numbers in one request that a double cannot hold. */

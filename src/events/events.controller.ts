@@ -1,10 +1,21 @@
-import { Body, Get, Headers, Param, Post, Query } from '@nestjs/common';
+import { Body, Get, Headers, Param, Post, Query, Res } from '@nestjs/common';
+import type { Response } from 'express';
 import { Caller, CurrentCaller } from '../access/caller.js';
-import { RunfeedController, RunOperation } from '../http/operation.js';
+import { EXAMPLE_ID } from '../http/document-operation.js';
+import { Operation, RunfeedController, RunOperation } from '../http/operation.js';
+import { toProblem } from '../http/problem.js';
+import { sendJson } from '../http/respond.js';
 import { RunStore } from '../store/run-store.js';
 import { INTEGER } from '../validation/decorators.js';
 import { pageOf } from '../validation/paging.dto.js';
-import { Appended, AppendRequest, EventsQuery, EventView } from './events.dto.js';
+import {
+  Appended,
+  AppendManyRequest,
+  AppendRequest,
+  AppendResults,
+  EventsQuery,
+  EventView,
+} from './events.dto.js';
 
 @RunfeedController('Events')
 export class EventsController {
@@ -42,6 +53,42 @@ export class EventsController {
       idempotencyKey,
       claimId,
     });
+  }
+
+  @Post('appends')
+  @Operation({
+    summary: 'Append to many runs',
+    description:
+      'For a worker that holds many runs. Each entry is checked, stored and answered by itself, and its `batch` number makes a retry safe.',
+    scope: 'runs:write',
+    examples: {
+      'a token and a heartbeat': {
+        appends: [
+          {
+            run_id: EXAMPLE_ID,
+            claim_id: EXAMPLE_ID,
+            batch: 1,
+            events: [{ event_type: 'message.delta', data: { text: 'Hi' } }],
+          },
+          { run_id: EXAMPLE_ID, claim_id: EXAMPLE_ID },
+        ],
+      },
+    },
+    responses: { 200: ['A result for each entry, once those that succeeded are on disk.', AppendResults] },
+  })
+  async appendMany(
+    @CurrentCaller() caller: Caller,
+    @Body() body: AppendManyRequest,
+    @Res() response: Response,
+  ) {
+    const settled = await this.store.appendMany(caller.tenant, body, {
+      actor: caller.principal,
+      reach: caller.reach,
+    });
+    const results = settled.map((each) =>
+      each.status === 'fulfilled' ? each.value : { problem: toProblem(each.reason, response) },
+    );
+    sendJson(response, 200, { results } satisfies AppendResults);
   }
 
   @Get('runs/:run_id/events')

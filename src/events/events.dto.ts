@@ -1,9 +1,11 @@
 import type { JsonObject } from '../domain/json.js';
 import { LIMITS } from '../domain/limits.js';
 import { EVENT_TYPE, EXPECTED, PLAIN_ID } from '../domain/values.js';
+import { Problem } from '../http/problem.dto.js';
 import { Normalize } from '../validation/check.js';
 import {
   ANY_OBJECT,
+  ID,
   INTEGER,
   IsCursorIndex,
   IsIntBetween,
@@ -41,6 +43,47 @@ export class Appended {
   @ApiProperty(INTEGER) first_sequence_index!: number;
   @ApiProperty(INTEGER) last_sequence_index!: number;
   @ApiProperty() cancel_requested!: boolean;
+}
+
+/** One run's part of a request that carries many. */
+export class RunAppend {
+  @ApiProperty(ID) run_id!: string;
+  @ApiProperty({ ...ID, description: 'The `claim_id` of your start or claim.' }) claim_id!: string;
+
+  @ApiPropertyOptional({
+    type: 'integer',
+    minimum: 1,
+    maximum: LIMITS.sequenceIndex,
+    description:
+      'Goes with `events`. 1 for the first under a claim, and then one more each time. A retry repeats it.',
+  })
+  batch?: number;
+
+  @ApiPropertyOptional({
+    type: [NewEvent],
+    minItems: 1,
+    maxItems: LIMITS.eventsPerRequest,
+    description: 'Without events, this is a heartbeat.',
+  })
+  events?: NewEvent[];
+}
+
+/** Only the list is checked here, because a bad entry fails alone. */
+export class AppendManyRequest {
+  @ApiProperty({ type: [RunAppend] }) @IsList(1, LIMITS.appendsPerRequest) appends!: RunAppend[];
+}
+
+/** Either `problem`, or what the run's own route would have answered. */
+export class AppendResult {
+  @ApiPropertyOptional(INTEGER) first_sequence_index?: number;
+  @ApiPropertyOptional(INTEGER) last_sequence_index?: number;
+  @ApiPropertyOptional() cancel_requested?: boolean;
+  @ApiPropertyOptional({ type: Problem }) problem?: Problem;
+}
+
+export class AppendResults {
+  /** One for each append, in their order. */
+  @ApiProperty({ type: [AppendResult] }) results!: AppendResult[];
 }
 
 /** An event as a reader may see it. */

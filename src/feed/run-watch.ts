@@ -24,6 +24,8 @@ class LogGapError extends Error {
 /** The store, as one run's watch needs it. */
 export interface RunSource {
   state(): Promise<RunState>;
+  /** A few events, read with those of other runs. Undefined if there are more. */
+  fewNews(after: number): Promise<LoggedEvent[] | undefined>;
   news(after: number): Promise<LogPage>;
   history(after: number, limit: number): Promise<LogPage>;
   /** Resolves when this much history may be sent without holding up live work. */
@@ -129,9 +131,12 @@ export class RunWatch extends Watch {
 
   /** Says whether there is more. */
   private async fetchNews(): Promise<boolean> {
-    const after = this.head;
-    const { events, lastIndex } = await this.source.news(after);
-    if (events.length === 0 && lastIndex > after) throw new LogGapError();
+    const [after, known] = [this.head, this.lastKnown];
+    const few = await this.source.fewNews(after);
+    const end = few?.at(-1)?.sequence_index ?? after;
+    const { events, lastIndex } =
+      few && end >= known ? { events: few, lastIndex: end } : await this.source.news(after);
+    if (lastIndex > after && (events[0]?.sequence_index ?? Infinity) > after + 1) throw new LogGapError();
     if (lastIndex > this.lastKnown) this.noteLastIndex(lastIndex, undefined);
     const endsPaused = events.at(-1)?.event_type === 'run.paused';
     this.publish(events, endsPaused ? (await this.source.state()).activePause : undefined);

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { Subscription } from 'rxjs';
+import { Batcher } from '../concurrency/batcher.js';
 import { coalesce } from '../concurrency/coalesce.js';
 import { FailureStreak } from '../concurrency/failure-streak.js';
 import { FairLimiter } from '../concurrency/fair-limiter.js';
@@ -22,6 +23,10 @@ export class RunWatches {
   /** Replays have a share of the pool apart from live news, and tenants take turns in each. */
   private readonly replays: FairLimiter;
   private readonly news: FairLimiter;
+  private readonly fewNews = new Batcher(
+    (cursors: { runId: string; after: number }[]) => this.store.readNews(UNSCOPED, cursors),
+    { concurrent: 2, weight: 1_000 },
+  );
   private readonly sending = new TickBudget(PAGE.bytes);
   private readonly failures = new FailureLog('Reading the news of followed runs');
   private readonly failingPolls = new FailureStreak();
@@ -64,6 +69,7 @@ export class RunWatches {
       this.store.readLog(tenant, id, { after, limit, maxBytes: PAGE.bytes });
     return {
       state: () => this.news.run(tenant, () => this.store.getRunState(tenant, id)),
+      fewNews: (after) => this.fewNews.add(tenant, { runId: id, after }),
       news: (after) => this.news.run(tenant, () => read(after, PAGE.events)),
       history: (after, limit) => this.replays.run(tenant, () => read(after, limit)),
       roomToSend: (bytes) => this.sending.spend(tenant, bytes),
@@ -78,7 +84,8 @@ export class RunWatches {
       this.watches.get(commit.runId)?.publish(commit.events, commit.activePause),
     );
     all.add(hints$.subscribe(({ runIds }) => runIds.forEach(catchUp)));
-    all.add(accessChanges$.subscribe(catchUp));
+    // The run may have been erased.
+    all.add(accessChanges$.subscribe((runId) => this.watches.has(runId) && void this.poll()));
     all.add(polls$.subscribe(() => void this.poll()));
     return all;
   }

@@ -17,8 +17,8 @@ import { isForBuiltInRoute } from './built-in-route.js';
 import { sendProblem } from './problem.js';
 
 const JSON_TYPE = /^application\/(?:[\w.-]+\+)?json\s*(?:;\s*charset="?utf-?8"?\s*)?;?$/i;
-/** A free-form value sits at most three levels inside a request. */
-const JSON_LIMITS = { depth: LIMITS.jsonDepth + 3, exactNumbers: LIMITS.exactNumbers };
+/** Far deeper than a value may be, so that one that is too deep is refused by its name. */
+const JSON_LIMITS = { depth: 1_000, exactNumbers: LIMITS.exactNumbers };
 /** Small bodies are always read, so that a flood of large ones cannot keep an approval out. */
 const SMALL_BYTES = 32 * 1024;
 /** It counts bytes that have arrived, so a declared length reserves nothing. */

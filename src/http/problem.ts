@@ -24,7 +24,6 @@ const BY_STATUS: Record<number, (new () => RunfeedError) | undefined> = {
 };
 
 function toRunfeedError(error: unknown, response: ServerResponse): RunfeedError {
-  if (error instanceof InternalError) logger.error(error.message);
   if (error instanceof RunfeedError) return error;
   const Known = BY_STATUS[(Object(error) as { status?: number }).status ?? 500];
   if (Known) return new Known();
@@ -38,24 +37,21 @@ function toRunfeedError(error: unknown, response: ServerResponse): RunfeedError 
 export const sentProblems = new WeakMap<ServerResponse, RunfeedError>();
 
 export function sendProblem(response: ServerResponse, thrown: unknown): void {
+  if (thrown instanceof InternalError) logger.error(thrown.message);
   const error = toRunfeedError(thrown, response);
   sentProblems.set(response, error);
   if (response.headersSent) {
     response.destroy();
     return;
   }
-  const { status, code, message, runStatus } = error;
-  if (status === 503) response.setHeader('Retry-After', RETRY_AFTER_S);
-  if (status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
-  const problem: Problem = {
-    type: 'about:blank',
-    title: STATUS_CODES[status] ?? 'Error',
-    status,
-    code,
-    detail: message,
-    run_status: runStatus,
-  };
-  sendJson(response, status, problem, 'application/problem+json');
+  if (error.status === 503) response.setHeader('Retry-After', RETRY_AFTER_S);
+  if (error.status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
+  sendJson(response, error.status, toProblem(error, response), 'application/problem+json');
+}
+
+export function toProblem(thrown: unknown, response: ServerResponse): Problem {
+  const { status, code, message: detail, runStatus: run_status } = toRunfeedError(thrown, response);
+  return { type: 'about:blank', title: STATUS_CODES[status] ?? 'Error', status, code, detail, run_status };
 }
 
 /** Answers Runfeed's errors as RFC 9457 problems, and leaves all others to the application. */

@@ -7,7 +7,7 @@ const statusIn = (statuses: readonly RunStatus[]) => `status IN ('${statuses.joi
 export const IS_PAUSED = statusIn(PAUSED_STATUSES);
 export const IS_FINISHED = statusIn(TERMINAL_STATUSES);
 
-/** The columns that an append updates are in no index, so that it updates the row in place. */
+/** An append does not touch this row, so while a run is running its last chunk may be later than its index and times here. */
 @Entity('runs')
 @Index('runs_by_time', ['created_at', 'id'])
 @Index('runs_by_tenant', ['tenant', 'created_at', 'id'])
@@ -60,7 +60,7 @@ export class RunEntity {
   @TimeColumn() updated_at!: Date;
   /** When it entered its status: the order of the inbox, the queue and retention. */
   @TimeColumn() status_at!: Date;
-  /** The worker's last write or heartbeat. */
+  /** The worker's last heartbeat or change of status. */
   @TimeColumn() seen_at!: Date;
 }
 

@@ -6,7 +6,7 @@ import { assertUnscoped, tenantFilter, type TenantScope, type UNSCOPED } from '.
 import { EventsQuery, type EventPage, type EventView } from '../events/events.dto.js';
 import { Allowlist } from '../events/rules/allowlist.js';
 import { toView, withData } from '../events/rules/event-views.js';
-import type { StoredEvent } from '../events/rules/stored-events.js';
+import type { LoggedEvent, StoredEvent } from '../events/rules/stored-events.js';
 import {
   InboxQuery,
   PausesQuery,
@@ -32,7 +32,7 @@ import {
 import { ChangeBus } from './change-bus.js';
 import { ActivityLog } from './reads/activity-log.js';
 import { ActivityPages } from './reads/activity-pages.js';
-import { readHistory, readLog } from './reads/history.js';
+import { readHistory, readLog, readNews } from './reads/history.js';
 import { PauseQueries } from './reads/pause-queries.js';
 import { RunLists } from './reads/run-lists.js';
 import { RunQueries } from './reads/run-queries.js';
@@ -51,7 +51,7 @@ import { Answering } from './writes/answering.js';
 
 /** The half of `RunStore` that changes nothing. */
 export abstract class RunReads {
-  @Inject(RunQueries) private readonly runs!: RunQueries;
+  @Inject(RunQueries) protected readonly runs!: RunQueries;
   @Inject(RunLists) private readonly lists!: RunLists;
   @Inject(Database) protected readonly database!: Database;
   @Inject(Allowlist) private readonly allowlist!: Allowlist;
@@ -182,6 +182,15 @@ export abstract class RunReads {
   /** Events with their data still as text. */
   async readLog(scope: TenantScope, runId: string, range: EventRange): Promise<LogPage> {
     return readLog(this.database, tenantFilter(scope), checkedRunId(runId), range);
+  }
+
+  /** For many runs in one query: the events after an index, unless they are many. Then it is undefined, and `readLog` has them. */
+  async readNews(
+    scope: typeof UNSCOPED,
+    cursors: { runId: string; after: number }[],
+  ): Promise<(LoggedEvent[] | undefined)[]> {
+    assertUnscoped(scope);
+    return readNews(this.database, cursors);
   }
 
   /** Where each of these runs stands, in one query. Erased runs are left out. */

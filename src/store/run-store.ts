@@ -1,10 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { v7 as uuidv7 } from 'uuid';
 import { tenantOrNull } from '../database/tenant-sql.js';
-import { assertNotGuest } from '../domain/reach.js';
+import { assertNotGuest, isGuest, type Actor } from '../domain/reach.js';
 import { assertUnscoped, tenantFilter, type TenantScope, type UNSCOPED } from '../domain/tenant-scope.js';
-import { AppendRequest, type Appended } from '../events/events.dto.js';
-import type { EncodedEvent } from '../events/rules/stored-events.js';
+import { AppendManyRequest, AppendRequest, type Appended, type RunAppend } from '../events/events.dto.js';
+import { encodeRunAppend, type EncodedEvent } from '../events/rules/stored-events.js';
 import { ApprovalRequest, InputRequest, ResumeRequest, ToolResultsRequest } from '../pauses/answers.dto.js';
 import { ClaimNextRequest, ClaimRequest, type Claim } from '../pauses/claims.dto.js';
 import { PauseRequest, type PendingPause } from '../pauses/pauses.dto.js';
@@ -41,9 +41,9 @@ import { encodeLine } from './rows/event-chunk.js';
 import { RunReads } from './run-reads.js';
 import { Deadlines } from './upkeep/deadlines.js';
 import { Erasure } from './upkeep/erasure.js';
+import { batchKey } from './writes/append-statement.js';
 import { Appends } from './writes/appends.js';
 import { Claims } from './writes/claims.js';
-import { Heartbeats } from './writes/heartbeats.js';
 import { hashText, hashValue } from './writes/receipts.js';
 import { RunCreation } from './writes/run-creation.js';
 import { RunTransactions, type Target } from './writes/run-transactions.js';
@@ -82,7 +82,6 @@ export class RunStore extends RunReads {
   constructor(
     private readonly creation: RunCreation,
     private readonly appends: Appends,
-    private readonly heartbeats: Heartbeats,
     private readonly transactions: RunTransactions,
     private readonly claims: Claims,
     private readonly waiting: WaitingClaims,
@@ -119,7 +118,33 @@ export class RunStore extends RunReads {
     // The check has encoded them.
     const events = checked(AppendRequest, request).events as EncodedEvent[];
     const run = workerTarget(scope, runId, options, () => hashText(events.map(encodeLine).join('\n')));
-    return this.appends.append(run, events);
+    return this.appends.append(Object.assign(run, { events }));
+  }
+
+  /** Appends and heartbeats for many runs, each of which the actor must reach. Each succeeds or fails by itself. */
+  async appendMany(
+    scope: TenantScope,
+    request: AppendManyRequest,
+    options: ListOptions & { actor: Actor },
+  ): Promise<PromiseSettledResult<Appended | Heartbeat>[]> {
+    const [tenant, { appends }] = [tenantFilter(scope), checked(AppendManyRequest, request)];
+    assertNotGuest(checkedActor(options));
+    const { reach = {} } = options;
+    const appendOne = async (entry: RunAppend) => {
+      const { runId, claimId, batch, events } = encodeRunAppend(entry);
+      assertNotGuest({ isGuest: isGuest(reach, await this.runs.getReached(tenant, runId, reach)) });
+      const key = batch === undefined ? undefined : batchKey(claimId, batch);
+      const appended = await this.appends.append({
+        tenant,
+        runId,
+        claimId,
+        batch: key,
+        events,
+        isShared: true,
+      });
+      return key ? appended : { cancel_requested: appended.cancel_requested };
+    };
+    return Promise.allSettled(appends.map(appendOne));
   }
 
   async pause(
@@ -143,7 +168,12 @@ export class RunStore extends RunReads {
 
   /** Renews the run's lease. */
   async heartbeat(scope: TenantScope, runId: string, options?: ClaimHolder): Promise<Heartbeat> {
-    return this.heartbeats.renew({ ...target(scope, runId), claimId: checkedClaimId(options) });
+    const { cancel_requested } = await this.appends.append({
+      ...target(scope, runId),
+      claimId: checkedClaimId(options),
+      events: [],
+    });
+    return { cancel_requested };
   }
 
   /** Ending a run as cancelled cancels its descendants too. */
@@ -274,9 +304,9 @@ export class RunStore extends RunReads {
     assertUnscoped(scope);
     switch (chore) {
       case 'expire pauses':
-        return this.deadlines.expirePause();
+        return this.deadlines.expirePauses();
       case 'end lost runs':
-        return this.deadlines.endLostRun();
+        return this.deadlines.endLostRuns();
       case 'finish erasures':
         return this.erasure.resume();
       case 'apply retention':

@@ -15,13 +15,12 @@ import { Erasure } from './upkeep/erasure.js';
 import { Answering } from './writes/answering.js';
 import { Appends } from './writes/appends.js';
 import { Claims } from './writes/claims.js';
-import { Heartbeats } from './writes/heartbeats.js';
 import { RunCreation } from './writes/run-creation.js';
 import { RunTransactions } from './writes/run-transactions.js';
 import { WaitingClaims } from './writes/waiting-claims.js';
 
 const READS = [RunQueries, RunLists, PauseQueries, ActivityLog, ActivityPages];
-const WRITES = [RunTransactions, RunCreation, Heartbeats, Appends, Answering, Claims, WaitingClaims];
+const WRITES = [RunTransactions, RunCreation, Appends, Answering, Claims, WaitingClaims];
 const allowlist = {
   provide: Allowlist,
   inject: [Settings],

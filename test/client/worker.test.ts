@@ -9,7 +9,7 @@ const newWorker = (options: Partial<WorkerOptions> = {}) =>
   new AgentWorker(world.client(), { agent_name: crypto.randomUUID(), ...options });
 const logOf = (id: string) => collect(world.direct.follow(id, { include_payloads: true }));
 const typesOf = async (id: string) => (await logOf(id)).map((event) => event.event_type);
-const appends = () => world.proxy.seen.filter(({ path }) => path.endsWith('/events'));
+const appends = () => world.proxy.seen.filter(({ path }) => path === '/appends');
 const statusOf = async (id: string) => (await world.direct.getRun(id)).status;
 const aborted = (signal: AbortSignal) => signal.aborted || once(signal, 'abort');
 

@@ -69,7 +69,7 @@ describe("a run's followers get an error end, and the log one line,", () => {
     const feed = await follow();
     await owner.append(runId, delta('lost'));
     await feed.received(2);
-    await moveHead(-1);
+    await service.sql('DELETE FROM runfeed.event_chunks WHERE run_id = $1 AND last_index = 1', [runId]);
     expect(await endOf(feed)).toEqual({ reason: 'error', cursor: 1 });
     expect(logged(NEWS)).toEqual([expect.stringMatching(/^error .*LostCommitsError/)]);
   });

@@ -1,7 +1,7 @@
 import { isJsonObject } from '../../domain/json.js';
 import { encodeWithin, LIMITS } from '../../domain/limits.js';
 import { EVENT_TYPE, EXPECTED, isJson, PLAIN_ID } from '../../domain/values.js';
-import { refusal, unknownField } from '../../validation/check.js';
+import { checkedId, refusal, unknownField } from '../../validation/check.js';
 import type { EventView } from '../../wire.js';
 
 /** An event on its way in. Its data is JSON text from here on, and is parsed again only to be redacted. */
@@ -48,5 +48,31 @@ export function toLogged(event: EncodedEvent, index: number, createdAt: string):
     json: event.json,
     sequence_index: index,
     created_at: createdAt,
+  };
+}
+
+const APPEND_FIELDS = ['run_id', 'claim_id', 'batch', 'events'];
+
+/** One entry of a request for many runs, also checked by hand. */
+export function encodeRunAppend(entry: unknown): {
+  runId: string;
+  claimId: string;
+  batch?: number;
+  events: EncodedEvent[];
+} {
+  if (!isJsonObject(entry)) throw refusal('An append', 'an object');
+  for (const key in entry) if (!APPEND_FIELDS.includes(key)) throw unknownField(key, APPEND_FIELDS);
+  const [runId, claimId] = [checkedId(entry.run_id, 'run_id'), checkedId(entry.claim_id, 'claim_id')];
+  const { batch, events } = entry;
+  if (batch === undefined && events === undefined) return { runId, claimId, events: [] };
+  if (typeof batch !== 'number' || !Number.isInteger(batch) || batch < 1 || batch > LIMITS.sequenceIndex)
+    throw refusal('batch', `a whole number from 1 to ${LIMITS.sequenceIndex}`);
+  if (!Array.isArray(events) || events.length < 1 || events.length > LIMITS.eventsPerRequest)
+    throw refusal('events', `a list of 1 to ${LIMITS.eventsPerRequest} items`);
+  return {
+    runId,
+    claimId,
+    batch,
+    events: Array.from(events, (event, at) => encodeEvent(event, `events[${at}]`)),
   };
 }

@@ -1,11 +1,52 @@
-/** The arrows of the status diagram that end a run, and the change of its access. */
+/** The arrows of the status diagram that begin and end a run, and the change of its access. */
 import { ForbiddenError } from '../../domain/errors.js';
 import type { Actor } from '../../domain/reach.js';
 import { entryKey, isSameSubject } from '../../domain/subjects.js';
 import { closedPause, expireIfDue } from '../../pauses/rules/pause-transitions.js';
-import type { AccessRequest, FinishRequest, TerminalStatus } from '../../wire.js';
+import type { AccessRequest, CreateRunRequest, FinishRequest, TerminalStatus } from '../../wire.js';
+import type { StoredRun } from '../run.entity.js';
 import { activePause, withEvent, withRun, withStatus, type Snapshot } from './snapshot.js';
 import { assertRunning, isTerminal, TERMINAL_EVENT } from './status.js';
+
+interface Beginning {
+  id: string;
+  claimId: string;
+  tenant: string;
+  now: Date;
+}
+
+export function startRun(
+  { id, claimId, tenant, now }: Beginning,
+  request: CreateRunRequest,
+  actor: Actor,
+): Snapshot {
+  const { agent_name, input } = request;
+  const run: StoredRun = {
+    id,
+    tenant,
+    agent_name,
+    status: 'running',
+    owner_id: request.owner_id ?? actor.subject,
+    created_by: actor.subject,
+    creator_aliases: [...(actor.aliases ?? [])],
+    shared_with: [...new Set(request.shared_with)],
+    guests: [],
+    labels: request.labels ?? {},
+    request_id: request.request_id ?? null,
+    claim_id: claimId,
+    parent_run_id: request.parent_run_id ?? null,
+    last_pause_id: null,
+    cancel_requested: false,
+    cancelled_by: null,
+    last_sequence_index: -1,
+    lease_s: request.lease_s ?? null,
+    size: 0,
+    created_at: now,
+    updated_at: now,
+    status_at: now,
+  };
+  return withEvent({ run, events: [], now }, 'run.started', { agent_name, input });
+}
 
 function end(snapshot: Snapshot, status: TerminalStatus, details: object): Snapshot {
   return withStatus(snapshot, status, TERMINAL_EVENT[status], { status, ...details });

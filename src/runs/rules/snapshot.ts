@@ -7,13 +7,13 @@ import type { StoredRun } from '../run.entity.js';
 
 export interface Snapshot {
   readonly run: Readonly<StoredRun>;
-  /** The pause that the run was waiting on when it was read, or that has been opened since. */
+  /** The pause that is active, that waits to be claimed, or that has been opened since the run was read. */
   readonly pause?: Readonly<StoredPause>;
-  /** The checkpoint of a pause that has just been opened. */
+  /** That pause's checkpoint, if it is new, or small and waits to be claimed. */
   readonly checkpoint?: Json;
   /** What has happened since the run was read. */
   readonly events: readonly LoggedEvent[];
-  /** The database's clock, read once the run was locked. */
+  /** The database's clock, as the run was read. */
   readonly now: Date;
 }
 

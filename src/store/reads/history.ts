@@ -2,7 +2,7 @@ import sql from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
 import { tenantOrNull } from '../../database/tenant-sql.js';
 import { RunNotFoundError } from '../../domain/errors.js';
-import { LIMITS } from '../../domain/limits.js';
+import { LIMITS, MIB } from '../../domain/limits.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import type { LoggedEvent } from '../../events/rules/stored-events.js';
 import { assertCursorReached } from '../../runs/rules/status.js';
@@ -45,4 +45,27 @@ export async function readHistory(
   const { events, status, lastIndex } = await readLog(queries, tenant, runId, range);
   assertCursorReached(range.after, status, lastIndex);
   return { items: events, next_cursor: events.at(-1)?.sequence_index ?? cursor };
+}
+
+const NEWS = { chunksPerRun: 20, bytes: 2 * MIB };
+
+export async function readNews(
+  queries: Queries,
+  cursors: { runId: string; after: number }[],
+): Promise<(LoggedEvent[] | undefined)[]> {
+  const rows = await queries.rows<{
+    place: number;
+    first_index: number;
+    created_ms: number;
+    lines: string | null;
+  }>(sql`
+    SELECT * FROM runfeed.read_news(${cursors.map(({ runId }) => runId)}, ${cursors.map(({ after }) => after)}, ${NEWS.chunksPerRun}, ${NEWS.bytes})`);
+  const chunks = cursors.map((): typeof rows => []);
+  for (const row of rows) chunks[row.place - 1]?.push(row);
+  return chunks.map((ofRun) => {
+    if (ofRun.length === NEWS.chunksPerRun || ofRun.at(-1)?.lines === null) return undefined;
+    return ofRun.flatMap(({ first_index, created_ms, lines }) =>
+      decodeChunk({ first_index, created_at: new Date(created_ms), lines: lines as string }),
+    );
+  });
 }

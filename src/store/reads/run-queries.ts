@@ -9,7 +9,14 @@ import { isInTenant, type TenantFilter } from '../../domain/tenant-scope.js';
 import type { StoredRun } from '../../runs/run.entity.js';
 import { ChangeBus } from '../change-bus.js';
 import type { RunHead } from '../results.js';
-import { RUN_COLUMNS, toRunAccess } from '../rows/run-row.js';
+import {
+  ACCESS_COLUMNS,
+  LAST_EVENT,
+  RUN_COLUMNS,
+  toRunAccess,
+  upToDate,
+  type AccessRow,
+} from '../rows/run-row.js';
 
 /** Runs by id. */
 @Injectable()
@@ -20,8 +27,14 @@ export class RunQueries {
       this.database.rows(sql`SELECT ${RUN_COLUMNS} FROM runfeed.runs r WHERE r.id = ANY(${ids}::uuid[])`),
   );
 
+  private readonly loadAccess = batchByKey<AccessRow>(
+    (row) => row.id,
+    (ids) =>
+      this.database.rows(sql`SELECT ${ACCESS_COLUMNS} FROM runfeed.runs WHERE id = ANY(${ids}::uuid[])`),
+  );
+
   private readonly access = new BriefCache(async (runId) => {
-    const row = await this.load(runId);
+    const row = await this.loadAccess(runId);
     return row && toRunAccess(row);
   });
 
@@ -50,9 +63,9 @@ export class RunQueries {
 
   /** Where each of these runs stands, in one query. Erased runs are left out. */
   async heads(runIds: string[]): Promise<Map<string, RunHead>> {
-    const rows = await this.database.rows<RunHead & { id: string }>(
-      sql`SELECT id, status, last_sequence_index FROM runfeed.runs WHERE id = ANY(${runIds}::uuid[])`,
+    const rows = await this.database.rows<StoredRun>(
+      sql`SELECT id, status, last_sequence_index, updated_at, ${LAST_EVENT} FROM runfeed.runs r WHERE id = ANY(${runIds}::uuid[])`,
     );
-    return new Map(rows.map((row) => [row.id, row]));
+    return new Map(rows.map((row) => [row.id, upToDate(row)]));
   }
 }

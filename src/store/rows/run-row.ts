@@ -5,18 +5,48 @@ import { isPaused } from '../../runs/rules/status.js';
 import { RunEntity, UNREAD_COLUMNS, type StoredRun } from '../../runs/run.entity.js';
 import type { Run } from '../../wire.js';
 
-/** Every statement calls the runs table `r`. */
-export const RUN_COLUMNS = raw(
-  Object.keys(new RunEntity())
-    .flatMap((column) => (UNREAD_COLUMNS.some((unread) => unread === column) ? [] : `r.${column}`))
-    .join(', '),
+/** The index and the time of a running run's last event. Both are in the row itself for any other run. */
+export const LAST_EVENT = raw(`CASE r.status WHEN 'running' THEN (
+  SELECT json_build_array(last_index, created_at) FROM runfeed.event_chunks WHERE run_id = r.id ORDER BY last_index DESC LIMIT 1
+) END AS last_event`);
+
+const COLUMNS = Object.keys(new RunEntity()).filter(
+  (column) => !UNREAD_COLUMNS.some((unread) => unread === column),
 );
+
+/** Every statement calls the runs table `r`. */
+export const RUN_COLUMNS = raw(`${COLUMNS.map((column) => `r.${column}`).join(', ')}, ${LAST_EVENT.text}`);
+
+export interface WithLastEvent {
+  last_event?: [index: number, at: string] | null;
+}
+
+/** The run with its appends counted. */
+export function upToDate<Row extends Pick<StoredRun, 'last_sequence_index' | 'updated_at'>>(
+  row: Row & WithLastEvent,
+): Row {
+  const [index = -1, at = 0] = row.last_event ?? [];
+  if (index <= row.last_sequence_index) return row;
+  return {
+    ...row,
+    last_sequence_index: index,
+    updated_at: new Date(Math.max(+new Date(at), +row.updated_at)),
+  };
+}
+
+/** Without whatever else the statement selected. */
+export function toStoredRun(row: StoredRun): StoredRun {
+  const [current, run] = [upToDate(row), {} as Record<string, unknown>];
+  for (const column of COLUMNS) run[column] = current[column as keyof StoredRun];
+  return run as StoredRun;
+}
 
 export function ownedBy(subject: string): Sql {
   return sql`runfeed.subject_key(r.owner_id) = ${subjectKey(subject)}`;
 }
 
-export function toRun(row: StoredRun): Run {
+export function toRun(stored: StoredRun): Run {
+  const row = upToDate(stored);
   return {
     run_id: row.id,
     tenant_id: row.tenant || null,
@@ -35,7 +65,20 @@ export function toRun(row: StoredRun): Run {
   };
 }
 
-export function toRunAccess(run: StoredRun): RunAccess {
+const ACCESS = [
+  'id',
+  'tenant',
+  'agent_name',
+  'owner_id',
+  'created_by',
+  'shared_with',
+  'guests',
+  'labels',
+] as const;
+export const ACCESS_COLUMNS = raw(ACCESS.join(', '));
+export type AccessRow = Pick<StoredRun, (typeof ACCESS)[number]>;
+
+export function toRunAccess(run: AccessRow): RunAccess {
   const { id, tenant, agent_name, owner_id, created_by, shared_with, guests, labels } = run;
   return {
     run_id: id,

@@ -1,11 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import sql, { type Sql } from 'sql-template-tag';
 import { Database } from '../../database/database.js';
-import { EVERY_TENANT } from '../../domain/tenant-scope.js';
 import { expireIfDue } from '../../pauses/rules/pause-transitions.js';
 import { loseWorker } from '../../runs/rules/run-transitions.js';
 import type { Transition } from '../../runs/rules/snapshot.js';
-import { lockRun } from '../writes/lock-runs.js';
+import { lockRuns } from '../writes/read-snapshots.js';
 import { RunTransactions } from '../writes/run-transactions.js';
 
 /**
@@ -13,6 +12,9 @@ import { RunTransactions } from '../writes/run-transactions.js';
  * instance that knows that it was away itself needs less proof.
  */
 const OUTAGE_S = { afterBeingAway: 1.5, otherwise: 3 };
+
+/** Each may bring a pause of 1 MiB with it. */
+const BATCH_RUNS = 50;
 
 /** Expires pauses and ends runs whose worker is lost. Instances that sweep at once skip each other's runs. */
 @Injectable()
@@ -25,16 +27,14 @@ export class Deadlines {
     private readonly transactions: RunTransactions,
   ) {}
 
-  /** Expires one pause. Returns whether there may be more. */
-  expirePause(): Promise<boolean> {
-    const overdue = sql`
-      SELECT r.id FROM runfeed.pauses p JOIN runfeed.runs r ON r.id = p.run_id
-      WHERE p.outcome IS NULL AND p.expires_at <= now() ORDER BY p.expires_at LIMIT 1`;
-    return this.changeOne(overdue, expireIfDue);
+  /** Expires one batch of pauses. Returns whether there may be more. */
+  expirePauses(): Promise<boolean> {
+    const overdue = sql`r.id IN (SELECT run_id FROM runfeed.pauses WHERE outcome IS NULL AND expires_at <= now())`;
+    return this.changeSome(overdue, expireIfDue);
   }
 
-  /** Ends one run whose lease has run out. Returns whether there may be more. */
-  async endLostRun(): Promise<boolean> {
+  /** Ends one batch of runs whose lease has run out. Returns whether there may be more. */
+  async endLostRuns(): Promise<boolean> {
     const isLeased = sql`r.status = 'running' AND r.lease_s IS NOT NULL`;
     const outageS = this.wasAway ? OUTAGE_S.afterBeingAway : OUTAGE_S.otherwise;
     this.wasAway = true;
@@ -47,21 +47,28 @@ export class Deadlines {
     this.wasAway = false;
     if (!uptime) return false;
     // Measured up to that moment, as an outage may begin between the two statements.
+    const leaseBegan = sql`${uptime.alive_at}::timestamptz - make_interval(secs => r.lease_s)`;
     const lost = sql`
-      SELECT r.id FROM runfeed.runs r
-      WHERE ${isLeased} AND greatest(r.seen_at, ${uptime.up_since}::timestamptz) + make_interval(secs => r.lease_s) < ${uptime.alive_at} LIMIT 1`;
-    return this.changeOne(lost, loseWorker);
+      ${isLeased} AND greatest(r.seen_at, ${uptime.up_since}::timestamptz) < ${leaseBegan} AND (
+        SELECT created_at FROM runfeed.event_chunks WHERE run_id = r.id AND left(lines, 4) <> 'run.' ORDER BY last_index DESC LIMIT 1
+      ) >= ${leaseBegan} IS NOT TRUE`;
+    return this.changeSome(lost, loseWorker);
   }
 
-  private async changeOne(selection: Sql, transition: Transition): Promise<boolean> {
+  private async changeSome(isDue: Sql, transition: Transition): Promise<boolean> {
+    const due = sql`SELECT r.id FROM runfeed.runs r WHERE ${isDue} LIMIT ${BATCH_RUNS}`;
     // Nearly always there is nothing, which takes no transaction to learn.
-    if ((await this.database.rows(selection)).length === 0) return false;
+    if ((await this.database.rows(due)).length === 0) return false;
     return this.transactions.commit(async (session, save) => {
-      const [row] = await session.rows<{ id: string }>(sql`${selection} FOR NO KEY UPDATE OF r SKIP LOCKED`);
-      if (!row) return false;
-      const before = await lockRun(session, EVERY_TENANT, row.id);
-      await save([{ before, after: transition(before) }]);
-      return true;
+      const locked = await session.rows<{ id: string }>(sql`${due} FOR NO KEY UPDATE OF r SKIP LOCKED`);
+      // Asked again, as an append may have committed just before the lock was taken.
+      const runs = await lockRuns(
+        session,
+        sql`r.id = ANY(${locked.map(({ id }) => id)}::uuid[]) AND ${isDue}`,
+        'wait',
+      );
+      await save(runs.map((before) => ({ before, after: transition(before) })));
+      return runs.length > 0;
     });
   }
 }

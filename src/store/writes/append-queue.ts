@@ -2,26 +2,27 @@ import { Quota } from '../../concurrency/quota.js';
 import { RoundRobin } from '../../concurrency/round-robin.js';
 import { UnavailableError } from '../../domain/errors.js';
 import { MIB } from '../../domain/limits.js';
-import type { EncodedEvent } from '../../events/rules/stored-events.js';
 import type { Appended } from '../../wire.js';
-import type { AppendGroup } from './append-statement.js';
-import type { Target } from './run-transactions.js';
+import type { Append, Group } from './append-statement.js';
 
 const MAX_QUEUED_BYTES = { total: 128 * MIB, perTenant: 64 * MIB };
 /** What one commit takes, unless a single request is larger. It bounds how long another tenant waits behind a flood. */
 const BATCH_BYTES = MIB;
-/** What holding a request, and each of its events, costs besides its data. */
-const OVERHEAD_BYTES = { request: 4_096, event: 64 };
+/** What holding a request, an append that shares its request, and an event costs besides its data. */
+const OVERHEAD_BYTES = { request: 4_096, shared: 512, event: 64 };
 
-export interface QueuedAppend extends Target {
-  events: EncodedEvent[];
+export interface QueuedAppend extends Append {
   bytes: number;
   queuedAt: number;
   resolve(result: Appended): void;
   reject(error: unknown): void;
 }
 
-export type Group = AppendGroup<QueuedAppend>;
+/** A heartbeat costs nothing, so that no flood of events can keep one out. */
+function bytesHeldBy({ events, isShared }: Append): number {
+  const overhead = events.length === 0 ? 0 : OVERHEAD_BYTES[isShared ? 'shared' : 'request'];
+  return events.reduce((sum, event) => sum + event.json.length + OVERHEAD_BYTES.event, overhead);
+}
 
 /** Appends that wait for a commit: bounded in bytes, in order within a run, and taken from each tenant in turn. */
 export class AppendQueue {
@@ -35,25 +36,26 @@ export class AppendQueue {
     return !this.ready.isEmpty;
   }
 
-  add({ tenant, runId, receipt, claimId }: Target, events: EncodedEvent[]): Promise<Appended> {
-    const bytes = events.reduce(
-      (sum, event) => sum + event.json.length + OVERHEAD_BYTES.event,
-      OVERHEAD_BYTES.request,
-    );
+  add(append: Append): Promise<Appended> {
+    const { tenant, runId, receipt, claimId, batch, isShared, events } = append;
+    const bytes = bytesHeldBy(append);
     if (!this.bytes.take(tenant, bytes)) {
       throw new UnavailableError(
         'Too many appends are waiting, and this one was not stored. Send it again in a few seconds.',
       );
     }
     return new Promise((resolve, reject) => {
+      const queuedAt = performance.now();
       const request = {
         tenant,
         runId,
         receipt,
         claimId,
+        batch,
+        isShared,
         events,
         bytes,
-        queuedAt: performance.now(),
+        queuedAt,
         resolve,
         reject,
       };
@@ -68,36 +70,38 @@ export class AppendQueue {
   }
 
   /** The next commit's requests. Each group's run stays out of later batches until `release`. */
-  take(): Group[] {
-    const groups: Group[] = [];
-    for (let room = BATCH_BYTES; room > 0;) {
-      const runId = this.ready.take();
-      if (runId === undefined) break;
-      const line = this.waiting.get(runId) as [QueuedAppend, ...QueuedAppend[]];
-      const { tenant, claimId } = line[0];
-      const keys = new Set<string>();
-      let count = 0;
-      for (const request of line) {
+  take(): Group<QueuedAppend>[] {
+    const groups: Group<QueuedAppend>[] = [];
+    for (let room = BATCH_BYTES, runId; room > 0 && (runId = this.ready.take());) {
+      const line = this.waiting.get(runId) as Group<QueuedAppend>;
+      const [first] = line;
+      let count = 1;
+      room -= first.bytes || OVERHEAD_BYTES.shared;
+      const keys = line.length > 1 ? new Set([keyOf(first)]) : undefined;
+      for (let next; room > 0 && (next = line[count]) && isAlike(first, next); count++) {
         // A retry waits for the commit of the request that it repeats, and then finds its receipt.
-        const key = request.receipt?.keyHash.toString('latin1');
-        const isAlike = request.tenant === tenant && request.claimId === claimId;
-        if (room <= 0 || !isAlike || (key !== undefined && keys.has(key))) break;
-        if (key !== undefined) keys.add(key);
-        room -= request.bytes;
-        count++;
+        if (next.receipt && keys?.has(keyOf(next))) break;
+        keys?.add(keyOf(next));
+        room -= next.bytes || OVERHEAD_BYTES.shared;
       }
-      groups.push({ runId, tenant, claimId, requests: line.splice(0, count) });
+      groups.push(line.splice(0, count) as Group<QueuedAppend>);
     }
     return groups;
   }
 
-  release({ runId, tenant, requests }: Group): void {
-    this.bytes.give(
-      tenant,
-      requests.reduce((sum, request) => sum + request.bytes, 0),
-    );
+  release(group: Group<QueuedAppend>): void {
+    const [{ tenant, runId }] = group;
+    for (const { bytes } of group) this.bytes.give(tenant, bytes);
     const next = this.waiting.get(runId)?.[0];
     if (next) this.ready.add(next.tenant, runId);
     else this.waiting.delete(runId);
   }
+}
+
+const keyOf = ({ receipt }: Append) => receipt?.keyHash.toString('latin1');
+
+function isAlike(one: Append, other: Append): boolean {
+  return (
+    one.tenant === other.tenant && one.claimId === other.claimId && (one.batch ?? other.batch) === undefined
+  );
 }

@@ -1,22 +1,27 @@
 import { Injectable } from '@nestjs/common';
+import sql from 'sql-template-tag';
 import { FairLimiter } from '../../concurrency/fair-limiter.js';
 import { Settings } from '../../config/settings.js';
 import { Database, type Session } from '../../database/database.js';
-import { sqlState, UNIQUE_VIOLATION } from '../../database/failures.js';
-import { RunfeedError, UnavailableError } from '../../domain/errors.js';
-import { toLogged, type EncodedEvent, type LoggedEvent } from '../../events/rules/stored-events.js';
+import { hasRolledBack } from '../../database/failures.js';
+import { IdempotencyConflictError, RunfeedError, UnavailableError } from '../../domain/errors.js';
+import { toLogged, type LoggedEvent } from '../../events/rules/stored-events.js';
 import { assertClaimHeld, assertRunning } from '../../runs/rules/status.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import type { Appended } from '../../wire.js';
 import { ChangeBus } from '../change-bus.js';
-import { AppendQueue, type Group, type QueuedAppend } from './append-queue.js';
-import { appendGroups, type AppendedRow } from './append-statement.js';
-import { lockRun } from './lock-runs.js';
+import { AppendQueue, type QueuedAppend } from './append-queue.js';
+import { appendGroups, findBatch, type Append, type Group, type Stored } from './append-statement.js';
+import { lockRun } from './read-snapshots.js';
 import { findReceipt } from './receipts.js';
-import type { Target } from './run-transactions.js';
 
 /** One commit can be prepared while another is at the database. More would only make each of them smaller. */
 const CONCURRENT_COMMITS = 2;
+
+/** How long an append may hold up the others of its request by waiting for a lock. */
+const SHARED_LOCK_WAIT_MS = 100;
+
+type Queued = Group<QueuedAppend>;
 
 /** Group commit: whatever appends are waiting share one statement and one flush. */
 @Injectable()
@@ -36,8 +41,8 @@ export class Appends {
     this.lockWaits = new FairLimiter(Math.floor(settings.poolSize / 2));
   }
 
-  append(target: Target, events: EncodedEvent[]): Promise<Appended> {
-    const appended = this.queue.add(target, events);
+  append(append: Append): Promise<Appended> {
+    const appended = this.queue.add(append);
     this.schedule();
     return appended;
   }
@@ -54,27 +59,23 @@ export class Appends {
     });
   }
 
-  private async commit(groups: Group[]): Promise<void> {
+  private async commit(groups: Queued[]): Promise<void> {
     const timely = groups.filter((group) => !this.refuseIfOverdue(group));
     if (timely.length === 0) return;
     this.commitsUnderWay++;
     try {
-      const rows = new Map((await appendGroups(this.database, timely)).map((row) => [row.id, row]));
+      const results = await appendGroups(this.database, timely);
       this.metrics.appendCommits.inc();
-      for (const group of timely) {
-        const row = rows.get(group.runId);
-        if (row) {
-          this.acknowledge(group.requests, row);
-          this.release(group);
-        } else {
-          void this.commitAlone(group);
-        }
-      }
+      const done = timely.flatMap((group, at) => {
+        const stored = results[at];
+        if (!stored) void this.commitAlone(group);
+        return stored ? { group, stored } : [];
+      });
+      this.acknowledge(done);
+      for (const { group } of done) this.release(group);
     } catch (error) {
-      // Only a statement that is known to have rolled back may be tried again.
-      const rolledBack = sqlState(error) === UNIQUE_VIOLATION || sqlState(error)?.startsWith('40');
       for (const group of timely) {
-        if (rolledBack) void this.commitAlone(group);
+        if (hasRolledBack(error)) void this.commitAlone(group);
         else this.fail(group, error);
       }
     } finally {
@@ -84,8 +85,8 @@ export class Appends {
   }
 
   /** For a run that the shared statement left out: waits for its lock, and checks each request by itself. */
-  private commitAlone(group: Group): Promise<void> {
-    return this.lockWaits.run(group.tenant, async () => {
+  private commitAlone(group: Queued): Promise<void> {
+    return this.lockWaits.run(group[0].tenant, async () => {
       if (this.refuseIfOverdue(group)) return;
       try {
         const settle = await this.database.transaction((session) => this.appendLocked(session, group));
@@ -98,17 +99,20 @@ export class Appends {
   }
 
   /** Returns what to do once the transaction has committed. A retry waits for that too: see `RunTransactions`. */
-  private async appendLocked(session: Session, group: Group): Promise<() => void> {
-    const { run } = await lockRun(session, group.tenant, group.runId);
+  private async appendLocked(session: Session, group: Queued): Promise<() => void> {
+    const [{ tenant, runId, claimId, isShared }] = group;
+    if (isShared)
+      await session.rows(sql`SELECT set_config('lock_timeout', ${String(SHARED_LOCK_WAIT_MS)}, true)`);
+    const { run } = await lockRun(session, tenant, runId);
     const fresh: QueuedAppend[] = [];
     const replays = new Map<QueuedAppend, Appended>();
-    for (const request of group.requests) {
+    for (const request of group) {
       try {
-        const replay = await findReceipt<Appended>(session, run.id, request.receipt);
+        const replay = await findEarlier(session, request, run.cancel_requested);
         if (replay) {
           replays.set(request, replay);
         } else {
-          assertClaimHeld(run, request.claimId);
+          assertClaimHeld(run, claimId);
           assertRunning(run.status);
           fresh.push(request);
         }
@@ -117,50 +121,63 @@ export class Appends {
         request.reject(error);
       }
     }
-    const [row] = fresh.length > 0 ? await appendGroups(session, [{ ...group, requests: fresh }]) : [];
+    const [stored] = fresh.length > 0 ? await appendGroups(session, [fresh as Queued]) : [];
+    if (fresh.length > 0 && !stored)
+      throw new IdempotencyConflictError(
+        'batch must be 1 for the first append under a claim, and then one more than the last that was stored.',
+      );
     return () => {
       for (const [request, replay] of replays) request.resolve(replay);
-      if (row) this.acknowledge(fresh, row);
+      if (stored) this.acknowledge([{ group: fresh, stored }]);
     };
   }
 
-  private acknowledge(
-    requests: QueuedAppend[],
-    { id, first_index, cancel_requested, updated_at }: AppendedRow,
-  ): void {
-    const createdAt = updated_at.toISOString();
-    const events: LoggedEvent[] = [];
-    for (const request of requests) {
-      for (const event of request.events)
-        events.push(toLogged(event, first_index + events.length, createdAt));
-    }
-    this.metrics.appendedEvents.inc(events.length);
-    this.bus.committed({ runId: id, events });
-    // Followers and other instances hear first: someone is watching them, and the worker is only waiting.
-    setImmediate(() => {
-      let next = first_index;
-      for (const request of requests) {
-        const first_sequence_index = next;
-        next += request.events.length;
-        request.resolve({ first_sequence_index, last_sequence_index: next - 1, cancel_requested });
+  private acknowledge(done: { group: QueuedAppend[]; stored: Stored }[]): void {
+    const answers: [QueuedAppend, Appended][] = [];
+    let count = 0;
+    for (const { group, stored } of done) {
+      const { firstIndex, createdAt, cancelRequested: cancel_requested } = stored;
+      const events: LoggedEvent[] = [];
+      for (const request of group) {
+        const first_sequence_index = firstIndex + events.length;
+        for (const event of request.events)
+          events.push(toLogged(event, firstIndex + events.length, createdAt));
+        answers.push([
+          request,
+          { first_sequence_index, last_sequence_index: firstIndex + events.length - 1, cancel_requested },
+        ]);
       }
-    });
+      count += events.length;
+      if (events.length > 0) this.bus.committed({ runId: (group as Queued)[0].runId, events });
+    }
+    this.metrics.appendedEvents.inc(count);
+    // Followers and other instances hear first: someone is watching them, and the worker is only waiting.
+    setImmediate(() => answers.forEach(([request, appended]) => request.resolve(appended)));
   }
 
-  private refuseIfOverdue(group: Group): boolean {
-    const overdue =
-      performance.now() - (group.requests[0]?.queuedAt ?? 0) > this.settings.statementTimeoutS * 1000;
+  private refuseIfOverdue(group: Queued): boolean {
+    const overdue = performance.now() - group[0].queuedAt > this.settings.statementTimeoutS * 1000;
     if (overdue) this.fail(group, new UnavailableError());
     return overdue;
   }
 
-  private fail(group: Group, error: unknown): void {
-    for (const request of group.requests) request.reject(error);
+  private fail(group: Queued, error: unknown): void {
+    for (const request of group) request.reject(error);
     this.release(group);
   }
 
-  private release(group: Group): void {
+  private release(group: Queued): void {
     this.queue.release(group);
     this.schedule();
   }
+}
+
+async function findEarlier(
+  session: Session,
+  append: Append,
+  cancel_requested: boolean,
+): Promise<Appended | undefined> {
+  if (append.batch === undefined) return findReceipt<Appended>(session, append.runId, append.receipt);
+  const found = await findBatch(session, append);
+  return found && { first_sequence_index: found[0], last_sequence_index: found[1], cancel_requested };
 }

@@ -118,12 +118,15 @@ export class Claims {
   }
 
   /** A retry gets the answer only while its claim holds: the approved action may have run since. */
-  private async toClaim({ written, current: { run: now } }: Outcome): Promise<Claim> {
-    const { run, lastPauseId, leaseS } = written;
+  private async toClaim({ written, current }: Outcome): Promise<Claim> {
+    const [{ run, lastPauseId, leaseS }, { run: now, pause: answered, checkpoint }] = [written, current];
     const claimId = written.claimId ?? (lastPauseId === now.last_pause_id ? now.claim_id : null);
     if (claimId === null || claimId !== now.claim_id)
       throw new ClaimLostError(undefined, { runStatus: now.status });
-    const pause = claimedPause(...(await readPauseWithCheckpoint(this.database, lastPauseId)));
+    const pause =
+      answered && checkpoint !== undefined
+        ? claimedPause(answered, checkpoint)
+        : claimedPause(...(await readPauseWithCheckpoint(this.database, lastPauseId)));
     return { claim_id: claimId, run, pause, lease_s: leaseS };
   }
 }

@@ -1,14 +1,14 @@
-/** Reading runs as snapshots, under a lock that orders their writes. */
 import sql, { raw, type Sql } from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
 import { inTenant } from '../../database/tenant-sql.js';
 import { RunNotFoundError } from '../../domain/errors.js';
+import { parseJson } from '../../domain/json.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import type { Snapshot } from '../../runs/rules/snapshot.js';
-import { isPaused } from '../../runs/rules/status.js';
 import type { StoredRun } from '../../runs/run.entity.js';
-import { readPauses } from '../reads/pause-queries.js';
-import { RUN_COLUMNS } from '../rows/run-row.js';
+import { PAUSE_BYTES, PAUSE_COLUMNS, toOptionalPause, type MaybePauseRow } from '../rows/pause-row.js';
+import { RUN_COLUMNS, toStoredRun } from '../rows/run-row.js';
+import type { Target } from './run-transactions.js';
 
 const LOCKS = {
   wait: 'FOR NO KEY UPDATE',
@@ -18,19 +18,62 @@ const LOCKS = {
 };
 export type Lock = keyof typeof LOCKS;
 
-/** Locks the runs that meet a condition on `r`, in the order of their ids. */
-export async function lockRuns(session: Queries, condition: Sql, lock: Lock): Promise<Snapshot[]> {
-  const rows = await session.rows<StoredRun & { now: Date }>(sql`
-    SELECT *, clock_timestamp() AS now FROM (
-      SELECT ${RUN_COLUMNS} FROM runfeed.runs r WHERE ${condition} ORDER BY r.id ${raw(LOCKS[lock])}
-    ) locked`);
-  // A statement of its own: a join would give each pause as it was before the wait for its run's lock.
-  const pauses = await readPauses(
-    session,
-    rows.flatMap((run) => (isPaused(run.status) && run.last_pause_id) || []),
+/** Anything larger is not read in a statement that many runs share. */
+const SMALL = raw(String(16 * 1024));
+
+/** A run as it was read, with what a write needs to know that it has not changed since. */
+export interface Versioned extends Snapshot {
+  readonly version: string;
+}
+
+type Row = StoredRun & MaybePauseRow & { version: string; checkpoint: string | null; now: Date };
+
+/** A snapshot of each run that meets a condition on `r` and `p`, with its last pause if that is active or waits to be claimed. */
+async function readSnapshots(queries: Queries, condition: Sql): Promise<Versioned[]> {
+  const rows = await queries.rows<Row>(sql`
+    SELECT ${RUN_COLUMNS}, r.xmin::text AS version, ${PAUSE_COLUMNS}, clock_timestamp() AS now,
+      CASE WHEN r.status = 'queued' AND octet_length(p.checkpoint) <= ${SMALL} THEN p.checkpoint END AS checkpoint
+    FROM runfeed.runs r LEFT JOIN runfeed.pauses p ON p.id = r.last_pause_id AND (p.outcome IS NULL OR r.status = 'queued')
+    WHERE ${condition}`);
+  return rows.map((row) => ({
+    run: toStoredRun(row),
+    pause: toOptionalPause(row),
+    checkpoint: row.checkpoint === null ? undefined : parseJson(row.checkpoint),
+    events: [],
+    now: row.now,
+    version: row.version,
+  }));
+}
+
+/** Without a lock, for writes that are saved only if the run has not changed. It leaves out a run that is large or has the receipt. */
+export async function peekAtRuns(queries: Queries, targets: Target[]): Promise<(Versioned | undefined)[]> {
+  const keys = targets.flatMap(({ runId, receipt }) =>
+    [receipt?.keyHash, receipt?.spelledKeyHash].flatMap((key) =>
+      key ? { runId, key: key.toString('hex') } : [],
+    ),
   );
-  const pauseOf = new Map(pauses.map((pause) => [pause.run_id, pause]));
-  return rows.map(({ now, ...run }) => ({ run, pause: pauseOf.get(run.id), events: [], now }));
+  const repeated = sql`ARRAY(
+    SELECT k.run_id FROM unnest(${keys.map(({ runId }) => runId)}::uuid[], ${keys.map(({ key }) => key)}::text[]) k (run_id, key)
+    WHERE EXISTS (SELECT FROM runfeed.receipts x WHERE x.run_id = k.run_id AND x.key_hash = decode(k.key, 'hex') OFFSET 0))`;
+  const snapshots = await readSnapshots(
+    queries,
+    sql`
+    r.id = ANY(${targets.map(({ runId }) => runId)}::uuid[]) AND r.size + ${PAUSE_BYTES} <= ${SMALL}
+      AND ${keys.length > 0 ? sql`r.id <> ALL(${repeated})` : sql`true`}`,
+  );
+  const byId = new Map(snapshots.map((snapshot) => [snapshot.run.id, snapshot]));
+  return targets.map(({ runId }) => byId.get(runId));
+}
+
+/** Locks the runs that meet a condition on `r`, in the order of their ids. */
+export async function lockRuns(session: Queries, condition: Sql, lock: Lock): Promise<Versioned[]> {
+  const locked = await session.rows<{ id: string }>(
+    sql`SELECT r.id FROM runfeed.runs r WHERE ${condition} ORDER BY r.id ${raw(LOCKS[lock])}`,
+  );
+  // A statement of its own, which sees what was written during the wait for the locks.
+  return locked.length === 0
+    ? []
+    : readSnapshots(session, sql`r.id = ANY(${locked.map(({ id }) => id)}::uuid[])`);
 }
 
 /** With `skip`, a run that is locked counts as not found. */
@@ -39,8 +82,12 @@ export async function lockRun(
   tenant: TenantFilter,
   runId: string,
   lock: Lock = 'wait',
-): Promise<Snapshot> {
+): Promise<Versioned> {
   const [snapshot] = await lockRuns(session, sql`r.id = ${runId} AND ${inTenant(tenant)}`, lock);
   if (!snapshot) throw new RunNotFoundError();
   return snapshot;
+}
+
+export async function readClock(queries: Queries): Promise<Date> {
+  return ((await queries.rows(sql`SELECT clock_timestamp() AS now`)) as [{ now: Date }])[0].now;
 }

@@ -46,14 +46,3 @@ export async function findReceipt<Result>(
   if (receipt && !key.requestHash.equals(receipt.request_hash)) throw new IdempotencyConflictError();
   return receipt && (JSON.parse(receipt.result) as Result);
 }
-
-export async function saveReceipt(
-  queries: Queries,
-  runId: string,
-  key: ReceiptKey,
-  result: object,
-): Promise<void> {
-  await queries.rows(sql`
-    INSERT INTO runfeed.receipts (run_id, key_hash, request_hash, tenant_wide, result)
-    VALUES (${runId}, ${key.keyHash}, ${key.requestHash}, ${key.tenantWide}, ${JSON.stringify(result)})`);
-}

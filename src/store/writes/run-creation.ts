@@ -14,14 +14,17 @@ import {
 import { assertNotGuest, isGuest, type Actor, type Reach } from '../../domain/reach.js';
 import { subjectKey } from '../../domain/subjects.js';
 import { EVERY_TENANT, isInTenant, tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
-import { withEvent } from '../../runs/rules/snapshot.js';
+import { startRun } from '../../runs/rules/run-transitions.js';
+import type { Snapshot } from '../../runs/rules/snapshot.js';
 import type { StoredRun } from '../../runs/run.entity.js';
 import type { CreateRunRequest } from '../../wire.js';
 import { RunQueries } from '../reads/run-queries.js';
 import type { CreatedRun } from '../results.js';
 import { RUN_COLUMNS, toRun } from '../rows/run-row.js';
+import { readClock } from './read-snapshots.js';
 import { hashText, hashValue } from './receipts.js';
 import { RunTransactions } from './run-transactions.js';
+import { bytea, type Change } from './save-runs.js';
 
 export interface Start {
   tenant: TenantFilter;
@@ -44,18 +47,25 @@ export class RunCreation {
     if (reach.runId !== undefined)
       throw new ForbiddenError('A credential that is confined to one run cannot start another.');
     const start = { ...given, tenant: tenantOfNewRun(given.tenant, request.tenant_id) };
-    const { agent_name, input, parent_run_id } = request;
-    const parentRefusal = parent_run_id && (await this.refusalOfParent(start, parent_run_id));
+    const { parent_run_id } = request;
+    const [key, spelledKey] = requestKeys(start);
+    if (!parent_run_id && (!key || key.equals(spelledKey))) {
+      const started = await this.transactions.insert(start.tenant, (now) => newRun(start, now));
+      if (started) return created(started);
+    }
 
+    const parentRefusal = parent_run_id && (await this.refusalOfParent(start, parent_run_id));
     return this.transactions.commit(async (session, save) => {
-      const run = await insertRun(session, start);
-      if (!run) return findEarlier(session, start);
+      const earlier = await findEarlier(session, start);
+      if (earlier) return earlier;
       // Only now, so that a retry still finds its run after the parent has gone.
       if (parentRefusal) throw parentRefusal;
-      const after = withEvent({ run, events: [], now: run.created_at }, 'run.started', { agent_name, input });
-      await save([{ before: undefined, after }]);
+      const change = newRun(start, await readClock(session));
+      // A twin has just committed its run. If that has been erased already, a retry will create it.
+      if (!(await save([change])))
+        return (await findEarlier(session, start)) ?? Promise.reject(new UnavailableError());
       if (parent_run_id) await assertNotCancelled(session, parent_run_id);
-      return { run: toRun(after.run), created: true, claim_id: run.claim_id ?? undefined };
+      return created(change.after);
     });
   }
 
@@ -97,33 +107,35 @@ function requestHash({ tenant, request }: Start, creator: string): Buffer {
 
 const startKey = ({ idempotencyKey }: Start) => (idempotencyKey ? hashText(idempotencyKey) : null);
 
-/** Undefined if the request's id has a run already. */
-async function insertRun(session: Queries, start: Start): Promise<StoredRun | undefined> {
+function newRun(start: Start, now: Date): Change {
   const { tenant, request, actor } = start;
-  const [key, spelledKey] = requestKeys(start);
-  const [row] = await session.rows<StoredRun>(sql`
-    INSERT INTO runfeed.runs AS r (id, tenant, agent_name, status, owner_id, created_by, creator_aliases, shared_with,
-      labels, tools, request_id, request_key, request_hash, start_key, claim_id, parent_run_id, cancel_requested,
-      last_sequence_index, lease_s, size, created_at, updated_at, status_at, seen_at)
-    SELECT ${uuidv7()}, ${tenant}, ${request.agent_name}, 'running', ${request.owner_id ?? actor.subject}, ${actor.subject},
-      ${actor.aliases ?? []}, ${[...new Set(request.shared_with)]}, ${JSON.stringify(request.labels ?? {})}::text::jsonb,
-      ${request.tools ?? []}, ${request.request_id ?? null}, ${key}, ${key && requestHash(start, actor.subject)},
-      ${key && startKey(start)}, ${randomUUID()}, ${request.parent_run_id ?? null}, false,
-      -1, ${request.lease_s ?? null}, 0, now(), now(), now(), now()
-    WHERE NOT EXISTS (SELECT FROM runfeed.runs WHERE request_key = ${spelledKey})
-    ON CONFLICT (request_key) WHERE request_key IS NOT NULL DO NOTHING
-    RETURNING ${RUN_COLUMNS}`);
-  return row;
+  const [key] = requestKeys(start);
+  return {
+    before: undefined,
+    after: startRun({ id: uuidv7(), claimId: randomUUID(), tenant: tenant as string, now }, request, actor),
+    unread: {
+      tools: request.tools ?? [],
+      request_key: bytea(key),
+      request_hash: bytea(key && requestHash(start, actor.subject)),
+      start_key: bytea(key && startKey(start)),
+    },
+  };
 }
 
+const created = ({ run }: Snapshot): CreatedRun => ({
+  run: toRun(run),
+  created: true,
+  claim_id: run.claim_id ?? undefined,
+});
+
 /** It takes a lock for the sake of the commit that follows: see `RunTransactions`. */
-async function findEarlier(session: Queries, start: Start): Promise<CreatedRun> {
+async function findEarlier(session: Queries, start: Start): Promise<CreatedRun | undefined> {
+  if (start.request.request_id === undefined) return undefined;
   const [row] = await session.rows<StoredRun & { request_hash: Uint8Array; is_retry: boolean | null }>(sql`
     SELECT ${RUN_COLUMNS}, r.request_hash, r.start_key = ${startKey(start)} AS is_retry FROM runfeed.runs r
     WHERE r.request_key IN (${requestKeys(start)[0]}, ${requestKeys(start)[1]})
     ORDER BY r.created_by = ${start.actor.subject} DESC LIMIT 1 FOR NO KEY UPDATE`);
-  // It was erased between the two statements, so a retry will create it.
-  if (!row) throw new UnavailableError();
+  if (!row) return undefined;
   if (!requestHash(start, row.created_by).equals(row.request_hash))
     throw new IdempotencyConflictError(
       'This request_id already started a run from a different request. Use a new request_id.',

@@ -1,15 +1,19 @@
 import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
+import { Batcher } from '../../concurrency/batcher.js';
 import { Database, type Session } from '../../database/database.js';
-import type { TenantFilter } from '../../domain/tenant-scope.js';
+import { hasRolledBack } from '../../database/failures.js';
+import { InternalError } from '../../domain/errors.js';
+import { MIB } from '../../domain/limits.js';
+import { isInTenant, type TenantFilter } from '../../domain/tenant-scope.js';
 import { activePause, type Snapshot, type Transition } from '../../runs/rules/snapshot.js';
 import { assertClaimHeld } from '../../runs/rules/status.js';
 import type { Run } from '../../wire.js';
 import { ChangeBus } from '../change-bus.js';
 import { toRun } from '../rows/run-row.js';
-import { lockRun, lockRuns, type Lock } from './lock-runs.js';
-import { findReceipt, saveReceipt, type ReceiptKey } from './receipts.js';
-import { changesAccess, saveRuns, type Change } from './save-runs.js';
+import { lockRun, lockRuns, peekAtRuns, readClock, type Lock, type Versioned } from './read-snapshots.js';
+import { findReceipt, type ReceiptKey } from './receipts.js';
+import { changesAccess, encodeChange, saveRuns, type Change, type EncodedChange } from './save-runs.js';
 
 /** Each may bring a pause of 1 MiB with it. */
 const DESCENDANTS_PER_STATEMENT = 100;
@@ -37,16 +41,30 @@ export interface Outcome {
   current: Snapshot;
 }
 
-/** Writes changed runs, to be announced once the transaction has committed. */
-export type Save = (changes: Change[]) => Promise<void>;
+/** Writes changed runs, to be announced once the transaction has committed. Says whether all were saved. */
+export type Save = (changes: Change[]) => Promise<boolean>;
 
 /**
- * Every lifecycle write goes this way: lock, replay or change, save, commit, and only then announce. A retry, too, is
- * answered after a commit. Taking the lock writes to the log, so that commit waits for any synchronous standby, which
- * thereby confirms the first attempt.
+ * Every lifecycle write goes this way: read, change, save, commit, and only then announce. At first it takes no lock, and
+ * shares its read and its save with other runs' writes. If the run has changed in between, or the write is a retry, it goes
+ * again under the run's lock. Taking that writes to the log, so a retry too is answered after a commit that has waited
+ * for any synchronous standby.
  */
 @Injectable()
 export class RunTransactions {
+  private readonly reads = new Batcher((targets: Target[]) => peekAtRuns(this.database, targets), {
+    concurrent: 2,
+    weight: 250,
+  });
+  private readonly clock = new Batcher(
+    (callers: null[]) => readClock(this.database).then((now) => callers.map(() => now)),
+    { concurrent: 2, weight: Infinity },
+  );
+  private readonly saves = new Batcher((changes: EncodedChange[]) => saveRuns(this.database, changes), {
+    concurrent: 2,
+    weight: MIB / 2,
+  });
+
   constructor(
     private readonly database: Database,
     private readonly bus: ChangeBus,
@@ -54,47 +72,72 @@ export class RunTransactions {
 
   /** `ofDescendants` is applied to the run's children, to theirs and so on, in the same commit. */
   change(target: Target, transition: Transition, ofDescendants?: Transition): Promise<Outcome> {
-    const lock = ofDescendants ? 'againstChildren' : 'wait';
-    return this.database.exclusively(target.runId, () => this.apply(target, lock, transition, ofDescendants));
+    return this.database.exclusively(target.runId, async () =>
+      ofDescendants
+        ? this.applyLocked(target, 'againstChildren', transition, ofDescendants)
+        : ((await this.applyShared(target, transition)) ?? this.applyLocked(target, 'wait', transition)),
+    );
   }
 
   /** Does not wait for a run that is locked: that is `RunNotFoundError`. */
   changeIfFree(target: Target, transition: Transition): Promise<Outcome> {
-    return this.apply(target, 'skip', transition);
+    return this.applyShared(target, transition).then(
+      (outcome) => outcome ?? this.applyLocked(target, 'skip', transition),
+    );
+  }
+
+  /** Saves a new run in a shared statement. Undefined if its request id is taken. */
+  async insert(tenant: TenantFilter, start: (now: Date) => Change): Promise<Snapshot | undefined> {
+    const change = start(await this.clock.add(tenant, null));
+    return (await this.saveShared(change)) ? change.after : undefined;
   }
 
   async commit<Result>(work: (session: Session, save: Save) => Promise<Result>): Promise<Result> {
     const announcements: (() => void)[] = [];
     const result = await this.database.transaction((session) =>
-      work(session, (changes) => {
-        announcements.push(...changes.map((change) => this.announcement(change)));
-        return saveRuns(session, changes);
+      work(session, async (all) => {
+        const changes = all.filter(({ before, after, receipt }) => before !== after || receipt);
+        const isSaved =
+          changes.length === 0 || (await saveRuns(session, changes.map(encodeChange))).every(Boolean);
+        if (isSaved) announcements.push(...changes.map((change) => this.announcement(change)));
+        // A locked run cannot have changed.
+        else if (changes.some(({ before }) => before)) throw new InternalError();
+        return isSaved;
       }),
     );
     for (const announce of announcements) announce();
     return result;
   }
 
-  private apply(target: Target, lock: Lock, transition: Transition, ofDescendants?: Transition) {
-    const { tenant, runId, receipt, claimId } = target;
+  private async applyShared(target: Target, transition: Transition): Promise<Outcome | undefined> {
+    const before = await this.reads.add(target.tenant, target);
+    if (!before || !isInTenant(target.tenant, before.run.tenant)) return undefined;
+    const { change, outcome } = apply(target, before, transition);
+    return (await this.saveShared(change)) ? outcome : undefined;
+  }
+
+  private async saveShared(change: Change): Promise<boolean> {
+    const encoded = encodeChange(change);
+    const isSaved = await this.saves
+      .add(change.after.run.tenant, encoded, encoded.bytes)
+      .catch((error: unknown) => {
+        if (hasRolledBack(error)) return false;
+        throw error;
+      });
+    if (isSaved) this.announcement(change)();
+    return isSaved;
+  }
+
+  private applyLocked(target: Target, lock: Lock, transition: Transition, ofDescendants?: Transition) {
+    const { tenant, runId, receipt } = target;
     return this.commit(async (session, save): Promise<Outcome> => {
       const before = await lockRun(session, tenant, runId, lock);
       const replay = await findReceipt<Written>(session, runId, receipt);
       if (replay) return { written: replay, current: before };
-
-      assertClaimHeld(before.run, claimId);
-      const after = transition(before);
-      await save([{ before, after }]);
+      const { change, outcome } = apply(target, before, transition);
+      await save([change]);
       if (ofDescendants) await changeDescendants(session, save, runId, ofDescendants);
-      const { last_pause_id, lease_s, claim_id } = after.run;
-      const written = {
-        run: toRun(after.run),
-        lastPauseId: last_pause_id,
-        leaseS: lease_s,
-        claimId: claim_id,
-      };
-      if (receipt) await saveReceipt(session, runId, receipt, written);
-      return { written, current: after };
+      return outcome;
     });
   }
 
@@ -109,6 +152,15 @@ export class RunTransactions {
     };
     return this.bus.changed.bind(this.bus, commit, changesAccess(change));
   }
+}
+
+function apply({ claimId, receipt }: Target, before: Versioned, transition: Transition) {
+  assertClaimHeld(before.run, claimId);
+  const after = transition(before);
+  const { last_pause_id, lease_s, claim_id } = after.run;
+  const written = { run: toRun(after.run), lastPauseId: last_pause_id, leaseS: lease_s, claimId: claim_id };
+  const change = { before, after, receipt: receipt && { key: receipt, result: written } };
+  return { change, outcome: { written, current: after } };
 }
 
 /**

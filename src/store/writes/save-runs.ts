@@ -1,120 +1,120 @@
-/** Writing snapshots back: the runs with their events, pauses and readers. */
-import sql, { join, raw, type Sql } from 'sql-template-tag';
-import type { Session } from '../../database/database.js';
+/** Writing snapshots back: the runs with their events, pauses, readers and receipts. */
+import sql, { join } from 'sql-template-tag';
+import type { Queries } from '../../database/database.js';
+import { DURABLE_COMMIT } from '../../database/durable-commit.js';
 import { stringifyJson } from '../../domain/json.js';
 import { membersOf } from '../../domain/reach.js';
 import { entryKey } from '../../domain/subjects.js';
-import { PauseEntity } from '../../pauses/pause.entity.js';
 import type { Snapshot } from '../../runs/rules/snapshot.js';
 import { isPaused } from '../../runs/rules/status.js';
-import type { StoredRun } from '../../runs/run.entity.js';
+import type { RunEntity, StoredRun } from '../../runs/run.entity.js';
 import { encodeLine } from '../rows/event-chunk.js';
 import { encodeContent, toPauseFields } from '../rows/pause-row.js';
 import { sizeOf } from '../rows/run-row.js';
+import type { Versioned } from './read-snapshots.js';
+import type { ReceiptKey } from './receipts.js';
 
 export interface Change {
-  /** Undefined for a run that has just been inserted. */
-  before: Snapshot | undefined;
+  /** Undefined for a new run. */
+  before: Versioned | undefined;
   after: Snapshot;
+  /** For a new run, the columns that no snapshot has. */
+  unread?: Partial<Record<keyof RunEntity, unknown>>;
+  receipt?: { key: ReceiptKey; result: object };
 }
 
-const RUN_FIELDS = [
-  'status',
-  'status_at',
-  'updated_at',
-  'last_sequence_index',
-  'last_pause_id',
-  'cancel_requested',
-  'cancelled_by',
-  'claim_id',
-  'lease_s',
-  'owner_id',
-  'shared_with',
-  'guests',
-  'size',
-] satisfies (keyof StoredRun)[];
+/** The arguments of the function `save_runs`, in its order. */
+const LISTS = [
+  'newRuns',
+  'versions',
+  'changedRuns',
+  'events',
+  'newPauses',
+  'changedPauses',
+  'readers',
+  'receipts',
+] as const;
 
-const assignments = (fields: string[]) => raw(fields.map((field) => `${field} = c.${field}`).join(', '));
-const rowsOf = (table: string, rows: object[]) =>
-  sql`json_populate_recordset(NULL::${raw(`runfeed.${table}`)}, ${JSON.stringify(rows)}::text::json)`;
+/** One run's rows as JSON text, separated by commas. */
+export type EncodedChange = { runId: string; bytes: number } & Record<(typeof LISTS)[number], string>;
+
+export const bytea = (bytes: Buffer | null) => bytes && `\\x${bytes.toString('hex')}`;
 
 export function changesAccess({ before, after: { run } }: Change): boolean {
   return (['owner_id', 'shared_with', 'guests'] as const).some((field) => run[field] !== before?.run[field]);
 }
 
-/** However many runs changed, this is one statement, and one more for each pause that was opened. */
-export async function saveRuns(session: Session, all: Change[]): Promise<void> {
-  const changes = all.filter(({ before, after }) => before !== after);
-  if (changes.length === 0) return;
-  for (const { before, after } of changes) {
-    if (!after.pause || before?.pause) continue;
-    const [content, checkpoint] = [encodeContent(after.pause), stringifyJson(after.checkpoint ?? null)];
-    await session.manager.insert(PauseEntity, { ...toPauseFields(after.pause), content, checkpoint });
-  }
-  const parts = [...logEvents(changes), ...updatePauses(changes), ...replaceReaders(changes)];
-  const runs = changes.map(({ after: { run } }) => ({ ...run, size: sizeOf(run) }));
-  await session.rows(sql`
-    WITH ${join([sql`c AS (SELECT * FROM ${rowsOf('runs', runs)})`, ...parts])}
-    UPDATE runfeed.runs r SET ${assignments(RUN_FIELDS)}, seen_at = greatest(r.seen_at, c.status_at),
-      start_key = CASE WHEN c.claim_id = r.claim_id THEN r.start_key END
-    FROM c WHERE r.id = c.id AND r.id = ANY(${runs.map((run) => run.id)}::uuid[])`);
+export function encodeChange(change: Change): EncodedChange {
+  const { before, after, unread, receipt } = change;
+  const { run, pause, events } = after;
+  const { id: run_id, tenant } = run;
+  const row = { ...run, ...unread, size: sizeOf(run), seen_at: run.status_at };
+  const isNewPause = pause && pause.pause_id !== before?.pause?.pause_id;
+  const rows: Record<(typeof LISTS)[number], object[]> = {
+    newRuns: before ? [] : [row],
+    versions: before
+      ? [{ id: run_id, version: before.version, last_index: before.run.last_sequence_index }]
+      : [],
+    changedRuns: before ? [row] : [],
+    events: events.map((event) => ({
+      run_id,
+      tenant,
+      index: event.sequence_index,
+      type: event.event_type,
+      at: event.created_at,
+      line: encodeLine(event),
+    })),
+    newPauses: isNewPause
+      ? [
+          {
+            ...toPauseFields(pause),
+            content: encodeContent(pause),
+            checkpoint: stringifyJson(after.checkpoint ?? null),
+          },
+        ]
+      : [],
+    changedPauses: pause && !isNewPause && pause !== before?.pause ? [toPauseFields(pause)] : [],
+    readers:
+      changesAccess(change) || isPaused(run.status) !== isPaused(before?.run.status ?? 'running')
+        ? readerRows(run)
+        : [],
+    receipts: receipt ? [receiptRow(run_id, receipt.key, receipt.result)] : [],
+  };
+  const encoded = { runId: run_id, bytes: 0 } as EncodedChange;
+  for (const list of LISTS)
+    encoded.bytes += (encoded[list] =
+      rows[list].length > 0 ? JSON.stringify(rows[list]).slice(1, -1) : '').length;
+  return encoded;
 }
 
-function logEvents(changes: Change[]): Sql[] {
-  const events = changes.flatMap(({ after }) =>
-    after.events.map((event) => ({ runId: after.run.id, event })),
-  );
-  if (events.length === 0) return [];
-  return [
-    sql`event AS (
-      SELECT e.*, c.tenant, c.updated_at FROM unnest(
-        ${events.map(({ runId }) => runId)}::uuid[], ${events.map(({ event }) => event.sequence_index)}::integer[],
-        ${events.map(({ event }) => event.event_type)}::text[], ${events.map(({ event }) => encodeLine(event))}::text[]
-      ) WITH ORDINALITY e (run_id, index, type, line, place) JOIN c ON c.id = e.run_id
-    )`,
-    sql`logged AS (
-      INSERT INTO runfeed.event_chunks (run_id, first_index, last_index, created_at, event_types, lines)
-      SELECT run_id, index, index, updated_at, ARRAY[type], line FROM event
-    )`,
-    sql`announced AS (
-      INSERT INTO runfeed.activity (run_id, sequence_index, tenant, event_type)
-      SELECT run_id, index, tenant, type FROM event ORDER BY place
-    )`,
-  ];
+/** One statement, however many runs. Says of each whether it was saved: it is not if it has changed, or its request id is taken. */
+export async function saveRuns(queries: Queries, changes: EncodedChange[]): Promise<boolean[]> {
+  const lists = LISTS.map((list) => {
+    const rows = changes.flatMap((change) => change[list] || []);
+    return sql`${rows.length > 0 ? `[${rows.join()}]` : null}::text::json`;
+  });
+  const [{ saved }] = (await queries.rows(
+    sql`SELECT to_json(saved) AS saved, ${DURABLE_COMMIT} FROM runfeed.save_runs(${join(lists)})`,
+  )) as [{ saved: string[] }];
+  const ids = new Set(saved);
+  return changes.map(({ runId }) => ids.has(runId));
 }
 
-function updatePauses(changes: Change[]): Sql[] {
-  const pauses = changes.flatMap(({ before, after: { pause } }) =>
-    pause && before?.pause && pause !== before.pause ? [toPauseFields(pause)] : [],
-  );
-  if (!pauses[0]) return [];
-  return [
-    sql`pause AS (
-      UPDATE runfeed.pauses p SET ${assignments(Object.keys(pauses[0]).filter((field) => field !== 'id'))}
-      FROM ${rowsOf('pauses', pauses)} c WHERE p.id = c.id AND p.id = ANY(${pauses.map(({ id }) => id as string)}::uuid[])
-    )`,
-  ];
+function receiptRow(
+  run_id: string,
+  { keyHash, requestHash, tenantWide }: ReceiptKey,
+  result: object,
+): object {
+  return {
+    run_id,
+    key_hash: bytea(keyHash),
+    request_hash: bytea(requestHash),
+    tenant_wide: tenantWide,
+    result: JSON.stringify(result),
+  };
 }
 
 /** A reader's row also says since when the run has been paused, for their inbox. */
-function replaceReaders(changes: Change[]): Sql[] {
-  const runs = changes
-    .filter((change) => changesAccess(change) || (change.before?.pause ?? change.after.pause))
-    .map(({ after }) => after.run);
-  if (runs.length === 0) return [];
-  return [
-    sql`reader AS (SELECT * FROM ${rowsOf('run_readers', runs.flatMap(readerRows))})`,
-    sql`removed AS (
-      DELETE FROM runfeed.run_readers
-      WHERE run_id = ANY(${runs.map((run) => run.id)}::uuid[]) AND (run_id, reader) NOT IN (SELECT run_id, reader FROM reader)
-    )`,
-    sql`kept AS (
-      INSERT INTO runfeed.run_readers SELECT * FROM reader
-      ON CONFLICT (run_id, reader) DO UPDATE SET paused_at = excluded.paused_at, is_guest = excluded.is_guest
-    )`,
-  ];
-}
-
 function readerRows(run: StoredRun): object[] {
   const members = new Set(membersOf(run).map(entryKey));
   return [...new Set([...members, ...run.guests])].map((reader) => ({
