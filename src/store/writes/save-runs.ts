@@ -89,15 +89,19 @@ export function encodeChange(change: Change): EncodedChange {
 
 /** One statement, however many runs. Says of each whether it was saved: it is not if it has changed, or its request id is taken. */
 export async function saveRuns(queries: Queries, changes: EncodedChange[]): Promise<boolean[]> {
+  // Two changes of one run would both pass the check of its version, so the later one counts as having lost.
+  const firsts = new Map<string, EncodedChange>();
+  for (const change of changes) if (!firsts.has(change.runId)) firsts.set(change.runId, change);
+  const sent = [...firsts.values()];
   const lists = LISTS.map((list) => {
-    const rows = changes.flatMap((change) => change[list] || []);
+    const rows = sent.flatMap((change) => change[list] || []);
     return sql`${rows.length > 0 ? `[${rows.join()}]` : null}::text::json`;
   });
   const [{ saved }] = (await queries.rows(
     sql`SELECT to_json(saved) AS saved, ${DURABLE_COMMIT} FROM runfeed.save_runs(${join(lists)})`,
   )) as [{ saved: string[] }];
   const ids = new Set(saved);
-  return changes.map(({ runId }) => ids.has(runId));
+  return changes.map((change) => ids.has(change.runId) && firsts.get(change.runId) === change);
 }
 
 function receiptRow(
