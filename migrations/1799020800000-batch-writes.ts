@@ -5,6 +5,14 @@ const PLANNED_ONCE = `LANGUAGE plpgsql
   SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off`;
 
 /**
+ * An append leaves no trace in its run's row, so only a snapshot taken after the lock is sure to show it. Where the default
+ * isolation gives none, this sends the caller to a transaction of its own.
+ */
+const NEEDS_FRESH_SNAPSHOTS = `IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+      RAISE serialization_failure USING MESSAGE = 'Runfeed shares a statement among runs only at READ COMMITTED';
+    END IF`;
+
+/**
  * Appends only insert, so a running run's last index is that of its last chunk. Status changes of many runs share one
  * statement. No table is rewritten.
  */
@@ -35,6 +43,7 @@ const APPEND_EVENTS = `
   ) ${PLANNED_ONCE} AS $$
   DECLARE repeated integer[] := '{}';
   BEGIN
+    ${NEEDS_FRESH_SNAPSHOTS};
     SELECT array_agg(coalesce(r.last_sequence_index + 1, -1) ORDER BY w.place), array_agg(r.cancel_requested IS TRUE ORDER BY w.place)
     INTO firsts, cancels
     FROM unnest(run_ids, run_tenants, run_claims) WITH ORDINALITY w (run_id, tenant, claim_id, place) LEFT JOIN LATERAL (
@@ -144,6 +153,7 @@ const SAVE_RUNS = `
   BEGIN
     saved := '{}';
     IF versions IS NOT NULL THEN
+      ${NEEDS_FRESH_SNAPSHOTS};
       locked := ARRAY(
         SELECT r.id FROM json_to_recordset(versions) v (id uuid, version text), LATERAL (
           SELECT id FROM runfeed.runs WHERE id = v.id AND xmin::text = v.version FOR NO KEY UPDATE SKIP LOCKED) r);

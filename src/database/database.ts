@@ -81,6 +81,13 @@ export class Database implements Queries, OnApplicationShutdown {
       new Logger('Runfeed').warn(
         'PostgreSQL has fsync off, so a crash of its machine can lose acknowledged writes.',
       );
+    const strict = await database.rows(
+      sql`SELECT WHERE current_setting('transaction_isolation') IN ('repeatable read', 'serializable')`,
+    );
+    if (strict.length > 0)
+      new Logger('Runfeed').warn(
+        "Writes cannot share commits, and so are slow. Set default_transaction_isolation to 'read committed' for Runfeed's role.",
+      );
     return database;
   }
 
