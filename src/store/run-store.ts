@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { v7 as uuidv7 } from 'uuid';
 import { tenantOrNull } from '../database/tenant-sql.js';
-import { assertNotGuest, isGuest, type Actor } from '../domain/reach.js';
+import { assertNotGuest, isGuest, type Actor, type RunAccess } from '../domain/reach.js';
 import { assertUnscoped, tenantFilter, type TenantScope, type UNSCOPED } from '../domain/tenant-scope.js';
 import { AppendManyRequest, AppendRequest, type Appended, type RunAppend } from '../events/events.dto.js';
 import { encodeRunAppend, type EncodedEvent } from '../events/rules/stored-events.js';
@@ -130,9 +130,13 @@ export class RunStore extends RunReads {
     const [tenant, { appends }] = [tenantFilter(scope), checked(AppendManyRequest, request)];
     assertNotGuest(checkedActor(options));
     const { reach = {} } = options;
+    // The entries of one run wait for one decision, which keeps them in order however long that takes.
+    const decisions = new Map<string, Promise<RunAccess>>();
     const appendOne = async (entry: RunAppend) => {
       const { runId, claimId, batch, events } = encodeRunAppend(entry);
-      assertNotGuest({ isGuest: isGuest(reach, await this.runs.getReached(tenant, runId, reach)) });
+      let reached = decisions.get(runId);
+      if (!reached) decisions.set(runId, (reached = this.runs.getReached(tenant, runId, reach)));
+      assertNotGuest({ isGuest: isGuest(reach, await reached) });
       const key = batch === undefined ? undefined : batchKey(claimId, batch);
       const appended = await this.appends.append({
         tenant,
