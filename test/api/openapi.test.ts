@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import fc from 'fast-check';
 import { stringifyJson } from '../../src/domain/json.js';
 import { UNSCOPED } from '../../src/domain/tenant-scope.js';
@@ -184,6 +185,18 @@ describe(`requests generated from the document with seed ${SEED}`, () => {
     };
   }
 
+  /** `/appends` accepts a request with entries that misfit, and must then give each of those a problem. */
+  function acceptedMisfit({ path, body: { schema } }, body, response) {
+    if (path !== '/appends') return mismatch(schema, body);
+    const { results } = response.body;
+    if (results.length !== body.appends.length) return 'an entry has no result';
+    const fitting = { run_id: randomUUID(), claim_id: randomUUID() };
+    const appends = body.appends.map((entry, at) =>
+      [400, 413].includes(results[at].problem?.status) ? fitting : entry,
+    );
+    return mismatch(schema, { ...body, appends });
+  }
+
   /** Nothing is left that could expire, so that any later change is a request's doing. */
   async function startOver(status) {
     await store.eraseRuns(UNSCOPED);
@@ -211,7 +224,7 @@ describe(`requests generated from the document with seed ${SEED}`, () => {
             (response.status >= 500 && 'it failed') ||
             undocumented(operation, response) ||
             (isWrite
-              ? body && mismatch(operation.body.schema, JSON.parse(body))
+              ? body && acceptedMisfit(operation, JSON.parse(body), response)
               : JSON.stringify(await fingerprint({ query: service.sql })) !== JSON.stringify(run.tables) &&
                 'it wrote');
           if (fault)

@@ -83,13 +83,14 @@ test('an instance that goes silent in mid-transaction does not keep its run lock
   await keep({ stop: () => frozen.stop('SIGKILL') });
   let isFrozen = false;
   ownRelay.onSend = (bytes) => {
-    if (!bytes.includes('run.completed')) return true;
+    if (!bytes.includes('run.cancelled')) return true;
     isFrozen = frozen.child.kill('SIGSTOP');
     return false;
   };
+  // A cancel takes a transaction, for the sake of descendants.
   owner
     .on(frozen)
-    .finish(runId)
+    .post(`/runs/${runId}/cancel`, { force: true })
     .catch(() => undefined);
   await until(() => isFrozen);
   expect(

@@ -142,7 +142,7 @@ test('the largest event, and 5,000 runs touched at once, are all delivered', asy
   expect(feed.events[1].data.text === text).toBe(true);
 
   const runs = await a.sql(
-    `INSERT INTO runfeed.runs SELECT (jsonb_populate_record(r, jsonb_build_object('id', gen_random_uuid()))).*
+    `INSERT INTO runfeed.runs SELECT (jsonb_populate_record(r, jsonb_build_object('id', gen_random_uuid(), 'last_sequence_index', 1))).*
      FROM runfeed.runs r, generate_series(1, 5000) RETURNING id`,
   );
   const arrived = [];

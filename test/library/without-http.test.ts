@@ -66,7 +66,7 @@ describe('the module', () => {
 
 describe('every method of the store and the feed', () => {
   const PRIVATE = ['constructor', 'answer', 'change'];
-  const ACROSS_TENANTS = ['getHeads', 'getActivityHead', 'countActivity', 'changes', 'sweep'];
+  const ACROSS_TENANTS = ['getHeads', 'readNews', 'getActivityHead', 'countActivity', 'changes', 'sweep'];
   const namesIn = (prototype) =>
     prototype === Object.prototype
       ? []
@@ -117,6 +117,7 @@ describe('every method of the store and the feed', () => {
     listPending: withoutRun({}, WORKER),
     eraseRuns: withoutRun(),
     followAll: withoutRun({}, { caller: { principal: WORKER.actor } }),
+    appendMany: withoutRun({ appends: [{ run_id: MISSING_ID, claim_id: MISSING_ID }] }, WORKER),
     createRun: withoutRun({ agent_name: 'billing' }, WORKER),
     claimNext: withoutRun({ agent_name: 'billing' }, WORKER),
   };

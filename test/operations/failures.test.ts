@@ -95,8 +95,8 @@ describe("a run's followers get an error end, and the log one line,", () => {
 
 test('followers hold through a read that fails only for a moment', async () => {
   const feed = await follow();
-  await takeAway('FUNCTION', 'read_events');
-  await service.sql(`CREATE FUNCTION runfeed.read_events(uuid, text, integer, bigint, text[], integer, integer)
+  await takeAway('FUNCTION', 'read_news');
+  await service.sql(`CREATE FUNCTION runfeed.read_news(uuid[], integer[], integer, integer)
     RETURNS integer LANGUAGE plpgsql AS $$ BEGIN RAISE query_canceled; END $$`);
   await service.sql(
     `INSERT INTO runfeed.event_chunks SELECT (jsonb_populate_record(c, '{"first_index": 1, "last_index": 1}')).*
@@ -105,7 +105,7 @@ test('followers hold through a read that fails only for a moment', async () => {
   );
   await moveHead(1);
   await until(() => logged('Reading the news').length > 0, 10_000).finally(() =>
-    service.sql('DROP FUNCTION runfeed.read_events'),
+    service.sql('DROP FUNCTION runfeed.read_news'),
   );
   await mend();
   mend = undefined;

@@ -1,5 +1,6 @@
 import { jest } from '@jest/globals';
 import { Database } from '../../src/database/database.js';
+import { RunTransactions } from '../../src/store/writes/run-transactions.js';
 import { approval, delta, outcome } from '../support/api.js';
 import { useService } from '../support/service.js';
 import { range, until } from '../support/until.js';
@@ -90,10 +91,10 @@ describe('a claim', () => {
 describe('a crowd of claims', () => {
   test('takes a long queue with no claim losing a race', async () => {
     const runIds = await Promise.all(range(60).map(() => queued('crowd')));
-    const transactions = jest.spyOn(service.app.get(Database), 'transaction');
+    const attempts = jest.spyOn(service.app.get(RunTransactions), 'changeIfFree');
     const claims = await Promise.all(runIds.map(() => worker.ok('POST', '/claims', { agent_name: 'crowd' })));
     expect(claims.map(({ run }) => run.run_id).sort()).toEqual(runIds.sort());
-    const results = await Promise.allSettled(transactions.mock.results.map(({ value }) => value));
+    const results = await Promise.allSettled(attempts.mock.results.map(({ value }) => value));
     expect(results.length).toBeGreaterThanOrEqual(60);
     expect(results.filter(({ status }) => status === 'rejected')).toEqual([]);
   });

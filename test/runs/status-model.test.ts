@@ -22,6 +22,8 @@ function apply(state, { action, fenced }) {
   switch (action) {
     case 'append':
       return notRunning || move('running', 'tool.started', '201');
+    case 'appendMany':
+      return notRunning || move('running', 'tool.started');
     case 'pause':
       if (notRunning || cancelRequested) return notRunning || refuse('cancel_requested');
       return [
@@ -79,6 +81,7 @@ const REQUESTS = {
     'events',
     { events: [{ event_type: 'tool.started', data: { tool_name: SECRET, params: SECRET } }] },
   ],
+  appendMany: () => REQUESTS.append(),
   pause: () => [
     'pauses',
     approval({
@@ -96,11 +99,20 @@ const REQUESTS = {
   finish: () => ['finish', { status: 'success', output: SECRET }],
 };
 
+/** The one entry of a request to `/appends` is answered as a request of its own would be. */
+async function send(api, request) {
+  const response = await api.post(...request);
+  if (request[0] !== '/appends') return response;
+  const [result] = response.body.results;
+  return { status: result.problem?.status ?? 200, body: result.problem ?? result };
+}
+
 /** The test itself moves expiry times. */
 const withoutExpiry = ({ status, body }) => ({ status, ...body, expires_at: undefined });
 
 const WEIGHTS = {
-  append: 6,
+  append: 4,
+  appendMany: 6,
   pause: 12,
   approve: 6,
   reject: 4,
@@ -131,6 +143,7 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
     const started = await worker.ok('POST', '/runs', { agent_name: 'billing', input: SECRET, parent_run_id });
     const runId = started.run_id;
     let claimId = started.claim_id;
+    let batches = 0;
     const feed = await reader.feed(`/runs/${runId}/live`);
     let state = { status: 'running', cancelRequested: false, pauseKnown: true, claimHolds: true };
     let pauseId = runId;
@@ -148,11 +161,18 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
         actions.splice(0, 1, 'claim');
       }
       const earlier = succeeded[retry % succeeded.length];
-      const repeating = earlier && worker.post(...earlier.request);
+      const repeating = earlier && send(worker, earlier.request);
       const isClaimCurrent = state.claimHolds && earlier?.response.body.claim_id === claimId;
       const steps = await Promise.all(
-        actions.map(async (name, at) => {
+        actions.map(async (drawn, at) => {
+          // A worker has one numbered batch under way at a time.
+          const name = drawn === 'appendMany' && actions.indexOf(drawn) < at ? 'append' : drawn;
           const [route, body] = REQUESTS[name](pauseId);
+          if (name === 'appendMany') {
+            const entry = { run_id: runId, claim_id: claimId, batch: batches + 1, ...body };
+            const request = ['/appends', { appends: [entry] }];
+            return { action: name, fenced: true, request, response: await send(worker, request) };
+          }
           const fenced = sendsClaim && FENCED.includes(name);
           const headers = {
             'idempotency-key': `${number}-${at}`,
@@ -171,9 +191,15 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
       const mayBeLost = earlier?.action === 'claim' && steps.some(({ response }) => response.status < 300);
       if (earlier?.action === 'claim' && (!isClaimCurrent || (mayBeLost && repeated.status === 409)))
         expect(outcome(repeated)).toBe('409 claim_lost');
+      // A repeated batch has its first indexes, and the latest news of a cancel.
+      else if (earlier?.action === 'appendMany')
+        expect(repeated.body).toEqual({ ...earlier.response.body, cancel_requested: expect.any(Boolean) });
       else if (earlier) expect(withoutExpiry(repeated)).toEqual(withoutExpiry(earlier.response));
-      claimId = steps.find(({ response }) => response.body?.claim_id)?.response.body.claim_id ?? claimId;
-      steps.forEach(({ response }) => outcomesSeen.add(outcome(response)));
+      if (steps.some(({ action, response }) => action === 'appendMany' && response.status === 200)) batches++;
+      const claimed = steps.find(({ response }) => response.body?.claim_id);
+      if (claimed) [claimId, batches] = [claimed.response.body.claim_id, 0];
+      for (const { action, response } of steps)
+        outcomesSeen.add(outcome(response)).add(`${action} ${outcome(response)}`);
       succeeded.push(...steps.filter(({ response }) => [200, 201].includes(response.status)));
 
       const before = log.length;
@@ -213,6 +239,14 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
     { seed: 20270102, numRuns: 30, endOnFailure: true },
   );
   expect([...outcomesSeen]).toEqual(
-    expect.arrayContaining(['approved', 'rejected', 'expired', 'cancelled', '409 claim_lost']),
+    expect.arrayContaining([
+      'approved',
+      'rejected',
+      'expired',
+      'cancelled',
+      '409 claim_lost',
+      'appendMany 200',
+      'appendMany 409 claim_lost',
+    ]),
   );
 });
