@@ -1,7 +1,6 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { startCluster } from '../tools/postgres-cluster.js';
-import { compare, TARGETS } from './compare/compare.js';
-import { WORKLOADS } from './compare/workloads.js';
+import { compare, TARGETS, WORKLOADS } from './compare/compare.js';
 import { describeMachine } from './report.js';
 import { scale } from './wide/scale.js';
 

@@ -1,21 +1,35 @@
+/**
+ * A workload's `begin(service, durationMs)` gives `{round, verify?}` for one target, started with its `setUp`.
+ * `round()` is called once to warm up and then once per round, and returns that round's figures.
+ */
 import { startCluster } from '../../tools/postgres-cluster.js';
 import { median, now } from '../driver/measure.js';
 import { profiled } from '../profile.js';
-import { figure, printTable, progress, ratio, verdict } from '../report.js';
+import { figure, printTable, progress, ratio } from '../report.js';
 import { baseline } from '../targets/baseline.js';
-import { sql } from '../targets/database.js';
+import { createDatabase, sql } from '../targets/database.js';
+import { dbos } from '../targets/dbos.js';
 import { durableStreams } from '../targets/durable-streams.js';
 import { nchan } from '../targets/nchan.js';
+import { redis } from '../targets/redis.js';
 import { runfeed } from '../targets/runfeed.js';
-import { WORKLOADS } from './workloads.js';
+import { startSlowLink } from '../targets/slow-link.js';
+import { FEED_WORKLOADS } from './feed-workloads.js';
+import { judge } from './goals.js';
+import { WORKER_WORKLOADS } from './worker-workloads.js';
 
-export const TARGETS = { runfeed, nchan, 'durable-streams': durableStreams, baseline };
+export const TARGETS = { runfeed, nchan, 'durable-streams': durableStreams, baseline, redis, dbos };
+export const WORKLOADS = { ...WORKER_WORKLOADS, ...FEED_WORKLOADS };
+
+const titleOf = (target) => TARGETS[target].title;
 
 /** Starts the targets on a new cluster, and adds the figures of `rounds` rounds to `results`. */
 async function measure(name, results, rounds, { durationMs, cpuProf, nchanWorkers }) {
   const workload = WORKLOADS[name];
-  const { instances = 1 } = workload;
+  const { instances = 1, door, linkMs } = workload.setUp ?? {};
   const cluster = await startCluster();
+  const link = linkMs && (await startSlowLink(cluster.url, linkMs));
+  const newDatabase = () => createDatabase(link || cluster);
   const entrants = [];
   const step = async (entrant, job) => {
     try {
@@ -33,9 +47,9 @@ async function measure(name, results, rounds, { durationMs, cpuProf, nchanWorker
     const entrant = { target };
     entrants.push(entrant);
     await step(entrant, async () => {
-      Object.assign(entrant, await TARGETS[target].start({ cluster, instances, nchanWorkers }));
+      Object.assign(entrant, await TARGETS[target].start({ newDatabase, instances, door, nchanWorkers }));
       Object.assign(entrant, await workload.begin(entrant, durationMs));
-      if (!workload.newProcessEachRound) await entrant.round();
+      if (!workload.newProcessEachRound && !workload.oneRound) await entrant.round();
     });
   }
   for (let round = 0; round < rounds; round++) {
@@ -58,19 +72,11 @@ async function measure(name, results, rounds, { durationMs, cpuProf, nchanWorker
   }
   for (const entrant of entrants) {
     if (entrant.verify) await step(entrant, entrant.verify);
+    await entrant.close?.();
     for (const server of entrant.servers) await server.stop();
   }
+  await link?.stop();
   await cluster.stop();
-}
-
-function judge(goal, medians, lowerIsBetter) {
-  if (!goal) return '';
-  const peers = goal.peers.map((peer) => TARGETS[peer].title).join(' and ');
-  const wanted = `${lowerIsBetter ? '≤' : '≥'} ${goal.times}x ${goal.peers.length > 1 ? 'better of ' : ''}${peers}`;
-  if (['runfeed', ...goal.peers].some((target) => !(target in medians))) return `${wanted}: not run`;
-  const best = (lowerIsBetter ? Math.min : Math.max)(...goal.peers.map((peer) => medians[peer]));
-  const times = medians.runfeed / best;
-  return `${wanted}: ${ratio(times)}, ${verdict(lowerIsBetter ? times <= goal.times : times >= goal.times)}`;
 }
 
 function rowsOf({ title, figures }, results, targets) {
@@ -85,25 +91,37 @@ function rowsOf({ title, figures }, results, targets) {
     return [
       `${title}: ${unit}`,
       ...targets.map(cell),
-      ...[must, aim].map((goal) => judge(goal, medians, lowerIsBetter)),
+      ...[must, aim].map((goal) => judge(goal, medians, lowerIsBetter, titleOf)),
     ];
   });
 }
 
-/** Runs the chosen workloads against the chosen targets and prints the table. */
-export async function compare(options) {
-  const { targets, rounds, durationMs } = options;
-  const notes = targets.map((target) => `- ${TARGETS[target].title}: ${TARGETS[target].prepare(options)}.`);
+/** Runs these workloads and prints their table, which has a column for each target that entered any. */
+async function printComparison(names, options) {
+  const entered = (name) => options.targets.filter((target) => WORKLOADS[name].targets.includes(target));
+  const targets = [...new Set(names.flatMap(entered))];
   const rows = [];
-  for (const name of options.workloads) {
+  for (const name of names.filter((name) => entered(name).length > 0)) {
     const workload = WORKLOADS[name];
-    const entered = targets.filter((target) => workload.targets.includes(target));
-    const results = Object.fromEntries(entered.map((target) => [target, []]));
+    const results = Object.fromEntries(entered(name).map((target) => [target, []]));
+    const rounds = workload.oneRound ? 1 : options.rounds;
     const sessions = workload.newProcessEachRound ? rounds : 1;
     for (let i = 0; i < sessions; i++) await measure(name, results, rounds / sessions, options);
     rows.push(...rowsOf(workload, results, targets));
   }
-  printTable(['Workload', ...targets.map((target) => TARGETS[target].title), 'Must reach', 'Aim for'], rows);
+  if (rows.length > 0) printTable(['Workload', ...targets.map(titleOf), 'Must reach', 'Aim for'], rows);
+}
+
+/** Runs the chosen workloads against the chosen targets. */
+export async function compare(options) {
+  const { workloads, targets, rounds, durationMs } = options;
+  const notes = targets.map((target) => `- ${titleOf(target)}: ${TARGETS[target].prepare(options)}.`);
+  for (const table of [WORKER_WORKLOADS, FEED_WORKLOADS]) {
+    await printComparison(
+      workloads.filter((name) => name in table),
+      options,
+    );
+  }
   console.log(
     `\nMedians of ${rounds} x ${durationMs / 1000} s with 200-byte events, every delivery checked.`,
   );

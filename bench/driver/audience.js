@@ -25,7 +25,7 @@ class Follower extends Connection {
 
   onBody(start, end) {
     this.#lastBodyEnd = end;
-    const time = this.audience.delays ? now() : 0;
+    const time = this.audience.onDelivery ? now() : 0;
     let at = this.#partial ? this.#completePartial(start, end, time) : start;
     while (at < end && (at = received.indexOf(MARKER, at)) < end) {
       if (at + RECORD_BYTES > end) this.#partial = Buffer.copyBytesFrom(received, at, end - at);
@@ -48,7 +48,7 @@ class Follower extends Connection {
       const text = Buffer.from(view.buffer, view.byteOffset + at, RECORD_BYTES);
       return this.onError(new Error(`Event ${audience.base + this.count} was due, but this came: ${text}`));
     }
-    audience.delays?.record(this.count, time);
+    audience.onDelivery?.(this.count, time);
     if (++this.count === audience.goal) audience.arrived();
   }
 
@@ -62,9 +62,9 @@ class Follower extends Connection {
   }
 }
 
-/** The followers of one run. Set `delays` to time their deliveries. */
+/** The followers of one run. Set `onDelivery(index, time)` to hear of each event that one gets. */
 export class Audience {
-  delays = null;
+  onDelivery = null;
   goal = -1;
   #followers = [];
   #awaited = 0;

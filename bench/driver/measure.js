@@ -4,6 +4,8 @@ const threadOffsetMs = Number(process.hrtime.bigint()) / 1e6 - performance.now()
 /** Milliseconds on a clock that all threads share. */
 export const now = () => threadOffsetMs + performance.now();
 
+export const perSecond = (count, since) => (count * 1000) / (now() - since);
+
 export function median(values) {
   const sorted = values.toSorted((a, b) => a - b);
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
@@ -18,7 +20,7 @@ export function inTime(promise, describe) {
   return Promise.race([promise, late]).finally(() => clearTimeout(timer));
 }
 
-/** When each event of one run was sent, and how long each of its deliveries took. */
+/** When each event was sent, and how long each of its deliveries took. */
 export class Delays {
   /** By event index. Shared, because the writer may be on another thread. */
   sentAt = new Float64Array(new SharedArrayBuffer(8 * 1_000_000));

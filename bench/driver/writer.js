@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection, requestHead } from './connection.js';
@@ -13,10 +14,11 @@ class Writer extends Connection {
   #sentAt;
   #request;
   #firstText;
+  #keyAt;
   #waiter = null;
   #error = null;
 
-  constructor(run, { batch = 1, sentAt }) {
+  constructor(run, { batch = 1, sentAt, keyed }) {
     super(run.append.port);
     this.#run = run;
     this.#batch = batch;
@@ -25,8 +27,10 @@ class Writer extends Connection {
     const body = Array(batch).fill(event).join(',');
     const wrapped = run.append.envelope.join(body);
     const headers = { 'Content-Type': 'application/json', 'Content-Length': wrapped.length };
+    const key = keyed && (headers['Idempotency-Key'] = randomUUID());
     this.#request = Buffer.from(requestHead('POST', run.append, headers) + wrapped);
     this.#firstText = this.#request.indexOf(MARKER, -wrapped.length);
+    if (keyed) this.#keyAt = this.#request.indexOf(key);
     this.socket.setTimeout(ANSWER_TIMEOUT_MS, () => this.onError(new Error('An append got no answer.')));
   }
 
@@ -36,6 +40,7 @@ class Writer extends Connection {
     for (let i = 0; i < this.#batch; i++) {
       writeText(this.#request, this.#firstText + i * (EVENT_BYTES + 1), base + written + i);
     }
+    if (this.#keyAt) this.#request.latin1Write(randomUUID(), this.#keyAt);
     this.#sentAt?.fill(dueAt ?? now(), written, written + this.#batch);
     this.socket.write(this.#request);
     return new Promise((resolve, reject) => (this.#waiter = { resolve, reject }));
@@ -68,7 +73,7 @@ class Writer extends Connection {
   }
 }
 
-/** Runs `job` with a connected writer. Options: events in a `batch`, and `sentAt` to note send times in. */
+/** Runs `job` with a writer. Options: events in a `batch`, `sentAt` to note send times in, and `keyed` for idempotency keys. */
 export async function withWriter(run, options, job) {
   const writer = new Writer(run, options);
   try {

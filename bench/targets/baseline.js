@@ -1,7 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { freePort } from '../../tools/free-port.js';
 import { newBase } from '../driver/events.js';
-import { createDatabase } from './database.js';
 import { ServerProcess } from './server-process.js';
 
 const SCRIPT = fileURLToPath(new URL('baseline-server.js', import.meta.url));
@@ -10,8 +9,8 @@ export const baseline = {
   title: 'Baseline',
   prepare: () => 'Nest @Sse on Express and PostgreSQL, one INSERT and NOTIFY per event; no auth or redaction',
 
-  async start({ cluster, instances }) {
-    const env = { DATABASE_URL: await createDatabase(cluster) };
+  async start({ newDatabase, instances }) {
+    const env = { DATABASE_URL: await newDatabase() };
     const servers = [];
     while (servers.length < instances) {
       servers.push(await ServerProcess.node(SCRIPT, { env, port: await freePort() }).start());

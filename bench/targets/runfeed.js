@@ -1,72 +1,7 @@
 import assert from 'node:assert/strict';
-import { randomBytes } from 'node:crypto';
-import fs from 'node:fs';
-import { fileURLToPath } from 'node:url';
-import { freePort } from '../../tools/free-port.js';
 import { deltaEvent, newBase } from '../driver/events.js';
-import { createDatabase } from './database.js';
-import { scratchDirectory, ServerProcess } from './server-process.js';
-
-const MAIN = fileURLToPath(new URL('../../dist/src/main.js', import.meta.url));
-const MAX_FOLLOWERS = 20_000;
-
-export const bearer = (key) => ({ Authorization: `Bearer ${key}` });
-
-/** Posts JSON for set-up, and fails on any refusal. */
-async function post(server, key, path, body) {
-  const headers = { ...bearer(key), 'Content-Type': 'application/json' };
-  const response = await fetch(server.url + path, { method: 'POST', headers, body: JSON.stringify(body) });
-  if (!response.ok) throw new Error(`POST ${path}: ${await response.text()}`);
-  return response.json();
-}
-
-/** The built server as shipped, with its follower caps raised. Without `databaseUrl` it is embedded. */
-export async function startRunfeed({ databaseUrl, instances = 1, env: more }) {
-  if (!fs.existsSync(MAIN)) throw new Error('Runfeed is not built. Run "npm run build".');
-  const rootKey = randomBytes(24).toString('hex');
-  const env = {
-    ...(databaseUrl ? { DATABASE_URL: databaseUrl } : { RUNFEED_DATA_DIR: scratchDirectory() }),
-    RUNFEED_ROOT_KEY: rootKey,
-    RUNFEED_MAX_FOLLOWERS: MAX_FOLLOWERS,
-    RUNFEED_MAX_FOLLOWERS_PER_TENANT: MAX_FOLLOWERS,
-    ...more,
-  };
-  const servers = [];
-  while (servers.length < instances) {
-    servers.push(await ServerProcess.node(MAIN, { args: ['serve'], env, port: await freePort() }).start());
-  }
-  const issueKey = async (request) => (await post(servers[0], rootKey, '/keys', request)).key;
-
-  /** A tenant with a worker and a reader. Neither has `runs:all`, so every request is checked for ownership. */
-  async function addTenant(tenant) {
-    const keyFor = (subject, ...scopes) => issueKey({ tenant_id: tenant, subject, scopes });
-    const worker = await keyFor('worker', 'runs:write');
-    const reader = await keyFor('reader', 'runs:read');
-    const auditor = await keyFor('reader', 'runs:read', 'runs:payloads');
-    return async function createRun({ payloads = false } = {}) {
-      const { run_id: id } = await post(servers[0], worker, '/runs', {
-        agent_name: 'bench',
-        owner_id: 'reader',
-      });
-      return {
-        base: newBase(),
-        written: 0,
-        append: {
-          port: servers[0].port,
-          path: `/runs/${id}/events`,
-          headers: bearer(worker),
-          envelope: ['{"events":[', ']}'],
-        },
-        feed: {
-          port: servers.at(-1).port,
-          path: `/runs/${id}/live${payloads ? '?include_payloads=true' : ''}`,
-          headers: bearer(payloads ? auditor : reader),
-        },
-      };
-    };
-  }
-  return { servers, issueKey, addTenant };
-}
+import { PEOPLE } from '../wide/people.js';
+import { bearer, startRunfeed } from './runfeed-server.js';
 
 /** A figure counts only if the feed that gave it refuses strangers and drops unlisted fields. */
 async function assertGuarded(server, { append, feed }) {
@@ -88,17 +23,35 @@ async function assertGuarded(server, { append, feed }) {
   assert.doesNotMatch(text, /secret/);
 }
 
+/** Gives a function that starts a run on one `AgentWorker`, which writes to the first instance. */
+async function startWorker({ servers, issueKey }) {
+  const { AgentWorker, RunfeedClient } = await import('../../dist/src/client/index.js');
+  const client = new RunfeedClient({ url: servers[0].url, token: await issueKey(PEOPLE.worker) });
+  const worker = new AgentWorker(client, { agent_name: 'bench', lease_s: 60 });
+  const headers = bearer(await issueKey(PEOPLE.owner));
+  return async function startStream({ followOn = 0 } = {}) {
+    const run = await worker.start({ owner_id: PEOPLE.owner.subject });
+    return {
+      base: newBase(),
+      written: 0,
+      feed: { port: servers[followOn].port, path: `/runs/${run.id}/live`, headers },
+      send: ({ event_type, data }) => void run.append(event_type, data),
+      flush: () => run.flush(),
+      finish: () => run.finish(),
+    };
+  };
+}
+
 export const runfeed = {
   title: 'Runfeed',
   prepare: () => 'as shipped on PostgreSQL, tenant-bound API keys, redaction on, follower caps raised',
 
-  async start({ cluster, instances }) {
-    const { servers, addTenant } = await startRunfeed({
-      databaseUrl: await createDatabase(cluster),
-      instances,
-    });
-    const createRun = await addTenant('acme');
-    await assertGuarded(servers[0], await createRun());
-    return { servers, createRun };
+  async start({ newDatabase, instances, door }) {
+    const databaseUrl = await newDatabase();
+    if (door) return (await import('./runfeed-cycles.js')).CYCLES[door](databaseUrl);
+    const site = await startRunfeed({ databaseUrl, instances });
+    const createRun = await site.addTenant('globex');
+    await assertGuarded(site.servers[0], await createRun());
+    return { servers: site.servers, databaseUrl, createRun, startStream: await startWorker(site) };
   },
 };

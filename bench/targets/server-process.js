@@ -56,14 +56,14 @@ export class ServerProcess {
     running.add(this);
     this.#child.on('exit', () => running.delete(this));
     const deadline = Date.now() + START_TIMEOUT_MS;
-    while (!(await this.#isReady())) {
+    while (!(await this.isReady())) {
       if (!running.has(this) || Date.now() > deadline) throw new Error(`It did not start:\n${this.output}`);
       await sleep(10);
     }
     return this;
   }
 
-  async #isReady() {
+  async isReady() {
     const response = await fetch(this.url + this.readyPath).catch(() => null);
     await response?.arrayBuffer();
     return response?.ok;

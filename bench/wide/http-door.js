@@ -4,7 +4,7 @@ import { Agent, request } from 'node:http';
 import { stringify } from 'node:querystring';
 import { text } from 'node:stream/consumers';
 import { createParser } from 'eventsource-parser';
-import { bearer } from '../targets/runfeed.js';
+import { bearer } from '../targets/runfeed-server.js';
 
 // Idle sockets are dropped here before the server drops them, so that no request races its close.
 const agent = new Agent({ keepAlive: true, timeout: 2000 });

@@ -12,7 +12,10 @@ function libraryDoor(app, { tenant_id: tenant, ...who }) {
   const onRun = (method) => (runId, body, options) =>
     app().store[method](tenant, runId, body, { actor, ...options });
   return {
-    createRun: async (body) => (await inTenant('createRun')(body)).run,
+    async createRun(body) {
+      const { run, claim_id } = await inTenant('createRun')(body);
+      return { ...run, claim_id };
+    },
     append: onRun('append'),
     pause: onRun('pause'),
     decide: onRun('submitApproval'),

@@ -1,11 +1,11 @@
 /** One tenant's delay at 50 events a second, while another floods the same process. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { trickle } from '../compare/workloads.js';
+import { trickle } from '../compare/feed-workloads.js';
 import { inThread, keepAppending, keepReplaying } from '../driver/load.js';
 import { median, now } from '../driver/measure.js';
 import { fill } from '../driver/writer.js';
 import { figure, progress } from '../report.js';
-import { startRunfeed } from '../targets/runfeed.js';
+import { startRunfeed } from '../targets/runfeed-server.js';
 import { times } from './fixtures.js';
 
 const QUIET_MS = 2000;

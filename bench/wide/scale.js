@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { startCluster } from '../../tools/postgres-cluster.js';
 import { figure, printTable, progress, ratio, verdict } from '../report.js';
 import { createDatabase, sql } from '../targets/database.js';
-import { startRunfeed } from '../targets/runfeed.js';
+import { startRunfeed } from '../targets/runfeed-server.js';
 import { approval, newRun } from './fixtures.js';
 import { httpDoor } from './http-door.js';
 import { forEveryone, READERS, TENANT } from './people.js';

@@ -1,5 +1,5 @@
 import { RunfeedClient } from '../../dist/src/client/index.js';
-import { startRunfeed } from '../targets/runfeed.js';
+import { startRunfeed } from '../targets/runfeed-server.js';
 import { httpDoor } from './http-door.js';
 import { forEveryone } from './people.js';
 import { startTokenIssuer } from './token-issuer.js';

@@ -1,12 +1,9 @@
-/**
- * A workload's `begin(service, durationMs)` gives `{round, verify?}` for one started target. `round()` is
- * called once to warm up and then once per round, and returns that round's figures.
- * A goal bounds Runfeed's figure as a multiple of the best figure among the peers that it names.
- */
+/** Feeds and appends through the raw driver, which costs the shared cores little. */
 import { replay, withAudience } from '../driver/audience.js';
 import { inThread, keepAppending, keepReplaying } from '../driver/load.js';
-import { Delays, now } from '../driver/measure.js';
+import { Delays, now, perSecond } from '../driver/measure.js';
 import { fill, withWriter } from '../driver/writer.js';
+import { goal } from './goals.js';
 
 const FOLLOWERS = 1000;
 const WRITERS = 64;
@@ -18,15 +15,13 @@ const WARM_UP_EVENTS = 1000;
 const ALL = ['runfeed', 'nchan', 'durable-streams', 'baseline'];
 const DURABLE = ALL.filter((target) => target !== 'nchan');
 
-const perSecond = (count, since) => (count * 1000) / (now() - since);
-const goal = (times, ...peers) => ({ times, peers });
-
 /** Times what `write` sends to a new run. An untimed first event shows that every follower is live. */
 async function deliver(run, followers, write) {
   return withAudience(run, followers, async (audience) => {
     await fill(run, 1);
     await audience.reach(1);
-    const delays = (audience.delays = new Delays());
+    const delays = new Delays();
+    audience.onDelivery = (index, time) => delays.record(index, time);
     await write(audience, delays.sentAt);
     await audience.reach(run.written);
     return { rate: perSecond((run.written - 1) * followers, delays.sentAt[1]), ...delays.percentiles() };
@@ -66,7 +61,7 @@ const appends = (batch) => (service, durationMs) => {
       const runs = await Promise.all(Array.from({ length: WRITERS }, () => service.createRun()));
       written.push(...runs);
       const start = now();
-      return { rate: perSecond(await keepAppending(runs, { batch, durationMs }), start) };
+      return { rate: perSecond(await keepAppending(runs, { batch, durationMs, keyed: true }), start) };
     },
     /** Reads back from a new process after a kill, so that no cache can stand in for storage. */
     async verify() {
@@ -114,7 +109,7 @@ const idleMemory = (service) => ({
   },
 });
 
-export const WORKLOADS = {
+export const FEED_WORKLOADS = {
   fanout: {
     title: '1 run, 1,000 followers, one writer',
     targets: ALL,
@@ -132,7 +127,7 @@ export const WORKLOADS = {
   },
   append: {
     title: '64 writers, 1 event a request',
-    targets: DURABLE,
+    targets: [...DURABLE, 'redis'],
     begin: appends(1),
     figures: {
       rate: {
@@ -144,7 +139,7 @@ export const WORKLOADS = {
   },
   batch: {
     title: '64 writers, 100 events a request',
-    targets: DURABLE,
+    targets: [...DURABLE, 'redis'],
     begin: appends(100),
     figures: {
       rate: { unit: 'events/s', must: goal(1, 'durable-streams'), aim: goal(2, 'durable-streams') },
@@ -167,7 +162,7 @@ export const WORKLOADS = {
   delay: {
     title: '50 events/s, across two instances (Nchan and Durable Streams: one)',
     targets: ALL,
-    instances: 2,
+    setUp: { instances: 2 },
     begin: delay,
     figures: {
       p50: {
@@ -185,7 +180,7 @@ export const WORKLOADS = {
     newProcessEachRound: true,
     begin: idleMemory,
     figures: {
-      kiB: { unit: 'KiB each', lowerIsBetter: true, must: goal(1, 'baseline'), aim: goal(1, 'nchan') },
+      kiB: { unit: 'KiB each', lowerIsBetter: true, must: goal(0.9, 'baseline'), aim: goal(1, 'nchan') },
     },
   },
 };
