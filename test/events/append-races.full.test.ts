@@ -65,6 +65,16 @@ describe.each(['read committed', 'repeatable read'])('two instances on a databas
     expect(await briefly(apis[0], entry(locked, 1, 'a'))).toEqual(['1-1']);
   });
 
+  test("do not add up the waits of a request's entries for a lock", async () => {
+    const [locked, free] = [await startHeld(apis[0]), await startHeld(apis[0])];
+    const appends = range(40, 1).map((n) => entry(locked, n, 'a'));
+    await observer.lockRun(locked.run_id);
+    const startedAt = performance.now();
+    const results = await briefly(apis[0], ...appends, free).finally(() => observer.sql('ROLLBACK'));
+    expect(performance.now() - startedAt).toBeLessThan(3_000);
+    expect(results).toEqual([...Array(40).fill('503 unavailable'), 'alive']);
+  });
+
   /** Its result once that is other than 503. */
   const settled = (api, append) =>
     until(async () => {

@@ -18,8 +18,8 @@ import { findReceipt } from './receipts.js';
 /** One commit can be prepared while another is at the database. More would only make each of them smaller. */
 const CONCURRENT_COMMITS = 2;
 
-/** How long an append may hold up the others of its request by waiting for a lock. */
-const SHARED_LOCK_WAIT_MS = 100;
+/** How long an append may hold up the others of its request by waiting for a lock. It counts from its arrival, so that waits do not add up. */
+const SHARED_LOCK_WAIT_MS = { most: 100, least: 5 };
 
 type Queued = Group<QueuedAppend>;
 
@@ -100,9 +100,12 @@ export class Appends {
 
   /** Returns what to do once the transaction has committed. A retry waits for that too: see `RunTransactions`. */
   private async appendLocked(session: Session, group: Queued): Promise<() => void> {
-    const [{ tenant, runId, claimId, isShared }] = group;
-    if (isShared)
-      await session.rows(sql`SELECT set_config('lock_timeout', ${String(SHARED_LOCK_WAIT_MS)}, true)`);
+    const [{ tenant, runId, claimId, isShared, queuedAt }] = group;
+    if (isShared) {
+      const { most, least } = SHARED_LOCK_WAIT_MS;
+      const waitMs = Math.max(least, Math.round(queuedAt + most - performance.now()));
+      await session.rows(sql`SELECT set_config('lock_timeout', ${String(waitMs)}, true)`);
+    }
     const { run } = await lockRun(session, tenant, runId);
     const fresh: QueuedAppend[] = [];
     const replays = new Map<QueuedAppend, Appended>();
