@@ -29,16 +29,28 @@ export async function startRun(worker) {
   };
 }
 
+/** Now and then it is sent twice at once, as by a worker that gave up on a slow answer. */
+async function appendNumbered(worker, entry) {
+  const [one, other = one] = await Promise.all(
+    Array.from({ length: between(1, 5) === 1 ? 2 : 1 }, () => worker.append(entry)),
+  );
+  if (one.first_sequence_index !== other.first_sequence_index)
+    throw new Error(`Batch ${entry.batch} of run ${entry.run_id} got two places in the log.`);
+  return one;
+}
+
 /** Appends, pausing now and then for an approval, and finishes the run. After each claim it tries the one before. */
 export async function work(worker, run, shouldStop) {
   let { claimId } = run;
   const post = async (route, body, expected) =>
     (await worker.call('POST', `/runs/${run.id}/${route}`, body, expected, claimId)).body;
+  let batch = 0;
   for (let step = 1, steps = between(40, 120); step <= steps && !shouldStop(); step++) {
     const texts = Array.from({ length: between(1, 4) }, (_, at) => `${step}.${at}`);
-    const appended = await post('events', {
-      events: texts.map((text) => ({ event_type: 'message.delta', data: { text } })),
-    });
+    const events = texts.map((text) => ({ event_type: 'message.delta', data: { text } }));
+    const appended = between(0, 1)
+      ? await post('events', { events })
+      : await appendNumbered(worker, { run_id: run.id, claim_id: claimId, batch: ++batch, events });
     texts.forEach((text, at) => run.acknowledged.push([appended.first_sequence_index + at, text]));
     await sleep(between(20, 150));
     if (step % APPENDS_PER_PAUSE !== 0) continue;
@@ -48,7 +60,9 @@ export async function work(worker, run, shouldStop) {
     let claim;
     while (!claim) claim = await post('claim', { wait_s: 5 }, [200, 204]);
     await post('events', { events: [{ event_type: FENCED }] }, [409]);
-    claimId = claim.claim_id;
+    const late = { run_id: run.id, claim_id: claimId, batch: batch + 1, events: [{ event_type: FENCED }] };
+    await worker.append(late, 'claim_lost');
+    [claimId, batch] = [claim.claim_id, 0];
     run.acknowledged.push([claim.run.last_sequence_index, `run.claimed ${pause_id}`]);
     run.outcomes.push([pause_id, claim.pause.outcome]);
   }

@@ -7,7 +7,12 @@ import { createParser } from 'eventsource-parser';
 
 export const between = (low, high) => low + Math.floor(Math.random() * (high - low + 1));
 
+/** How long an entry for `/appends` waits for others to share its request. */
+const GATHER_MS = 10;
+
 export class Caller {
+  #gathering;
+
   /** `counts` gathers `retries` and `reconnects`. */
   constructor(urls, key, counts) {
     Object.assign(this, { urls, key, counts });
@@ -31,6 +36,28 @@ export class Caller {
       this.counts.retries++;
       await sleep(between(50, 300));
     }
+  }
+
+  /** Sends an entry to `/appends` with those of other runs, until its result is other than 503. Throws unless that has the expected problem, or none. */
+  async append(entry, expectedCode) {
+    for (;;) {
+      const { appends, answer } = (this.#gathering ??= this.#gather());
+      const at = appends.push(entry) - 1;
+      const result = (await answer).body.results[at];
+      if (result.problem?.code === expectedCode) return result;
+      if (result.problem?.status !== 503) throw new Error(`POST /appends answered ${JSON.stringify(result)}`);
+      this.counts.retries++;
+      await sleep(between(50, 300));
+    }
+  }
+
+  #gather() {
+    const appends = [];
+    const answer = sleep(GATHER_MS).then(() => {
+      this.#gathering = undefined;
+      return this.call('POST', '/appends', { appends });
+    });
+    return { appends, answer };
   }
 
   /** Passes on every frame but `end`, repeats included, and resumes from the last id until the feed is terminal. */
