@@ -7,7 +7,7 @@ import { toProblem } from '../http/problem.js';
 import { sendJson } from '../http/respond.js';
 import { RunStore } from '../store/run-store.js';
 import { INTEGER } from '../validation/decorators.js';
-import { pageOf } from '../validation/paging.dto.js';
+import { pageOf } from '../validation/page-of.js';
 import {
   Appended,
   AppendManyRequest,

@@ -2,7 +2,8 @@ import { Body, Delete, Get, Param, Post, Query } from '@nestjs/common';
 import { Caller, CurrentCaller } from '../access/caller.js';
 import { describePrincipal } from '../access/principals.js';
 import { Operation, RunfeedController } from '../http/operation.js';
-import { pageOf, PageQuery } from '../validation/paging.dto.js';
+import { pageOf } from '../validation/page-of.js';
+import { PageQuery } from '../validation/paging.dto.js';
 import { IssuedKey, Key, KeyRequest, Me } from './keys.dto.js';
 import { KeysService } from './keys.service.js';
 

@@ -2,7 +2,7 @@ import { Body, Get, Headers, Param, Post, Query } from '@nestjs/common';
 import { Caller, CurrentCaller } from '../access/caller.js';
 import { Operation, RunfeedController, RunOperation } from '../http/operation.js';
 import { RunStore } from '../store/run-store.js';
-import { pageOf } from '../validation/paging.dto.js';
+import { pageOf } from '../validation/page-of.js';
 import {
   AuditedPause,
   InboxItem,

@@ -5,7 +5,7 @@ import { NoArguments } from '../http/arguments.guard.js';
 import { Operation, RunfeedController, RunOperation } from '../http/operation.js';
 import { sendJson } from '../http/respond.js';
 import { RunStore } from '../store/run-store.js';
-import { pageOf } from '../validation/paging.dto.js';
+import { pageOf } from '../validation/page-of.js';
 import {
   AccessRequest,
   CancelRequest,

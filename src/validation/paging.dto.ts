@@ -1,6 +1,5 @@
 import { LIMITS } from '../domain/limits.js';
-import { IsIntBetween, matching, Optional, orNull, type INTEGER } from './decorators.js';
-import { ApiProperty } from './swagger.js';
+import { IsIntBetween, matching, Optional } from './decorators.js';
 
 const IsCursor = matching(
   /^\d{1,13}_[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/,
@@ -22,13 +21,4 @@ export class PageQuery {
 export interface Page<Item> {
   items: Item[];
   next_cursor: string | null;
-}
-
-/** The class that documents a `Page` of these items. */
-export function pageOf(item: new () => object, cursor?: typeof INTEGER): new () => object {
-  class ItemPage {
-    @ApiProperty({ type: [item] }) items!: object[];
-    @ApiProperty(orNull(cursor)) next_cursor!: unknown;
-  }
-  return Object.defineProperty(ItemPage, 'name', { value: `${item.name}Page` });
 }

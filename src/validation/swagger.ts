@@ -1,5 +1,3 @@
-// eslint-disable-next-line @typescript-eslint/ban-ts-comment -- It fails only where the peer is missing.
-/** @ts-ignore In this form the comment reaches the declarations, which must compile without Swagger. */
 import type * as Swagger from '@nestjs/swagger';
 
 /**
