@@ -1,4 +1,4 @@
-import type { ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Readable } from 'node:stream';
 import onHeaders from 'on-headers';
 import { defer, EMPTY, fromEvent, ignoreElements, take, type Observable } from 'rxjs';
@@ -13,22 +13,33 @@ type NestStream = Readable & { commitHeaders?: () => void };
  */
 export function prepareTakeOver(response: ServerResponse): () => Promise<void> {
   const piped = new Promise<NestStream>((resolve) => response.once('pipe', resolve));
-  const headersSent = new Promise<void>((resolve) =>
-    onHeaders(response, () => {
-      // Otherwise a stalled reader could keep the connection past the deadline, once the last bytes are with the kernel.
-      response.setHeader('Connection', 'close');
-      resolve();
-    }),
-  );
+  const headersSent = whenHeadersGo(response);
   return async () => {
     const nestStream = await piped;
     nestStream.unpipe(response);
     // Nest 11 sends no headers for a stream that ends empty.
     nestStream.once('finish', () => response.headersSent || nestStream.commitHeaders?.());
     await headersSent;
+    dropAbortSignal(response.req);
     // A pipelined response gets the socket once those ahead of it are done.
     if (!response.socket) await new Promise((resolve) => response.once('socket', resolve));
   };
+}
+
+function whenHeadersGo(response: ServerResponse): Promise<void> {
+  return new Promise((resolve) =>
+    onHeaders(response, () => {
+      // Otherwise a stalled reader could keep the connection past the deadline, once the last bytes are with the kernel.
+      response.setHeader('Connection', 'close');
+      resolve();
+    }),
+  );
+}
+
+/** Nest leaves a controller on the request. Once aborted, its reason's stack holds all of Nest's stream: 5 KiB a follower. */
+function dropAbortSignal(request: IncomingMessage): void {
+  for (const key of Object.getOwnPropertySymbols(request))
+    if (Reflect.get(request, key) instanceof AbortController) Reflect.set(request, key, undefined);
 }
 
 /**
