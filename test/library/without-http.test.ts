@@ -201,6 +201,10 @@ describe('the store', () => {
     const readOn = async (after) => (await host.store.readActivity('acme', { after }, options)).items;
     expect(await readOn(page.items[0].position)).toEqual(page.items.slice(1));
     expect(await readOn(page.position)).toEqual([]);
+
+    const far = page.position + 1_000_000;
+    expect(await host.store.readActivity('acme', { after: position, upTo: far }, options)).toEqual(page);
+    await expect(readOn(far)).rejects.toThrow(runfeed.CursorAheadError);
   });
 
   test('keeps bigints exact', async () => {

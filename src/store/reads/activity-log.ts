@@ -34,6 +34,8 @@ export interface ActivityEntry {
  */
 @Injectable()
 export class ActivityLog {
+  private lastKnownHead = 0;
+
   constructor(private readonly database: Database) {}
 
   /** Numbers whatever had committed before the call, and gives the last position. */
@@ -46,8 +48,14 @@ export class ActivityLog {
       head.position = position;
       head.behind = numbered === NUMBERING_BATCH;
     }
+    this.lastKnownHead = head.position;
     return head;
   });
+
+  /** The position itself, or the head if that comes first. */
+  async atMost(position: number): Promise<number> {
+    return position <= this.lastKnownHead ? position : Math.min(position, (await this.head()).position);
+  }
 
   /** Which tenants have entries in a range of positions. */
   tenantsBetween(after: number, upTo: number): Promise<TenantActivity[]> {

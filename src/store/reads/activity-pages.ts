@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { FairLimiter } from '../../concurrency/fair-limiter.js';
 import { Settings } from '../../config/settings.js';
 import { tenantOrNull } from '../../database/tenant-sql.js';
+import { CursorAheadError } from '../../domain/errors.js';
 import { reaches } from '../../domain/reach.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import { pendingPause } from '../../pauses/rules/pause-views.js';
@@ -38,11 +39,9 @@ export class ActivityPages {
     { after, upTo }: ActivityRange,
     reader: PauseReader,
   ): Promise<ActivityPage> {
-    const page = await this.sharedPage(
-      tenant,
-      after,
-      upTo ?? Math.max(after, (await this.log.head()).position),
-    );
+    const end = await this.log.atMost(Math.max(after, upTo ?? Infinity));
+    if (after > end) throw new CursorAheadError();
+    const page = await this.sharedPage(tenant, after, end);
     const items: ActivityPage['items'] = [];
     for (const { position, event_type, sequence_index, run, activePause, items: made } of page.entries) {
       if (!(await reaches(reader.reach, toRunAccess(run)))) continue;
