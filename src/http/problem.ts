@@ -33,24 +33,26 @@ function toRunfeedError(error: unknown, response: ServerResponse): RunfeedError 
   return new InternalError();
 }
 
-/** The error that a response carried, for the request log. */
-export const sentProblems = new WeakMap<ServerResponse, RunfeedError>();
+/** The errors that a response carried, for the request log: its own, or those of its entries. */
+export const sentProblems = new WeakMap<ServerResponse, RunfeedError[]>();
 
 export function sendProblem(response: ServerResponse, thrown: unknown): void {
   if (thrown instanceof InternalError) logger.error(thrown.message);
-  const error = toRunfeedError(thrown, response);
-  sentProblems.set(response, error);
+  const problem = toProblem(thrown, response);
   if (response.headersSent) {
     response.destroy();
     return;
   }
-  if (error.status === 503) response.setHeader('Retry-After', RETRY_AFTER_S);
-  if (error.status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
-  sendJson(response, error.status, toProblem(error, response), 'application/problem+json');
+  if (problem.status === 503) response.setHeader('Retry-After', RETRY_AFTER_S);
+  if (problem.status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
+  sendJson(response, problem.status, problem, 'application/problem+json');
 }
 
 export function toProblem(thrown: unknown, response: ServerResponse): Problem {
-  const { status, code, message: detail, runStatus: run_status } = toRunfeedError(thrown, response);
+  const error = toRunfeedError(thrown, response);
+  if (!sentProblems.has(response)) sentProblems.set(response, []);
+  sentProblems.get(response)?.push(error);
+  const { status, code, message: detail, runStatus: run_status } = error;
   return { type: 'about:blank', title: STATUS_CODES[status] ?? 'Error', status, code, detail, run_status };
 }
 

@@ -17,9 +17,11 @@ export function requestLog(logger: Logger, metrics: Metrics): RequestHandler {
   function write(request: Request, response: Response, startedAt: number): void {
     const route = (request.route as { path: string } | undefined)?.path;
     const status = response.headersSent ? response.statusCode : CLIENT_LEFT;
-    const problem = status >= 400 ? sentProblems.get(response) : undefined;
-    if (problem) metrics.problems.inc({ code: problem.code });
-    const level = status >= 500 ? 'warn' : status < 400 && ROUTINE.test(route ?? '') ? 'debug' : 'info';
+    const problems = (status !== CLIENT_LEFT && sentProblems.get(response)) || [];
+    for (const { code } of problems) metrics.problems.inc({ code });
+    const problem = problems.find((each) => each.status >= 500) ?? problems[0];
+    const worst = Math.max(status, problem?.status ?? 0);
+    const level = worst >= 500 ? 'warn' : worst < 400 && ROUTINE.test(route ?? '') ? 'debug' : 'info';
     if (!logger.isLevelEnabled(level)) return;
     const caller = Caller.of(request);
     logger[level](

@@ -71,6 +71,16 @@ describe('the log', () => {
     expect(await logged('trace-1')).toMatchObject({ status: 401, code: 'unauthenticated' });
   });
 
+  test('shows the refused entries of a request that succeeded, and the metrics count them', async () => {
+    const refusals = async () =>
+      (await service.root.metric('runfeed_problems_total{code="run_not_found"}')) || 0;
+    const before = await refusals();
+    const appends = range(2).map(() => ({ run_id: crypto.randomUUID(), claim_id: crypto.randomUUID() }));
+    await owner.post('/appends', { appends }, { 'x-request-id': 'entries-1' });
+    expect(await logged('entries-1')).toMatchObject({ status: 200, code: 'run_not_found' });
+    expect(await refusals()).toBe(before + 2);
+  });
+
   test('does not show a request whose client left as a success', async () => {
     const leaving = new AbortController();
     const claim = fetch(`${service.url}/claims`, {
