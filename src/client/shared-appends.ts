@@ -8,6 +8,8 @@ const REQUESTS_AT_ONCE = 2;
 const PLACE_KEPT_MS = 200;
 /** A UTF-16 unit is at most three bytes, which keeps a request under its 8 MiB. */
 const REQUEST = { entries: 1_000, chars: 2_000_000 };
+/** A larger crowd is divided among the free places, so that the server works on one part while the database has the other. */
+const MIN_SHARE = 100;
 
 interface Entry {
   json: string;
@@ -48,9 +50,10 @@ export class SharedAppends {
 
   private readonly flush = (): void => {
     while (this.places > 0 && this.waiting.length > 0) {
+      const share = Math.min(Math.max(MIN_SHARE, this.waiting.length / this.places), REQUEST.entries);
       let chars = 0;
       const end = this.waiting.findIndex(
-        ({ json }, at) => ((chars += json.length) > REQUEST.chars && at > 0) || at === REQUEST.entries,
+        ({ json }, at) => ((chars += json.length) > REQUEST.chars && at > 0) || at >= share,
       );
       const sent = this.send(this.waiting.splice(0, end < 0 ? Infinity : end));
       this.places--;
