@@ -47,14 +47,17 @@ export function openLiveResponse<Data>(
         'Reshape events with its third argument, or return your own items$ from the @Sse handler instead.',
     );
   }
-  const caller = Caller.of(request);
-  if (caller) following.requireAccess(() => caller.confirm());
-  if (caller?.principal.isGuest) following.source.audience = caller.audience;
+  holdToCaller(following, Caller.of(request));
 
   const cutOffAfter = closeWithConnection(following, request.socket, response);
   const takeOver = prepareTakeOver(response);
   opened.set(request, () => void takeOver().then(() => send(following, response, present, cutOffAfter)));
   return true;
+}
+
+function holdToCaller(follower: Follower, caller: Caller | undefined): void {
+  if (caller) follower.requireAccess(() => caller.confirm());
+  if (caller?.principal.isGuest) follower.source.audience = caller.audience;
 }
 
 /** What the `@Sse` handler returns, after a guard has called `openLiveResponse`. */
