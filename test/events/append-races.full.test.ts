@@ -75,6 +75,22 @@ describe.each(['read committed', 'repeatable read'])('two instances on a databas
     expect(results).toEqual([...Array(40).fill('503 unavailable'), 'alive']);
   });
 
+  test('do not queue an entry behind single appends that wait for locks', async () => {
+    const [free, ...locked] = await Promise.all(range(8).map(() => startHeld(apis[0])));
+    await observer.sql('BEGIN');
+    await observer.sql('SELECT FROM runfeed.runs WHERE id = ANY($1) FOR UPDATE', [
+      locked.map(({ run_id }) => run_id),
+    ]);
+    const singles = locked.slice(1).map(({ run_id }) => apis[0].append(run_id, delta('a')));
+    await until(async () => (await observer.sql('SELECT FROM pg_locks WHERE NOT granted')).length >= 5);
+    const results = await briefly(apis[0], entry(locked[0], 1, 'a'), free).finally(() =>
+      observer.sql('ROLLBACK'),
+    );
+    expect(results).toEqual(['503 unavailable', 'alive']);
+    // They were all still waiting when the request was answered.
+    expect((await Promise.all(singles)).map(brief)).toEqual(Array(6).fill('1-1'));
+  });
+
   /** Its result once that is other than 503. */
   const settled = (api, append) =>
     until(async () => {

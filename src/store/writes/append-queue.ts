@@ -18,15 +18,16 @@ export interface QueuedAppend extends Append {
   reject(error: unknown): void;
 }
 
-/** A heartbeat costs nothing, so that no flood of events can keep one out. */
 function bytesHeldBy({ events, isShared }: Append): number {
-  const overhead = events.length === 0 ? 0 : OVERHEAD_BYTES[isShared ? 'shared' : 'request'];
+  const overhead = OVERHEAD_BYTES[isShared ? 'shared' : 'request'];
   return events.reduce((sum, event) => sum + event.json.length + OVERHEAD_BYTES.event, overhead);
 }
 
 /** Appends that wait for a commit: bounded in bytes, in order within a run, and taken from each tenant in turn. */
 export class AppendQueue {
   readonly bytes = new Quota(MAX_QUEUED_BYTES);
+  /** Apart, so that no flood of events can keep a heartbeat out. */
+  private readonly heartbeatBytes = new Quota(MAX_QUEUED_BYTES);
   /** A run is here from its first waiting request until its last is settled. */
   private readonly waiting = new Map<string, QueuedAppend[]>();
   /** Runs that have requests waiting and none under way. */
@@ -39,7 +40,7 @@ export class AppendQueue {
   add(append: Append): Promise<Appended> {
     const { tenant, runId, receipt, claimId, batch, isShared, events } = append;
     const bytes = bytesHeldBy(append);
-    if (!this.bytes.take(tenant, bytes)) {
+    if (!this.quotaOf(append).take(tenant, bytes)) {
       throw new UnavailableError(
         'Too many appends are waiting, and this one was not stored. Send it again in a few seconds.',
       );
@@ -76,13 +77,13 @@ export class AppendQueue {
       const line = this.waiting.get(runId) as Group<QueuedAppend>;
       const [first] = line;
       let count = 1;
-      room -= first.bytes || OVERHEAD_BYTES.shared;
+      room -= first.bytes;
       const keys = line.length > 1 ? new Set([keyOf(first)]) : undefined;
       for (let next; room > 0 && (next = line[count]) && isAlike(first, next); count++) {
         // A retry waits for the commit of the request that it repeats, and then finds its receipt.
         if (next.receipt && keys?.has(keyOf(next))) break;
         keys?.add(keyOf(next));
-        room -= next.bytes || OVERHEAD_BYTES.shared;
+        room -= next.bytes;
       }
       groups.push(line.splice(0, count) as Group<QueuedAppend>);
     }
@@ -91,10 +92,14 @@ export class AppendQueue {
 
   release(group: Group<QueuedAppend>): void {
     const [{ tenant, runId }] = group;
-    for (const { bytes } of group) this.bytes.give(tenant, bytes);
+    for (const request of group) this.quotaOf(request).give(tenant, request.bytes);
     const next = this.waiting.get(runId)?.[0];
     if (next) this.ready.add(next.tenant, runId);
     else this.waiting.delete(runId);
+  }
+
+  private quotaOf({ events }: Append): Quota {
+    return events.length > 0 ? this.bytes : this.heartbeatBytes;
   }
 }
 

@@ -29,6 +29,8 @@ export class Appends {
   private readonly queue = new AppendQueue();
   /** Runs that wait for a lock may not take the whole pool. */
   private readonly lockWaits: FairLimiter;
+  /** Those whose request waits with them have short waits, and do not queue behind the long ones. */
+  private readonly sharedLockWaits: FairLimiter;
   private commitsUnderWay = 0;
   private scheduled = false;
 
@@ -39,6 +41,7 @@ export class Appends {
     private readonly settings: Settings,
   ) {
     this.lockWaits = new FairLimiter(Math.floor(settings.poolSize / 2));
+    this.sharedLockWaits = new FairLimiter(Math.ceil(settings.poolSize / 5));
   }
 
   append(append: Append): Promise<Appended> {
@@ -86,7 +89,8 @@ export class Appends {
 
   /** For a run that the shared statement left out: waits for its lock, and checks each request by itself. */
   private commitAlone(group: Queued): Promise<void> {
-    return this.lockWaits.run(group[0].tenant, async () => {
+    const waits = group[0].isShared ? this.sharedLockWaits : this.lockWaits;
+    return waits.run(group[0].tenant, async () => {
       if (this.refuseIfOverdue(group)) return;
       try {
         const settle = await this.database.transaction((session) => this.appendLocked(session, group));
