@@ -41,18 +41,17 @@ export class EventsController {
     responses: { 201: ['Where the events stand in the log.', Appended] },
     errors: ['run_not_running', 'run_finished'],
   })
-  appendEvents(
+  async appendEvents(
     @CurrentCaller() caller: Caller,
     @Param('run_id') runId: string,
     @Body() body: AppendRequest,
+    @Res() response: Response,
     @Headers('Idempotency-Key') idempotencyKey?: string,
     @Headers('Runfeed-Claim') claimId?: string,
   ) {
-    return this.store.append(caller.tenant, runId, body, {
-      actor: caller.principal,
-      idempotencyKey,
-      claimId,
-    });
+    const options = { actor: caller.principal, idempotencyKey, claimId };
+    // Returning it would go through an interceptor, which this route is too busy for.
+    sendJson(response, 201, await this.store.append(caller.tenant, runId, body, options));
   }
 
   @Post('appends')

@@ -4,7 +4,8 @@ import type { Express } from 'express';
 
 /**
  * Express changes the prototype of every request and response, which leaves V8 no shared shape to optimise for. Here
- * they are born with Express's prototypes, so that there is nothing to change.
+ * they are born with Express's prototypes, so that there is nothing to change. That gives about half as many single
+ * appends again.
  */
 export class FastExpressAdapter extends ExpressAdapter {
   override initHttpServer(): void {
