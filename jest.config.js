@@ -1,10 +1,11 @@
 // With a PostgreSQL to test on, the suite also runs *.full.test.ts: what needs real locks, other programs or a browser.
 const isFull = Boolean(process.env.TEST_DATABASE_URL);
+// *.slow.test.ts start whole processes or move many megabytes. `npm run test:slow` runs them on the embedded database.
 
 export default {
   roots: ['test'],
   testRegex: '\\.test\\.ts$',
-  testPathIgnorePatterns: isFull ? [] : ['\\.full\\.test\\.ts$'],
+  testPathIgnorePatterns: isFull ? [] : ['\\.(full|slow)\\.test\\.ts$'],
   globalSetup: './test/support/global-setup.js',
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
