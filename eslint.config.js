@@ -68,7 +68,7 @@ export default defineConfig(
   forbid(
     ['src/*/rules/**', 'src/**/*.dto.ts'],
     [
-      `^\\.{1,2}/(?!(\\.\\./)?(domain|validation)/|(\\.\\./)?(\\w+/)?${SHAPES_AND_RULES}|[a-z-]+\\.js$)`,
+      `^\\.{1,2}/(?!(\\.\\./)?(domain|validation)/|(\\.\\./)?(\\w+/)?${SHAPES_AND_RULES}|\\.\\./wire\\.js$|[a-z-]+\\.js$)`,
       'Shapes and rules do no I/O.',
     ],
   ),
