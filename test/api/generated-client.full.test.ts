@@ -8,7 +8,7 @@ import { spawnService } from '../support/process.js';
 
 const PROGRAM = `
 import createClient from 'openapi-fetch';
-import type { components, paths } from '../full/schema.js';
+import type { components, paths } from './schema.js';
 
 const [baseUrl, key] = process.argv.slice(2);
 const api = createClient<paths>({ baseUrl, headers: { Authorization: \`Bearer \${key}\` } });
