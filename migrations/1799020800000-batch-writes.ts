@@ -117,7 +117,7 @@ const READ_EVENTS = `
       WHERE run_id = of_run AND last_index > after_index AND first_index <= up_to_index
         -- A chunk has at most 1,000 events, which gives the index scan an end.
         AND last_index < up_to_index + 1000
-        AND (of_types IS NULL OR coalesce(event_types, ARRAY[split_part(left(lines, 65), chr(9), 1)]) && of_types)
+        AND (of_types IS NULL OR coalesce(event_types, ARRAY[coalesce(nullif(split_part(left(lines, 65), chr(9), 1), ''), 'message.delta')]) && of_types)
       ORDER BY last_index LIMIT max_chunks
     ) c ON c.bytes_before < max_bytes
     ORDER BY c.first_index;
@@ -142,12 +142,13 @@ const rowsOf = (table: string, argument: string) =>
 
 /**
  * Each argument is a list of rows, or NULL. It saves a new run unless its request key is taken, and a changed one if it
- * is free and still has the version and the last index that were read. It gives the ids of those, and skips the others' rows.
+ * is free, still has the version and the last index that it was changed from, and has no receipt of the same write. It gives
+ * the ids of those with their new version, and skips the others' rows.
  */
 const SAVE_RUNS = `
   CREATE FUNCTION runfeed.save_runs(
     new_runs json, versions json, changed_runs json, events json, new_pauses json, changed_pauses json, readers json, receipts json,
-    OUT saved uuid[]
+    OUT saved uuid[], OUT new_version text
   ) ${PLANNED_ONCE} AS $$
   DECLARE locked uuid[];
   BEGIN
@@ -159,8 +160,10 @@ const SAVE_RUNS = `
           SELECT id FROM runfeed.runs WHERE id = v.id AND xmin::text = v.version FOR NO KEY UPDATE SKIP LOCKED) r);
       -- A statement of its own, which sees any append that committed before the lock was taken.
       saved := ARRAY(
-        SELECT v.id FROM json_to_recordset(versions) v (id uuid, last_index integer) WHERE v.id = ANY(locked)
-          AND NOT EXISTS (SELECT FROM runfeed.event_chunks c WHERE c.run_id = v.id AND c.last_index > v.last_index OFFSET 0));
+        SELECT v.id FROM json_to_recordset(versions) v (id uuid, last_index integer, key bytea, spelled_key bytea) WHERE v.id = ANY(locked)
+          AND v.last_index = (SELECT max(c.last_index) FROM runfeed.event_chunks c WHERE c.run_id = v.id)
+          AND NOT EXISTS (SELECT FROM runfeed.receipts x WHERE x.run_id = v.id AND x.key_hash = v.key OFFSET 0)
+          AND NOT EXISTS (SELECT FROM runfeed.receipts x WHERE x.run_id = v.id AND x.key_hash = v.spelled_key OFFSET 0));
       UPDATE runfeed.runs r SET status = c.status, status_at = c.status_at, updated_at = c.updated_at,
         last_sequence_index = c.last_sequence_index, last_pause_id = c.last_pause_id, cancel_requested = c.cancel_requested,
         cancelled_by = c.cancelled_by, claim_id = c.claim_id, lease_s = c.lease_s, owner_id = c.owner_id,
@@ -209,4 +212,5 @@ const SAVE_RUNS = `
     IF receipts IS NOT NULL THEN
       INSERT INTO runfeed.receipts SELECT * FROM ${rowsOf('receipts', 'receipts')} WHERE run_id = ANY(saved);
     END IF;
+    new_version := pg_current_xact_id_if_assigned()::xid;
   END $$`;

@@ -12,7 +12,7 @@ export class BriefCache<Value> {
   constructor(private readonly load: (key: string) => Promise<Value | undefined>) {}
 
   get(key: string): Promise<Value | undefined> {
-    if (performance.now() - this.clearedAt > MAX_AGE_MS) this.clear();
+    this.clearIfDue();
     return this.entries.get(key) ?? this.reload(key);
   }
 
@@ -24,6 +24,11 @@ export class BriefCache<Value> {
     return loading;
   }
 
+  set(key: string, value: Value): void {
+    this.clearIfDue();
+    this.entries.set(key, Promise.resolve(value));
+  }
+
   forget(key: string): void {
     this.entries.delete(key);
   }
@@ -31,5 +36,9 @@ export class BriefCache<Value> {
   clear(): void {
     this.entries.clear();
     this.clearedAt = performance.now();
+  }
+
+  private clearIfDue(): void {
+    if (performance.now() - this.clearedAt > MAX_AGE_MS) this.clear();
   }
 }

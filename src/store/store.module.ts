@@ -17,10 +17,11 @@ import { Appends } from './writes/appends.js';
 import { Claims } from './writes/claims.js';
 import { RunCreation } from './writes/run-creation.js';
 import { RunTransactions } from './writes/run-transactions.js';
+import { SavedRuns } from './writes/saved-runs.js';
 import { WaitingClaims } from './writes/waiting-claims.js';
 
 const READS = [RunQueries, RunLists, PauseQueries, ActivityLog, ActivityPages];
-const WRITES = [RunTransactions, RunCreation, Appends, Answering, Claims, WaitingClaims];
+const WRITES = [SavedRuns, RunTransactions, RunCreation, Appends, Answering, Claims, WaitingClaims];
 const allowlist = {
   provide: Allowlist,
   inject: [Settings],

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { startCluster } from '../../tools/postgres-cluster.js';
 import { startRelay } from '../../tools/tcp-relay.js';
 import { approval, delta, outcome, USER_SCOPES } from '../support/api.js';
@@ -98,7 +99,7 @@ async function contentsOf(url) {
       'SELECT id, status, last_sequence_index, shared_with, cancel_requested FROM runfeed.runs ORDER BY id',
     ),
     events: await sql('SELECT run_id, lines FROM runfeed.event_chunks ORDER BY run_id, last_index'),
-    keys: await sql('SELECT id FROM runfeed.keys ORDER BY id'),
+    keys: await sql('SELECT id FROM runfeed.keys WHERE subject <> 'during' ORDER BY id'),
   };
 }
 
@@ -114,10 +115,11 @@ test.each([
     const acknowledged = await contentsOf(primary.url);
 
     replication.silence();
-    expect(await sendAll(during.writes)).toEqual(each(during.writes, UNAVAILABLE));
-    // The retries find that their work is done: it is on the primary, and only there.
+    // A write that queues behind a stalled commit is refused unsent, so it can take several rounds for all to be made.
+    for (let made; !isDeepStrictEqual(made, (made = await contentsOf(primary.url))); )
+      expect(await sendAll(during.writes)).toEqual(each(during.writes, UNAVAILABLE));
+    // The last round's retries found their work done: it is on the primary, and only there.
     expect((await user.ok('GET', `/runs/${during.claimed[0]}`)).status).toBe('running');
-    expect(await sendAll(during.writes)).toEqual(each(during.writes, UNAVAILABLE));
 
     await failOver();
     expect(await contentsOf(standby.url)).toEqual(acknowledged);

@@ -6,6 +6,7 @@ import {
   RunFinishedError,
   RunNotRunningError,
 } from '../../domain/errors.js';
+import { stringifyJson } from '../../domain/json.js';
 import { LIMITS } from '../../domain/limits.js';
 import { KIND_RULES } from '../../domain/pause-kinds.js';
 import { namesOf, type Actor } from '../../domain/reach.js';
@@ -66,7 +67,7 @@ export function openPause(
   };
   const opened = { ...withRun(snapshot, { last_pause_id: pauseId, guests }), pause };
   return withStatus(
-    { ...opened, checkpoint: request.checkpoint },
+    { ...opened, checkpoint: stringifyJson(request.checkpoint ?? null) },
     KIND_RULES[kind].status,
     'run.paused',
     pausedEventData(pause),

@@ -1,5 +1,5 @@
 /** Every way in which a pause is shown. Only `claimedPause` gives out an approval's execution values. */
-import type { Json, JsonObject } from '../../domain/json.js';
+import { parseJson, type JsonObject } from '../../domain/json.js';
 import { LIMITS } from '../../domain/limits.js';
 import { isApproval, KIND_RULES } from '../../domain/pause-kinds.js';
 import type { Actor } from '../../domain/reach.js';
@@ -98,7 +98,7 @@ export function auditedPause(
   };
 }
 
-export function claimedPause(pause: StoredPause, checkpoint: Json): ClaimedPause {
+export function claimedPause(pause: StoredPause, checkpoint: string): ClaimedPause {
   const { pause_id, kind, outcome, answered_by, answered_at, answer } = pause;
   if (outcome === null || outcome === 'cancelled' || answered_at === null)
     throw new Error('A claimed pause has no answer');
@@ -116,7 +116,7 @@ export function claimedPause(pause: StoredPause, checkpoint: Json): ClaimedPause
     answered_by,
     answered_at,
     text: answer.text ?? null,
-    checkpoint,
+    checkpoint: parseJson(checkpoint),
     tool_calls,
   };
 }

@@ -1,5 +1,5 @@
 /** A run as a value. A change of status is a function from one snapshot to the next, and touches no database. */
-import { stringifyJson, type Json } from '../../domain/json.js';
+import { stringifyJson } from '../../domain/json.js';
 import { toLogged, type LoggedEvent } from '../../events/rules/stored-events.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
 import type { RunStatus } from '../../wire.js';
@@ -9,8 +9,8 @@ export interface Snapshot {
   readonly run: Readonly<StoredRun>;
   /** The pause that is active, that waits to be claimed, or that has been opened since the run was read. */
   readonly pause?: Readonly<StoredPause>;
-  /** That pause's checkpoint, if it is new, or small and waits to be claimed. */
-  readonly checkpoint?: Json;
+  /** That pause's checkpoint as JSON text, if it is new, or small and waits to be claimed. */
+  readonly checkpoint?: string;
   /** What has happened since the run was read. */
   readonly events: readonly LoggedEvent[];
   /** The database's clock, as the run was read. */

@@ -13,7 +13,7 @@ export class EventChunkEntity {
   @TimeColumn() created_at!: Date;
   /** Each type in the chunk, once, so that a filter skips it unread. Null for a lone event, whose line begins with its type. */
   @Column('text', { array: true, nullable: true }) event_types!: string[] | null;
-  /** One line an event: type, tab, correlation id, tab, data. Text, because jsonb refuses NUL and lone surrogates. */
+  /** One line an event: type, tab, correlation id, tab, data; `packLines` shortens a lone token. Text, because jsonb refuses NUL and lone surrogates. */
   @Column('text') lines!: string;
   /** The numbered append that it came from, as `batchKey` spells it. */
   @Column('bigint', { nullable: true }) batch!: string | null;

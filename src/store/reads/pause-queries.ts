@@ -4,7 +4,6 @@ import { Database, type Queries } from '../../database/database.js';
 import { cutByBytes, readPage } from '../../database/paging.js';
 import { inTenant } from '../../database/tenant-sql.js';
 import { RunNotFoundError } from '../../domain/errors.js';
-import { parseJson, type Json } from '../../domain/json.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
 import type { StoredRun } from '../../runs/run.entity.js';
@@ -38,12 +37,12 @@ export async function readPause(queries: Queries, pauseId: string | null): Promi
 export async function readPauseWithCheckpoint(
   queries: Queries,
   pauseId: string | null,
-): Promise<[StoredPause, Json]> {
+): Promise<[StoredPause, checkpoint: string]> {
   const [row] = await queries.rows<PauseRow & { checkpoint: string }>(
     sql`SELECT ${PAUSE_COLUMNS}, p.checkpoint FROM runfeed.pauses p WHERE p.id = ${pauseId}`,
   );
   if (!row) throw new RunNotFoundError();
-  return [toPause(row), parseJson(row.checkpoint)];
+  return [toPause(row), row.checkpoint];
 }
 
 @Injectable()

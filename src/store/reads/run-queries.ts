@@ -11,6 +11,7 @@ import { ChangeBus } from '../change-bus.js';
 import type { RunHead } from '../results.js';
 import {
   ACCESS_COLUMNS,
+  copyOf,
   LAST_EVENT,
   RUN_COLUMNS,
   toRunAccess,
@@ -59,6 +60,11 @@ export class RunQueries {
     const fresh = await this.access.reload(runId);
     if (fresh && (await reaches(reach, fresh))) return fresh;
     throw new RunNotFoundError();
+  }
+
+  /** Spares the first requests about a new run their look-up. */
+  noteNew(run: StoredRun): void {
+    this.access.set(run.id, toRunAccess(copyOf(run)));
   }
 
   /** Where each of these runs stands, in one query. Erased runs are left out. */

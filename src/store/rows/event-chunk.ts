@@ -23,6 +23,21 @@ export function encodeLine(event: EncodedEvent): string {
   return `${event.event_type}\t${event.correlation_id ?? ''}\t${event.json}`;
 }
 
+/** Most rows hold one token, and most of such a line would be the same in all. It is kept as no type, the message id and the text. */
+const TOKEN = {
+  spelled: /^message\.delta\t\t\{"message_id":"([^"\n]*)","text":"([^\n]*)"\}$/,
+  short: /^\t([^\t]*)\t(.*)$/s,
+};
+
+/** A chunk's lines as its row holds them. */
+export function packLines(lines: string[]): string {
+  return lines.length > 1 ? lines.join('\n') : (lines[0] as string).replace(TOKEN.spelled, '\t$1\t$2');
+}
+
+export function unpackLines(packed: string): string {
+  return packed.replace(TOKEN.short, 'message.delta\t\t{"message_id":"$1","text":"$2"}');
+}
+
 export function toChunks(events: EncodedEvent[]): Chunk[] {
   const chunks: Chunk[] = [];
   let chunk: Chunk | undefined;
@@ -42,15 +57,17 @@ export function toChunks(events: EncodedEvent[]): Chunk[] {
 
 export function decodeChunk({ first_index, created_at, lines }: ChunkRow): LoggedEvent[] {
   const createdAt = created_at.toISOString();
-  return lines.split('\n').map((line, offset) => {
-    const afterType = line.indexOf('\t');
-    const afterCorrelation = line.indexOf('\t', afterType + 1);
-    return {
-      event_type: line.slice(0, afterType),
-      correlation_id: line.slice(afterType + 1, afterCorrelation) || null,
-      json: line.slice(afterCorrelation + 1),
-      sequence_index: first_index + offset,
-      created_at: createdAt,
-    };
-  });
+  return unpackLines(lines)
+    .split('\n')
+    .map((line, offset) => {
+      const afterType = line.indexOf('\t');
+      const afterCorrelation = line.indexOf('\t', afterType + 1);
+      return {
+        event_type: line.slice(0, afterType),
+        correlation_id: line.slice(afterType + 1, afterCorrelation) || null,
+        json: line.slice(afterCorrelation + 1),
+        sequence_index: first_index + offset,
+        created_at: createdAt,
+      };
+    });
 }

@@ -41,6 +41,11 @@ export function toStoredRun(row: StoredRun): StoredRun {
   return run as StoredRun;
 }
 
+/** One that shares nothing with the requests and answers of the library's callers. */
+export function copyOf(run: StoredRun): StoredRun {
+  return { ...run, labels: { ...run.labels }, shared_with: [...run.shared_with] };
+}
+
 export function ownedBy(subject: string): Sql {
   return sql`runfeed.subject_key(r.owner_id) = ${subjectKey(subject)}`;
 }

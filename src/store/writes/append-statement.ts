@@ -4,7 +4,7 @@ import { DURABLE_COMMIT } from '../../database/durable-commit.js';
 import { tenantOrNull } from '../../database/tenant-sql.js';
 import { IdempotencyConflictError } from '../../domain/errors.js';
 import type { EncodedEvent } from '../../events/rules/stored-events.js';
-import { encodeLine, toChunks } from '../rows/event-chunk.js';
+import { encodeLine, packLines, toChunks, unpackLines } from '../rows/event-chunk.js';
 import type { ReceiptKey } from './receipts.js';
 import type { Target } from './run-transactions.js';
 
@@ -60,7 +60,7 @@ export async function appendGroups(queries: Queries, groups: Group[]): Promise<(
         last: offset + lines.length - 1,
         batch: group[0].batch,
         types: listed,
-        lines: lines.join('\n'),
+        lines: packLines(lines),
       });
     }
   });
@@ -101,7 +101,7 @@ export async function findBatch(
       SELECT * FROM runfeed.event_chunks WHERE run_id = ${runId} ORDER BY last_index DESC LIMIT ${RECENT_CHUNKS}
     ) recent WHERE batch = ${batch}::text::bigint ORDER BY first_index`);
   if (!chunks[0]) return undefined;
-  if (chunks.map(({ lines }) => lines).join('\n') !== events.map(encodeLine).join('\n'))
+  if (chunks.map(({ lines }) => unpackLines(lines)).join('\n') !== events.map(encodeLine).join('\n'))
     throw new IdempotencyConflictError(
       'This batch number was used for other events. Give new events the next number.',
     );

@@ -2,7 +2,6 @@ import sql, { raw, type Sql } from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
 import { inTenant } from '../../database/tenant-sql.js';
 import { RunNotFoundError } from '../../domain/errors.js';
-import { parseJson } from '../../domain/json.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import type { Snapshot } from '../../runs/rules/snapshot.js';
 import type { StoredRun } from '../../runs/run.entity.js';
@@ -19,7 +18,8 @@ const LOCKS = {
 export type Lock = keyof typeof LOCKS;
 
 /** Anything larger is not read in a statement that many runs share. */
-const SMALL = raw(String(16 * 1024));
+export const SMALL_RUN_BYTES = 16 * 1024;
+const SMALL = raw(String(SMALL_RUN_BYTES));
 
 /** A run as it was read, with what a write needs to know that it has not changed since. */
 export interface Versioned extends Snapshot {
@@ -38,7 +38,7 @@ async function readSnapshots(queries: Queries, condition: Sql): Promise<Versione
   return rows.map((row) => ({
     run: toStoredRun(row),
     pause: toOptionalPause(row),
-    checkpoint: row.checkpoint === null ? undefined : parseJson(row.checkpoint),
+    checkpoint: row.checkpoint ?? undefined,
     events: [],
     now: row.now,
     version: row.version,
@@ -86,8 +86,4 @@ export async function lockRun(
   const [snapshot] = await lockRuns(session, sql`r.id = ${runId} AND ${inTenant(tenant)}`, lock);
   if (!snapshot) throw new RunNotFoundError();
   return snapshot;
-}
-
-export async function readClock(queries: Queries): Promise<Date> {
-  return ((await queries.rows(sql`SELECT clock_timestamp() AS now`)) as [{ now: Date }])[0].now;
 }

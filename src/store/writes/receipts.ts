@@ -1,5 +1,5 @@
 /** Idempotency: a write that carries a key leaves a receipt, and its retry gets the receipt's result. */
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import sql from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
 import { IdempotencyConflictError } from '../../domain/errors.js';
@@ -14,7 +14,7 @@ export interface ReceiptKey {
 }
 
 export function hashText(text: string): Buffer {
-  return createHash('sha256').update(text).digest().subarray(0, 16);
+  return hash('sha256', text, 'buffer').subarray(0, 16);
 }
 
 /** The same for the same value, whatever the order of its keys. */

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { v7 as uuidv7 } from 'uuid';
+import { DatabaseClock } from '../../database/clock.js';
 import type { Queries } from '../../database/database.js';
 import {
   CancelRequestedError,
@@ -21,7 +22,6 @@ import type { CreateRunRequest } from '../../wire.js';
 import { RunQueries } from '../reads/run-queries.js';
 import type { CreatedRun } from '../results.js';
 import { RUN_COLUMNS, toRun } from '../rows/run-row.js';
-import { readClock } from './read-snapshots.js';
 import { hashText, hashValue } from './receipts.js';
 import { RunTransactions } from './run-transactions.js';
 import { bytea, type Change } from './save-runs.js';
@@ -40,6 +40,7 @@ export class RunCreation {
   constructor(
     private readonly transactions: RunTransactions,
     private readonly runs: RunQueries,
+    private readonly clock: DatabaseClock,
   ) {}
 
   async create(given: Start): Promise<CreatedRun> {
@@ -49,9 +50,12 @@ export class RunCreation {
     const start = { ...given, tenant: tenantOfNewRun(given.tenant, request.tenant_id) };
     const { parent_run_id } = request;
     const [key, spelledKey] = requestKeys(start);
+    const change = newRun(start, key, await this.clock.now());
     if (!parent_run_id && (!key || key.equals(spelledKey))) {
-      const started = await this.transactions.insert(start.tenant, (now) => newRun(start, now));
-      if (started) return created(started);
+      if (await this.transactions.insert(change)) {
+        this.runs.noteNew(change.after.run);
+        return created(change.after);
+      }
     }
 
     const parentRefusal = parent_run_id && (await this.refusalOfParent(start, parent_run_id));
@@ -60,7 +64,6 @@ export class RunCreation {
       if (earlier) return earlier;
       // Only now, so that a retry still finds its run after the parent has gone.
       if (parentRefusal) throw parentRefusal;
-      const change = newRun(start, await readClock(session));
       // A twin has just committed its run. If that has been erased already, a retry will create it.
       if (!(await save([change])))
         return (await findEarlier(session, start)) ?? Promise.reject(new UnavailableError());
@@ -107,9 +110,8 @@ function requestHash({ tenant, request }: Start, creator: string): Buffer {
 
 const startKey = ({ idempotencyKey }: Start) => (idempotencyKey ? hashText(idempotencyKey) : null);
 
-function newRun(start: Start, now: Date): Change {
+function newRun(start: Start, key: Buffer | null, now: Date): Change {
   const { tenant, request, actor } = start;
-  const [key] = requestKeys(start);
   return {
     before: undefined,
     after: startRun({ id: uuidv7(), claimId: randomUUID(), tenant: tenant as string, now }, request, actor),

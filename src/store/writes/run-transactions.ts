@@ -1,9 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { Batcher } from '../../concurrency/batcher.js';
+import { DatabaseClock } from '../../database/clock.js';
 import { Database, type Session } from '../../database/database.js';
 import { hasRolledBack } from '../../database/failures.js';
-import { InternalError } from '../../domain/errors.js';
+import { InternalError, RunfeedError, UnavailableError } from '../../domain/errors.js';
 import { MIB } from '../../domain/limits.js';
 import { isInTenant, type TenantFilter } from '../../domain/tenant-scope.js';
 import { activePause, type Snapshot, type Transition } from '../../runs/rules/snapshot.js';
@@ -11,9 +12,10 @@ import { assertClaimHeld } from '../../runs/rules/status.js';
 import type { Run } from '../../wire.js';
 import { ChangeBus } from '../change-bus.js';
 import { toRun } from '../rows/run-row.js';
-import { lockRun, lockRuns, peekAtRuns, readClock, type Lock, type Versioned } from './read-snapshots.js';
+import { lockRun, lockRuns, peekAtRuns, type Lock, type Versioned } from './read-snapshots.js';
 import { findReceipt, type ReceiptKey } from './receipts.js';
 import { changesAccess, encodeChange, saveRuns, type Change, type EncodedChange } from './save-runs.js';
+import { SavedRuns } from './saved-runs.js';
 
 /** Each may bring a pause of 1 MiB with it. */
 const DESCENDANTS_PER_STATEMENT = 100;
@@ -46,9 +48,9 @@ export type Save = (changes: Change[]) => Promise<boolean>;
 
 /**
  * Every lifecycle write goes this way: read, change, save, commit, and only then announce. At first it takes no lock, and
- * shares its read and its save with other runs' writes. If the run has changed in between, or the write is a retry, it goes
- * again under the run's lock. Taking that writes to the log, so a retry too is answered after a commit that has waited
- * for any synchronous standby.
+ * shares its read and its save with other runs' writes; a run that was just saved here needs no read. If the run has changed
+ * in between, or the write is a retry, it goes again under the run's lock. Taking that writes to the log, so a retry too is
+ * answered after a commit that has waited for any synchronous standby.
  */
 @Injectable()
 export class RunTransactions {
@@ -56,10 +58,6 @@ export class RunTransactions {
     concurrent: 2,
     weight: 250,
   });
-  private readonly clock = new Batcher(
-    (callers: null[]) => readClock(this.database).then((now) => callers.map(() => now)),
-    { concurrent: 2, weight: Infinity },
-  );
   private readonly saves = new Batcher((changes: EncodedChange[]) => saveRuns(this.database, changes), {
     concurrent: 2,
     weight: MIB / 2,
@@ -68,6 +66,8 @@ export class RunTransactions {
   constructor(
     private readonly database: Database,
     private readonly bus: ChangeBus,
+    private readonly savedRuns: SavedRuns,
+    private readonly clock: DatabaseClock,
   ) {}
 
   /** `ofDescendants` is applied to the run's children, to theirs and so on, in the same commit. */
@@ -86,10 +86,9 @@ export class RunTransactions {
     );
   }
 
-  /** Saves a new run in a shared statement. Undefined if its request id is taken. */
-  async insert(tenant: TenantFilter, start: (now: Date) => Change): Promise<Snapshot | undefined> {
-    const change = start(await this.clock.add(tenant, null));
-    return (await this.saveShared(change)) ? change.after : undefined;
+  /** Saves a new run in a shared statement, unless its request id is taken. */
+  insert(change: Change): Promise<boolean> {
+    return this.saveShared(change);
   }
 
   async commit<Result>(work: (session: Session, save: Save) => Promise<Result>): Promise<Result> {
@@ -110,22 +109,30 @@ export class RunTransactions {
   }
 
   private async applyShared(target: Target, transition: Transition): Promise<Outcome | undefined> {
-    const before = await this.reads.add(target.tenant, target);
-    if (!before || !isInTenant(target.tenant, before.run.tenant)) return undefined;
-    const { change, outcome } = apply(target, before, transition);
-    return (await this.saveShared(change)) ? outcome : undefined;
+    const attempt = async (before: Versioned | undefined) => {
+      if (!before || !isInTenant(target.tenant, before.run.tenant)) return undefined;
+      const { change, outcome } = apply(target, before, transition);
+      return (await this.saveShared(change)) ? outcome : undefined;
+    };
+    const guess = this.savedRuns.take(target.runId, await this.clock.now());
+    // A refusal counts only if it was made from a read.
+    const guessed = await attempt(guess).catch((error: unknown) => {
+      if (!(error instanceof RunfeedError) || error instanceof UnavailableError) throw error;
+    });
+    return guessed ?? attempt(await this.reads.add(target.tenant, target));
   }
 
   private async saveShared(change: Change): Promise<boolean> {
     const encoded = encodeChange(change);
-    const isSaved = await this.saves
+    const version = await this.saves
       .add(change.after.run.tenant, encoded, encoded.bytes)
       .catch((error: unknown) => {
-        if (hasRolledBack(error)) return false;
-        throw error;
+        if (!hasRolledBack(error)) throw error;
       });
-    if (isSaved) this.announcement(change)();
-    return isSaved;
+    if (!version) return false;
+    this.announcement(change)();
+    this.savedRuns.keep(change.after, version);
+    return true;
   }
 
   private applyLocked(target: Target, lock: Lock, transition: Transition, ofDescendants?: Transition) {

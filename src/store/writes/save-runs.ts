@@ -2,7 +2,6 @@
 import sql, { join } from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
 import { DURABLE_COMMIT } from '../../database/durable-commit.js';
-import { stringifyJson } from '../../domain/json.js';
 import { membersOf } from '../../domain/reach.js';
 import { entryKey } from '../../domain/subjects.js';
 import type { Snapshot } from '../../runs/rules/snapshot.js';
@@ -38,7 +37,7 @@ const LISTS = [
 /** One run's rows as JSON text, separated by commas. */
 export type EncodedChange = { runId: string; bytes: number } & Record<(typeof LISTS)[number], string>;
 
-export const bytea = (bytes: Buffer | null) => bytes && `\\x${bytes.toString('hex')}`;
+export const bytea = (bytes: Buffer | null | undefined) => bytes && `\\x${bytes.toString('hex')}`;
 
 export function changesAccess({ before, after: { run } }: Change): boolean {
   return (['owner_id', 'shared_with', 'guests'] as const).some((field) => run[field] !== before?.run[field]);
@@ -52,9 +51,7 @@ export function encodeChange(change: Change): EncodedChange {
   const isNewPause = pause && pause.pause_id !== before?.pause?.pause_id;
   const rows: Record<(typeof LISTS)[number], object[]> = {
     newRuns: before ? [] : [row],
-    versions: before
-      ? [{ id: run_id, version: before.version, last_index: before.run.last_sequence_index }]
-      : [],
+    versions: before ? [versionRow(before, receipt?.key)] : [],
     changedRuns: before ? [row] : [],
     events: events.map((event) => ({
       run_id,
@@ -69,7 +66,7 @@ export function encodeChange(change: Change): EncodedChange {
           {
             ...toPauseFields(pause),
             content: encodeContent(pause),
-            checkpoint: stringifyJson(after.checkpoint ?? null),
+            checkpoint: after.checkpoint,
           },
         ]
       : [],
@@ -87,8 +84,8 @@ export function encodeChange(change: Change): EncodedChange {
   return encoded;
 }
 
-/** One statement, however many runs. Says of each whether it was saved: it is not if it has changed, or its request id is taken. */
-export async function saveRuns(queries: Queries, changes: EncodedChange[]): Promise<boolean[]> {
+/** One statement, however many runs. Gives each one's new version, or nothing if it has changed or its request id is taken. */
+export async function saveRuns(queries: Queries, changes: EncodedChange[]): Promise<(string | undefined)[]> {
   // Two changes of one run would both pass the check of its version, so the later one counts as having lost.
   const firsts = new Map<string, EncodedChange>();
   for (const change of changes) if (!firsts.has(change.runId)) firsts.set(change.runId, change);
@@ -97,11 +94,23 @@ export async function saveRuns(queries: Queries, changes: EncodedChange[]): Prom
     const rows = sent.flatMap((change) => change[list] || []);
     return sql`${rows.length > 0 ? `[${rows.join()}]` : null}::text::json`;
   });
-  const [{ saved }] = (await queries.rows(
-    sql`SELECT to_json(saved) AS saved, ${DURABLE_COMMIT} FROM runfeed.save_runs(${join(lists)})`,
-  )) as [{ saved: string[] }];
+  const [{ saved, new_version }] = (await queries.rows(
+    sql`SELECT to_json(saved) AS saved, new_version, ${DURABLE_COMMIT} FROM runfeed.save_runs(${join(lists)})`,
+  )) as [{ saved: string[]; new_version: string }];
   const ids = new Set(saved);
-  return changes.map((change) => ids.has(change.runId) && firsts.get(change.runId) === change);
+  return changes.map((change) =>
+    ids.has(change.runId) && firsts.get(change.runId) === change ? new_version : undefined,
+  );
+}
+
+function versionRow({ run, version }: Versioned, receipt: ReceiptKey | undefined): object {
+  return {
+    id: run.id,
+    version,
+    last_index: run.last_sequence_index,
+    key: bytea(receipt?.keyHash),
+    spelled_key: bytea(receipt?.spelledKeyHash),
+  };
 }
 
 function receiptRow(

@@ -1,0 +1,77 @@
+import { Injectable } from '@nestjs/common';
+import { LRUCache } from 'lru-cache';
+import { parseJson, stringifyJson } from '../../domain/json.js';
+import { MIB } from '../../domain/limits.js';
+import type { StoredPause } from '../../pauses/rules/stored-pause.js';
+import { activePause, type Snapshot } from '../../runs/rules/snapshot.js';
+import { isTerminal } from '../../runs/rules/status.js';
+import type { StoredRun } from '../../runs/run.entity.js';
+import { ChangeBus } from '../change-bus.js';
+import type { Commit } from '../results.js';
+import { copyOf, sizeOf } from '../rows/run-row.js';
+import { SMALL_RUN_BYTES, type Versioned } from './read-snapshots.js';
+
+/** Long enough for an answer that a program gives, and for the claim that follows any answer. */
+const KEPT = { ms: 10_000, bytes: 16 * MIB };
+
+interface Saved {
+  run: StoredRun;
+  /** As text, because the library's callers go on to own the objects. */
+  pause: string | undefined;
+  checkpoint: string | undefined;
+  version: string;
+}
+
+/**
+ * Runs as this instance last saved them, so that their next change needs no read. Each is only a guess, and `save_runs`
+ * refuses a change that was made from a wrong one.
+ */
+@Injectable()
+export class SavedRuns {
+  private readonly runs = new LRUCache<string, Saved>({
+    maxSize: KEPT.bytes,
+    maxEntrySize: SMALL_RUN_BYTES,
+    ttl: KEPT.ms,
+    ttlResolution: 100,
+  });
+
+  constructor(bus: ChangeBus) {
+    bus.commits$.subscribe((commit) => this.countEvents(commit));
+    bus.accessChanges$.subscribe((runId) => this.runs.delete(runId));
+    bus.hints$.subscribe(({ runIds }) => runIds.forEach((runId) => this.runs.delete(runId)));
+  }
+
+  keep(snapshot: Snapshot, version: string): void {
+    const { run, checkpoint } = snapshot;
+    // Whether a pause has expired is for the database's clock to say.
+    if (isTerminal(run.status) || activePause(snapshot)?.expires_at) return;
+    const pause = run.status === 'running' ? undefined : stringifyJson(snapshot.pause);
+    this.runs.set(
+      run.id,
+      { run: copyOf(run), pause, checkpoint: pause && checkpoint, version },
+      { size: sizeOf(run) + (pause ? pause.length + (checkpoint?.length ?? 0) : 0) },
+    );
+  }
+
+  take(runId: string, now: Date): Versioned | undefined {
+    const saved = this.runs.get(runId);
+    if (!saved) return undefined;
+    this.runs.delete(runId);
+    const { run, pause, checkpoint, version } = saved;
+    return {
+      run,
+      pause: pause === undefined ? undefined : (parseJson(pause) as unknown as StoredPause),
+      checkpoint,
+      events: [],
+      now: now > run.updated_at ? now : run.updated_at,
+      version,
+    };
+  }
+
+  private countEvents({ runId, events }: Commit): void {
+    const [run, last] = [this.runs.peek(runId)?.run, events.at(-1)];
+    if (!run || !last) return;
+    run.last_sequence_index = last.sequence_index;
+    run.updated_at = new Date(last.created_at);
+  }
+}
