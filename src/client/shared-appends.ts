@@ -3,13 +3,14 @@ import { errorOf, isRunfeedError } from './errors.js';
 import type { TimeLimits, Transport } from './transport.js';
 
 /** While these are under way, later entries gather. More would only make each request smaller. */
-const REQUESTS_AT_ONCE = 2;
+const REQUESTS_AT_ONCE = { always: 2, whenFull: 4 };
 /** A request that takes longer gives up its place, so that one that hangs keeps no heartbeat waiting. */
 const PLACE_KEPT_MS = 200;
-/** A UTF-16 unit is at most three bytes, which keeps a request under its 8 MiB. */
-const REQUEST = { entries: 1_000, chars: 2_000_000 };
-/** A larger crowd is divided among the free places, so that the server works on one part while the database has the other. */
-const MIN_SHARE = 100;
+/**
+ * A larger crowd goes in parts, so that the server works on one while the database has another. A UTF-16 unit is at most
+ * three bytes, which keeps a request under its 8 MiB.
+ */
+const REQUEST = { entries: 250, chars: 2_000_000 };
 
 interface Entry {
   json: string;
@@ -26,7 +27,7 @@ export interface Hold {
 /** Carries the appends and heartbeats of all of a client's runs in shared requests. A lone one leaves at once. */
 export class SharedAppends {
   private readonly waiting: Entry[] = [];
-  private places = REQUESTS_AT_ONCE;
+  private underWay = 0;
 
   constructor(private readonly transport: Transport) {}
 
@@ -44,23 +45,25 @@ export class SharedAppends {
   private add<Result>(json: string): Promise<Result> {
     return new Promise((resolve, reject) => {
       // Lets the entries of one synchronous burst go together.
-      if (this.waiting.push({ json, resolve, reject }) === 1) queueMicrotask(this.flush);
+      if (this.waiting.push({ json, resolve, reject }) % REQUEST.entries === 1) queueMicrotask(this.flush);
     });
   }
 
   private readonly flush = (): void => {
-    while (this.places > 0 && this.waiting.length > 0) {
-      const share = Math.min(Math.max(MIN_SHARE, this.waiting.length / this.places), REQUEST.entries);
+    while (
+      this.waiting.length > 0 &&
+      this.underWay < REQUESTS_AT_ONCE[this.waiting.length < REQUEST.entries ? 'always' : 'whenFull']
+    ) {
       let chars = 0;
       const end = this.waiting.findIndex(
-        ({ json }, at) => ((chars += json.length) > REQUEST.chars && at > 0) || at >= share,
+        ({ json }, at) => ((chars += json.length) > REQUEST.chars && at > 0) || at >= REQUEST.entries,
       );
       const sent = this.send(this.waiting.splice(0, end < 0 ? Infinity : end));
-      this.places--;
+      this.underWay++;
       let timer: ReturnType<typeof setTimeout>;
       void Promise.race([sent, new Promise((late) => (timer = setTimeout(late, PLACE_KEPT_MS)))]).then(() => {
         clearTimeout(timer);
-        this.places++;
+        this.underWay--;
         this.flush();
       });
     }

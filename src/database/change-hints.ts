@@ -19,7 +19,7 @@ import { UnavailableError } from '../domain/errors.js';
 import { FailureLog } from '../telemetry/failure-log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { Database } from './database.js';
-import { HINT_CHANNEL, listenForHints } from './hint-listener.js';
+import { HINT_CHANNEL, listenForHints, PROBE_EVERY_MS } from './hint-listener.js';
 
 /** NOTIFY takes a server-wide lock, so under load hints share one this often. */
 const SEND_EVERY_MS = 10;
@@ -52,6 +52,8 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
   private unsent = new Set<string>();
   private unsentLifecycle = false;
   private warned = false;
+  /** When another instance was last heard, or this one began to hear. */
+  private othersHeardAt = 0;
 
   constructor(
     private readonly database: Database,
@@ -77,7 +79,7 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
       heard: (payload: string) => this.receive(payload),
       healthChanged: (healthy: boolean) => this.setHealth(healthy),
     };
-    void listenForHints(url, events, this.stopping.signal);
+    void listenForHints(url, this.instance, events, this.stopping.signal);
   }
 
   beforeApplicationShutdown(): void {
@@ -86,10 +88,15 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
 
   /** Call after the commit: inside the transaction, NOTIFY would make every commit on the server queue. */
   send(runId: string, lifecycle: boolean): void {
-    if (this.database.isEmbedded) return;
+    if (this.database.isEmbedded || this.isAlone) return;
     if (this.unsent.size === 0) void this.flush();
     if (this.unsent.size <= MAX_RUN_IDS) this.unsent.add(runId);
     this.unsentLifecycle ||= lifecycle;
+  }
+
+  /** Every listener probes, at once and then regularly, so silence means that a hint would reach nobody. */
+  private get isAlone(): boolean {
+    return this.hearing$.value && performance.now() - this.othersHeardAt > 2 * PROBE_EVERY_MS;
   }
 
   private readonly flush = coalesce(async () => {
@@ -118,13 +125,16 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
 
   private receive(payload: string): void {
     const [instance, kind, runIds] = payload.split(' ');
-    if (runIds === undefined || instance === this.instance) return;
+    if (instance === this.instance) return;
+    this.othersHeardAt = performance.now();
+    if (runIds === undefined) return;
     if (runIds === '*') this.overflows$.next();
     else this.hints$.next({ runIds: runIds.split(','), lifecycle: kind === 'lifecycle' });
   }
 
   private setHealth(healthy: boolean): void {
     if (this.stopping.signal.aborted) return;
+    this.othersHeardAt = performance.now();
     this.hearing$.next(healthy);
     this.metrics.listenerHealthy.set(Number(healthy));
     if (healthy && this.warned) this.logger.log('Change hints arrive again.');

@@ -4,7 +4,7 @@ import pg from 'pg';
 
 export const HINT_CHANNEL = 'runfeed';
 
-const PROBE_EVERY_MS = 3_000;
+export const PROBE_EVERY_MS = 3_000;
 const PROBE_TIMEOUT_MS = 1_500;
 const RETRY_MS = { first: 100, longest: 15_000 };
 
@@ -22,21 +22,27 @@ export interface ListenerEvents {
  */
 export async function listenForHints(
   url: string,
+  instance: string,
   events: ListenerEvents,
   signal: AbortSignal,
 ): Promise<void> {
   for (let retryMs = RETRY_MS.first; !signal.aborted; retryMs = Math.min(retryMs * 2, RETRY_MS.longest)) {
-    if (await listenUntilDeaf(url, events, signal)) retryMs = RETRY_MS.first;
+    if (await listenUntilDeaf(url, instance, events, signal)) retryMs = RETRY_MS.first;
     events.healthChanged(false);
     await sleep(retryMs, undefined, { signal }).catch(() => undefined);
   }
 }
 
 /** Resolves to whether it ever heard anything. */
-function listenUntilDeaf(url: string, events: ListenerEvents, signal: AbortSignal): Promise<boolean> {
+function listenUntilDeaf(
+  url: string,
+  instance: string,
+  events: ListenerEvents,
+  signal: AbortSignal,
+): Promise<boolean> {
   return new Promise((resolve) => {
     const client = new pg.Client({ connectionString: url, application_name: 'runfeed listener' });
-    const ownProbe = randomUUID();
+    const ownProbe = `${instance} ${randomUUID()}`;
     let everHeard = false;
     let stopped = false;
     let deadline: NodeJS.Timeout | undefined = setTimeout(stop, 2 * PROBE_TIMEOUT_MS);

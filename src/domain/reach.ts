@@ -67,7 +67,10 @@ export function reaches(reach: Reach, run: RunAccess): boolean | Promise<boolean
 
 /** Whether someone who reaches the run does so only as an approver whom it named. */
 export function isGuest({ readers }: Reach, run: Members): boolean {
-  return readers !== undefined && !shareAnEntry(readers, membersOf(run));
+  // Most calls come from the worker that created the run.
+  return (
+    readers !== undefined && readers[0] !== `user:${run.created_by}` && !shareAnEntry(readers, membersOf(run))
+  );
 }
 
 /** All that a guest's scopes amount to on that run. */

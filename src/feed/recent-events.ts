@@ -40,7 +40,7 @@ export class RecentEvents {
   }
 
   forgetBatches(): void {
-    this.batches.clear();
+    if (this.batches.size > 0) this.batches.clear();
   }
 
   batchAfter(position: number, level: ViewLevel): Batch {

@@ -8,7 +8,7 @@ const MAX_CHUNK_EVENTS = 1_000;
 export interface Chunk {
   /** Where its first event stands among those that were encoded together. */
   offset: number;
-  types: Set<string>;
+  types: string[];
   lines: string[];
 }
 
@@ -45,10 +45,10 @@ export function toChunks(events: EncodedEvent[]): Chunk[] {
   events.forEach((event, offset) => {
     const line = encodeLine(event);
     if (!chunk || chars + line.length > CHUNK_CHARS || chunk.lines.length === MAX_CHUNK_EVENTS) {
-      chunks.push((chunk = { offset, types: new Set(), lines: [] }));
+      chunks.push((chunk = { offset, types: [], lines: [] }));
       chars = 0;
     }
-    chunk.types.add(event.event_type);
+    chunk.types.push(event.event_type);
     chunk.lines.push(line);
     chars += line.length;
   });

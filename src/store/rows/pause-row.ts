@@ -49,11 +49,9 @@ export function toOptionalPause(row: MaybePauseRow): StoredPause | undefined {
 
 /** The columns that can change, which is all but `content` and `checkpoint`. */
 export function toPauseFields(pause: StoredPause): Record<string, unknown> {
-  const answer = pause.outcome && stringifyJson(pause.answer);
-  const fields: Omit<Fields, 'content'> = { ...pause, id: pause.pause_id, answer };
-  return Object.fromEntries(
-    COLUMNS.flatMap((column) => (column === 'content' ? [] : [[column, fields[column]]])),
-  );
+  const fields: Record<string, unknown> = {};
+  for (const column of COLUMNS) fields[column] = pause[column as keyof StoredPause];
+  return Object.assign(fields, { id: pause.pause_id, answer: pause.outcome && stringifyJson(pause.answer) });
 }
 
 export function encodeContent({ tool_calls, question, options, reason, message }: StoredPause): string {

@@ -53,7 +53,7 @@ export async function appendGroups(queries: Queries, groups: Group[]): Promise<(
     }
     if (events.length === 0) quiet.push(place);
     for (const { offset, types, lines } of toChunks(events)) {
-      const listed = lines.length > 1 ? [...types].join(' ') : undefined;
+      const listed = lines.length > 1 ? [...new Set(types)].join(' ') : undefined;
       chunks.push({
         place,
         first: offset,
@@ -84,8 +84,9 @@ export async function appendGroups(queries: Queries, groups: Group[]): Promise<(
   );
 }
 
-function column<Row>(rows: Row[], field: keyof Row): unknown[] {
-  return rows.map((row) => row[field] ?? null);
+/** For numbers and ids, which need none of the quoting that `pg` would give each. */
+function column<Row>(rows: Row[], field: keyof Row): string {
+  return `{${rows.map((row) => row[field] ?? 'NULL').join()}}`;
 }
 
 /** How far back a retry is looked for. A worker's own is always the last of its claim. */

@@ -34,8 +34,12 @@ const LISTS = [
   'receipts',
 ] as const;
 
-/** One run's rows as JSON text, separated by commas. */
-export type EncodedChange = { runId: string; bytes: number } & Record<(typeof LISTS)[number], string>;
+export interface EncodedChange {
+  runId: string;
+  /** For each of `LISTS`, this run's rows as JSON text, separated by commas. */
+  lists: string[];
+  bytes: number;
+}
 
 export const bytea = (bytes: Buffer | null | undefined) => bytes && `\\x${bytes.toString('hex')}`;
 
@@ -43,16 +47,18 @@ export function changesAccess({ before, after: { run } }: Change): boolean {
   return (['owner_id', 'shared_with', 'guests'] as const).some((field) => run[field] !== before?.run[field]);
 }
 
-export function encodeChange(change: Change): EncodedChange {
+/** The rows of each list that a change makes. */
+function rowsOf(change: Change): Partial<Record<(typeof LISTS)[number], object[]>> {
   const { before, after, unread, receipt } = change;
-  const { run, pause, events } = after;
+  const { run, pause, checkpoint, events } = after;
   const { id: run_id, tenant } = run;
-  const row = { ...run, ...unread, size: sizeOf(run), seen_at: run.status_at };
   const isNewPause = pause && pause.pause_id !== before?.pause?.pause_id;
-  const rows: Record<(typeof LISTS)[number], object[]> = {
-    newRuns: before ? [] : [row],
-    versions: before ? [versionRow(before, receipt?.key)] : [],
-    changedRuns: before ? [row] : [],
+  const movesReaders =
+    changesAccess(change) || isPaused(run.status) !== isPaused(before?.run.status ?? 'running');
+  return {
+    newRuns: before ? undefined : [Object.assign({}, run, unread, changingColumns(run))],
+    versions: before && [versionRow(before, receipt?.key)],
+    changedRuns: before && [changingColumns(run)],
     events: events.map((event) => ({
       run_id,
       tenant,
@@ -62,26 +68,18 @@ export function encodeChange(change: Change): EncodedChange {
       line: encodeLine(event),
     })),
     newPauses: isNewPause
-      ? [
-          {
-            ...toPauseFields(pause),
-            content: encodeContent(pause),
-            checkpoint: after.checkpoint,
-          },
-        ]
-      : [],
-    changedPauses: pause && !isNewPause && pause !== before?.pause ? [toPauseFields(pause)] : [],
-    readers:
-      changesAccess(change) || isPaused(run.status) !== isPaused(before?.run.status ?? 'running')
-        ? readerRows(run)
-        : [],
-    receipts: receipt ? [receiptRow(run_id, receipt.key, receipt.result)] : [],
+      ? [Object.assign(toPauseFields(pause), { content: encodeContent(pause), checkpoint })]
+      : undefined,
+    changedPauses: pause && !isNewPause && pause !== before?.pause ? [toPauseFields(pause)] : undefined,
+    readers: movesReaders ? readerRows(run) : undefined,
+    receipts: receipt && [receiptRow(run_id, receipt.key, receipt.result)],
   };
-  const encoded = { runId: run_id, bytes: 0 } as EncodedChange;
-  for (const list of LISTS)
-    encoded.bytes += (encoded[list] =
-      rows[list].length > 0 ? JSON.stringify(rows[list]).slice(1, -1) : '').length;
-  return encoded;
+}
+
+export function encodeChange(change: Change): EncodedChange {
+  const rows = rowsOf(change);
+  const lists = LISTS.map((list) => (rows[list] ? JSON.stringify(rows[list]).slice(1, -1) : ''));
+  return { runId: change.after.run.id, lists, bytes: lists.reduce((sum, { length }) => sum + length, 0) };
 }
 
 /** One statement, however many runs. Gives each one's new version, or nothing if it has changed or its request id is taken. */
@@ -90,8 +88,8 @@ export async function saveRuns(queries: Queries, changes: EncodedChange[]): Prom
   const firsts = new Map<string, EncodedChange>();
   for (const change of changes) if (!firsts.has(change.runId)) firsts.set(change.runId, change);
   const sent = [...firsts.values()];
-  const lists = LISTS.map((list) => {
-    const rows = sent.flatMap((change) => change[list] || []);
+  const lists = LISTS.map((_, at) => {
+    const rows = sent.map((change) => change.lists[at]).filter(Boolean);
     return sql`${rows.length > 0 ? `[${rows.join()}]` : null}::text::json`;
   });
   const [{ saved, new_version }] = (await queries.rows(
@@ -101,6 +99,28 @@ export async function saveRuns(queries: Queries, changes: EncodedChange[]): Prom
   return changes.map((change) =>
     ids.has(change.runId) && firsts.get(change.runId) === change ? new_version : undefined,
   );
+}
+
+/** Those that `save_runs` updates. */
+function changingColumns(run: StoredRun): Partial<Record<keyof RunEntity, unknown>> {
+  const statusAt = run.status_at.toISOString();
+  return {
+    id: run.id,
+    status: run.status,
+    status_at: statusAt,
+    seen_at: statusAt,
+    updated_at: run.updated_at.toISOString(),
+    last_sequence_index: run.last_sequence_index,
+    last_pause_id: run.last_pause_id,
+    cancel_requested: run.cancel_requested,
+    cancelled_by: run.cancelled_by,
+    claim_id: run.claim_id,
+    lease_s: run.lease_s,
+    owner_id: run.owner_id,
+    shared_with: run.shared_with,
+    guests: run.guests,
+    size: sizeOf(run),
+  };
 }
 
 function versionRow({ run, version }: Versioned, receipt: ReceiptKey | undefined): object {
@@ -130,12 +150,16 @@ function receiptRow(
 /** A reader's row also says since when the run has been paused, for their inbox. */
 function readerRows(run: StoredRun): object[] {
   const members = new Set(membersOf(run).map(entryKey));
+  const [created_at, paused_at] = [
+    run.created_at.toISOString(),
+    isPaused(run.status) ? run.status_at.toISOString() : null,
+  ];
   return [...new Set([...members, ...run.guests])].map((reader) => ({
     run_id: run.id,
     reader,
     is_guest: !members.has(reader),
     tenant: run.tenant,
-    created_at: run.created_at,
-    paused_at: isPaused(run.status) ? run.status_at : null,
+    created_at,
+    paused_at,
   }));
 }
