@@ -7,7 +7,9 @@ import {
 } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
 import type { Request } from 'express';
+import { loopShare } from '../concurrency/loop-share.js';
 import { ForbiddenError } from '../domain/errors.js';
+import { tenantFilter, UNSCOPED } from '../domain/tenant-scope.js';
 import type { Scope } from '../wire.js';
 import { Access } from './access.js';
 import { Caller } from './caller.js';
@@ -46,7 +48,10 @@ export class TenantGuard implements CanActivate {
       ([key, value]) => key === 'include_payloads' && value === 'true',
     );
     const scopes: Scope[] = wantsPayloads ? [...declared, 'runs:payloads'] : declared;
-    Caller.attach(request, await this.access.identify(request, scopes), scopes, this.access);
+    const identity = await this.access.identify(request, scopes);
+    Caller.attach(request, identity, scopes, this.access);
+    if (identity.principal.tenant !== UNSCOPED)
+      loopShare.notePresent(tenantFilter(identity.principal.tenant));
     return true;
   }
 }

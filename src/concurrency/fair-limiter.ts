@@ -1,18 +1,27 @@
+import { UnavailableError } from '../domain/errors.js';
 import { WaitQueue } from './wait-queue.js';
 
-/** Runs a bounded number of tasks at once, taking the waiting ones from each key in turn. */
+/** Runs a bounded number of tasks at once, taking the waiting ones from each key in turn. One that has waited too long is refused. */
 export class FairLimiter {
   private readonly waiting = new WaitQueue();
+  private running = 0;
 
-  constructor(private free: number) {}
+  constructor(
+    private readonly size: number,
+    private readonly timeoutMs?: number,
+  ) {}
+
+  get isIdle(): boolean {
+    return this.running === 0;
+  }
 
   async run<Result>(key: unknown, task: () => Promise<Result>): Promise<Result> {
-    if (this.free > 0) this.free--;
-    else await this.waiting.wait(key);
+    if (this.running < this.size) this.running++;
+    else if (!(await this.waiting.wait(key, { timeoutMs: this.timeoutMs }))) throw new UnavailableError();
     try {
       return await task();
     } finally {
-      if (!this.waiting.wake()) this.free++;
+      if (!this.waiting.wake()) this.running--;
     }
   }
 }

@@ -124,9 +124,9 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
   }
 
   private receive(payload: string): void {
-    const [instance, kind, runIds] = payload.split(' ');
-    if (instance === this.instance) return;
+    if (payload.startsWith(this.instance)) return;
     this.othersHeardAt = performance.now();
+    const [, kind, runIds] = payload.split(' ');
     if (runIds === undefined) return;
     if (runIds === '*') this.overflows$.next();
     else this.hints$.next({ runIds: runIds.split(','), lifecycle: kind === 'lifecycle' });

@@ -1,13 +1,15 @@
 import { Logger, type OnApplicationShutdown } from '@nestjs/common';
 import sql, { type Sql } from 'sql-template-tag';
 import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
-import { KeyedMutex } from '../concurrency/keyed-mutex.js';
+import { KeyedLimiter } from '../concurrency/keyed-limiter.js';
 import type { Settings } from '../config/settings.js';
 import { UnavailableError } from '../domain/errors.js';
+import type { TenantFilter } from '../domain/tenant-scope.js';
 import { rowsOf, takeClient, takeRunner, type Pooled } from './connections.js';
 import { createDataSource, databaseSetting, waitLimitMs } from './data-source.js';
 import { DURABLE_COMMIT } from './durable-commit.js';
 import { isOutage, READ_ONLY, sqlState } from './failures.js';
+import { Lane } from './lane.js';
 import { migrate } from './migrate.js';
 import { StartError } from './start-error.js';
 
@@ -20,6 +22,10 @@ const COMMIT = `SELECT ${DURABLE_COMMIT.text}; COMMIT`;
 /** Runs statements: the database itself, or one transaction on it. */
 export interface Queries {
   rows<Row>(statement: Sql): Promise<Row[]>;
+}
+
+export interface Transactional extends Queries {
+  transaction<Result>(work: (session: Session) => Promise<Result>): Promise<Result>;
 }
 
 /** One connection. Inside it, use nothing else: the embedded database has only one. */
@@ -35,11 +41,15 @@ export class Session implements Queries {
   }
 }
 
-/** The way to the tables. An outage or a timeout surfaces as `UnavailableError`. */
-export class Database implements Queries, OnApplicationShutdown {
+/**
+ * The way to the tables. What one tenant asks for goes through `reading` or `writing`; `rows` and `transaction` are for
+ * work that all share, and that bounds itself. An outage or a timeout surfaces as `UnavailableError`.
+ */
+export class Database implements Transactional, OnApplicationShutdown {
   readonly isEmbedded: boolean;
   private readonly begin: string;
-  private readonly mutex: KeyedMutex;
+  private readonly mutex: KeyedLimiter;
+  private readonly lanes: Record<'reading' | 'writing', Lane>;
   private callers = 0;
 
   private constructor(
@@ -49,7 +59,10 @@ export class Database implements Queries, OnApplicationShutdown {
     readonly migrated: string[],
   ) {
     this.isEmbedded = settings.databaseUrl === undefined;
-    this.mutex = new KeyedMutex(waitLimitMs(settings));
+    this.mutex = new KeyedLimiter(1, waitLimitMs(settings));
+    // The embedded database's one connection is never stuck, only busy.
+    const lane = () => new Lane(this, settings.poolSize, this.isEmbedded ? undefined : waitLimitMs(settings));
+    this.lanes = { reading: lane(), writing: lane() };
     // The idle timeout frees the locks of an instance that vanished in mid-transaction.
     const limits = `SET LOCAL lock_timeout = ${waitLimitMs(settings)}; SET LOCAL idle_in_transaction_session_timeout = ${Math.round(settings.statementTimeoutS * 2000)}`;
     this.begin = this.isEmbedded ? 'BEGIN' : `BEGIN ISOLATION LEVEL READ COMMITTED; ${limits}`;
@@ -93,6 +106,16 @@ export class Database implements Queries, OnApplicationShutdown {
 
   rows<Row>(statement: Sql): Promise<Row[]> {
     return this.connected(takeClient, (client) => rowsOf<Row>(client, statement));
+  }
+
+  /** For a tenant's reads, and for the batches of its long work. */
+  reading(tenant: TenantFilter): Transactional {
+    return this.lanes.reading.for(tenant);
+  }
+
+  /** For a tenant's writes that cannot share a statement. No read stands before them. */
+  writing(tenant: TenantFilter): Transactional {
+    return this.lanes.writing.for(tenant);
   }
 
   /** For TypeORM's own queries. */

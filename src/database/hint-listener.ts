@@ -42,7 +42,7 @@ function listenUntilDeaf(
 ): Promise<boolean> {
   return new Promise((resolve) => {
     const client = new pg.Client({ connectionString: url, application_name: 'runfeed listener' });
-    const ownProbe = `${instance} ${randomUUID()}`;
+    const ownProbe = `${instance}:${randomUUID()}`;
     let everHeard = false;
     let stopped = false;
     let deadline: NodeJS.Timeout | undefined = setTimeout(stop, 2 * PROBE_TIMEOUT_MS);

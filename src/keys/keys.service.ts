@@ -70,6 +70,7 @@ export class KeysService {
       expires_at: expiresAt ?? null,
     };
     await this.database
+      .writing(tenantFilter(issuer.tenant))
       .transaction(({ manager }) => manager.insert(KeyEntity, entity))
       .catch((error: unknown) => {
         // The issuer was revoked a moment ago.
@@ -85,7 +86,8 @@ export class KeysService {
       WHERE ${managedBy(caller)} AND (expires_at IS NULL OR expires_at > now()) AND ${after ? sql`id < ${after.id}` : sql`true`}
       ORDER BY id DESC LIMIT ${limit}`;
     return readPage<KeyEntity, Key>(checked(PageQuery, query), {
-      fetch: (after, limit) => this.database.rows(cutByBytes(before(after, limit), 'id DESC')),
+      fetch: (after, limit) =>
+        this.database.reading(tenantFilter(caller.tenant)).rows(cutByBytes(before(after, limit), 'id DESC')),
       keysetOf: (key) => ({ position: key.created_at.getTime(), id: key.id }),
       toItem: toKey,
     });

@@ -117,7 +117,7 @@ export abstract class RunReads {
     const actor = options.actor && checkedActor({ actor: options.actor });
     const approver = options.asApprover === true ? { actor } : undefined;
     const { id } = await this.runs.get(tenant, checkedRunId(runId));
-    return this.pauses.trail(id, page, (pause) => auditedPause(pause, audience, approver));
+    return this.pauses.trail(tenant, id, page, (pause) => auditedPause(pause, audience, approver));
   }
 
   /** Events as stored, with nothing redacted. */
@@ -127,7 +127,12 @@ export abstract class RunReads {
     query: Omit<EventsQuery, 'include_payloads'> = {},
   ): Promise<EventPage<StoredEvent>> {
     const [tenant, run_id] = [tenantFilter(scope), checkedRunId(runId)];
-    const page = await readHistory(this.database, tenant, run_id, checked(EventsQuery, query));
+    const page = await readHistory(
+      this.database.reading(tenant),
+      tenant,
+      run_id,
+      checked(EventsQuery, query),
+    );
     return { ...page, items: page.items.map((event) => ({ run_id, ...withData(event, event.json) })) };
   }
 
@@ -154,7 +159,8 @@ export abstract class RunReads {
   ): Promise<EventPage> {
     const filters = checked(EventsQuery, query);
     const audience = checkedAudience(options, filters.include_payloads);
-    const page = await readHistory(this.database, tenantFilter(scope), checkedRunId(runId), filters);
+    const tenant = tenantFilter(scope);
+    const page = await readHistory(this.database.reading(tenant), tenant, checkedRunId(runId), filters);
     // Read second, so that a pause which ended meanwhile is shown as past.
     const context = { ...(await this.getRunState(scope, runId)), allowlist: this.allowlist };
     return { ...page, items: page.items.map((event) => toView(event, audience, context)) };
@@ -181,7 +187,8 @@ export abstract class RunReads {
 
   /** Events with their data still as text. */
   async readLog(scope: TenantScope, runId: string, range: EventRange): Promise<LogPage> {
-    return readLog(this.database, tenantFilter(scope), checkedRunId(runId), range);
+    const tenant = tenantFilter(scope);
+    return readLog(this.database.reading(tenant), tenant, checkedRunId(runId), range);
   }
 
   /** For many runs in one query: the events after an index, unless they are many. Then it is undefined, and `readLog` has them. */

@@ -165,7 +165,7 @@ export class RunStore extends RunReads {
     );
     const isCurrent = current.pause?.pause_id === written.lastPauseId;
     return pendingPause(
-      isCurrent ? current.pause : await readPause(this.database, written.lastPauseId),
+      isCurrent ? current.pause : await readPause(this.database.writing(run.tenant), written.lastPauseId),
       audience,
     );
   }

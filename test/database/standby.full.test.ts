@@ -99,7 +99,7 @@ async function contentsOf(url) {
       'SELECT id, status, last_sequence_index, shared_with, cancel_requested FROM runfeed.runs ORDER BY id',
     ),
     events: await sql('SELECT run_id, lines FROM runfeed.event_chunks ORDER BY run_id, last_index'),
-    keys: await sql('SELECT id FROM runfeed.keys WHERE subject <> 'during' ORDER BY id'),
+    keys: await sql(`SELECT id FROM runfeed.keys WHERE subject <> 'during' ORDER BY id`),
   };
 }
 
@@ -116,7 +116,7 @@ test.each([
 
     replication.silence();
     // A write that queues behind a stalled commit is refused unsent, so it can take several rounds for all to be made.
-    for (let made; !isDeepStrictEqual(made, (made = await contentsOf(primary.url))); )
+    for (let made; !isDeepStrictEqual(made, (made = await contentsOf(primary.url)));)
       expect(await sendAll(during.writes)).toEqual(each(during.writes, UNAVAILABLE));
     // The last round's retries found their work done: it is on the primary, and only there.
     expect((await user.ok('GET', `/runs/${during.claimed[0]}`)).status).toBe('running');

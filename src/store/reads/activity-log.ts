@@ -80,7 +80,7 @@ export class ActivityLog {
         SELECT * FROM runfeed.activity a WHERE a.position > ${after} AND a.position <= ${upTo} AND ${inTenant(tenant, 'a.tenant')}
         ORDER BY a.position LIMIT ${PAGE.rows}
       ) a JOIN runfeed.runs r ON r.id = a.run_id LEFT JOIN runfeed.pauses p ON ${IS_ACTIVE_PAUSE}`;
-    const rows = await this.database.rows<Row>(cutByBytes(selection, 'position', PAGE.bytes));
+    const rows = await this.database.reading(tenant).rows<Row>(cutByBytes(selection, 'position', PAGE.bytes));
     const last = rows.at(-1);
     return {
       entries: rows.map((row) => ({

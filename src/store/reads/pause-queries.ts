@@ -20,18 +20,12 @@ import {
 } from '../rows/pause-row.js';
 import { RUN_COLUMNS } from '../rows/run-row.js';
 
-export async function readPauses(queries: Queries, pauseIds: (string | null)[]): Promise<StoredPause[]> {
-  if (pauseIds.length === 0) return [];
-  const rows = await queries.rows<PauseRow>(
-    sql`SELECT ${PAUSE_COLUMNS} FROM runfeed.pauses p WHERE p.id = ANY(${pauseIds}::uuid[])`,
-  );
-  return rows.map(toPause);
-}
-
 export async function readPause(queries: Queries, pauseId: string | null): Promise<StoredPause> {
-  const [pause] = await readPauses(queries, [pauseId]);
-  if (!pause) throw new RunNotFoundError();
-  return pause;
+  const [row] = await queries.rows<PauseRow>(
+    sql`SELECT ${PAUSE_COLUMNS} FROM runfeed.pauses p WHERE p.id = ${pauseId}`,
+  );
+  if (!row) throw new RunNotFoundError();
+  return toPause(row);
 }
 
 export async function readPauseWithCheckpoint(
@@ -49,8 +43,12 @@ export async function readPauseWithCheckpoint(
 export class PauseQueries {
   constructor(private readonly database: Database) {}
 
-  async state(tenant: TenantFilter, runId: string): Promise<Omit<RunState, 'run'> & { run: StoredRun }> {
-    const [row] = await this.database.rows<StoredRun & { tools: string[] } & MaybePauseRow>(sql`
+  async state(
+    tenant: TenantFilter,
+    runId: string,
+    lane: 'reading' | 'writing' = 'reading',
+  ): Promise<Omit<RunState, 'run'> & { run: StoredRun }> {
+    const [row] = await this.database[lane](tenant).rows<StoredRun & { tools: string[] } & MaybePauseRow>(sql`
       SELECT ${RUN_COLUMNS}, r.tools, ${PAUSE_COLUMNS}
       FROM runfeed.runs r LEFT JOIN runfeed.pauses p ON ${IS_ACTIVE_PAUSE}
       WHERE r.id = ${runId} AND ${inTenant(tenant)}`);
@@ -59,7 +57,12 @@ export class PauseQueries {
   }
 
   /** A run's pauses, oldest first. The caller has checked the run's tenant. */
-  trail<Item>(runId: string, query: PageQuery, toItem: (pause: StoredPause) => Item): Promise<Page<Item>> {
+  trail<Item>(
+    tenant: TenantFilter,
+    runId: string,
+    query: PageQuery,
+    toItem: (pause: StoredPause) => Item,
+  ): Promise<Page<Item>> {
     const following = (index: number, limit: number) => sql`
       SELECT ${PAUSE_COLUMNS}, p.outcome IS NULL AND p.expires_at <= now() AS overdue,
         ${PAUSE_BYTES} AS bytes
@@ -67,7 +70,9 @@ export class PauseQueries {
       ORDER BY p.sequence_index LIMIT ${limit}`;
     return readPage<PauseRow & { overdue: boolean | null }, Item>(query, {
       fetch: (after, limit) =>
-        this.database.rows(cutByBytes(following(after?.position ?? -1, limit), 'pause_sequence_index')),
+        this.database
+          .reading(tenant)
+          .rows(cutByBytes(following(after?.position ?? -1, limit), 'pause_sequence_index')),
       keysetOf: (row) => ({ position: row.pause_sequence_index, id: row.pause_id }),
       toItem: (row) =>
         toItem(

@@ -98,9 +98,11 @@ export class RunLists {
     const { allows } = selection.reach;
     return readPage<Row, Item>(query, {
       fetch: (after, limit) =>
-        this.database.rows(
-          cutByBytes(measure(selectRuns(selection, after, limit)), `${time} ${direction}, id ${direction}`),
-        ),
+        this.database
+          .reading(selection.tenant)
+          .rows(
+            cutByBytes(measure(selectRuns(selection, after, limit)), `${time} ${direction}, id ${direction}`),
+          ),
       keysetOf: (row) => ({ position: row[time].getTime(), id: row.id }),
       toItem: allows ? async (row) => ((await allows(toRunAccess(row))) ? toItem(row) : undefined) : toItem,
     });

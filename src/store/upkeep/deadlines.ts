@@ -59,7 +59,7 @@ export class Deadlines {
     const due = sql`SELECT r.id FROM runfeed.runs r WHERE ${isDue} LIMIT ${BATCH_RUNS}`;
     // Nearly always there is nothing, which takes no transaction to learn.
     if ((await this.database.rows(due)).length === 0) return false;
-    return this.transactions.commit(async (session, save) => {
+    return this.transactions.commit(this.database, async (session, save) => {
       const locked = await session.rows<{ id: string }>(sql`${due} FOR NO KEY UPDATE OF r SKIP LOCKED`);
       // Asked again, as an append may have committed just before the lock was taken.
       const runs = await lockRuns(

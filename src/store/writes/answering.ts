@@ -68,7 +68,7 @@ export class Answering {
     actor: Actor,
   ): Promise<boolean> {
     if (!this.hooks.approvalAuthority) return true;
-    const { run, activePause: pause } = await this.pauses.state(tenant, runId);
+    const { run, activePause: pause } = await this.pauses.state(tenant, runId, 'writing');
     if (pause?.pause_id !== request.expected_pause_id || !(await this.askAuthority(actor, run, pause)))
       return false;
     // An edit must not take a call past what the actor may approve.

@@ -27,9 +27,7 @@ type Queued = Group<QueuedAppend>;
 @Injectable()
 export class Appends {
   private readonly queue = new AppendQueue();
-  /** Runs that wait for a lock may not take the whole pool. */
-  private readonly lockWaits: FairLimiter;
-  /** Those whose request waits with them have short waits, and do not queue behind the long ones. */
+  /** Those whose request waits with them have short waits, and do not queue behind the tenant's long ones. */
   private readonly sharedLockWaits: FairLimiter;
   private commitsUnderWay = 0;
   private scheduled = false;
@@ -40,8 +38,10 @@ export class Appends {
     private readonly metrics: Metrics,
     private readonly settings: Settings,
   ) {
-    this.lockWaits = new FairLimiter(Math.floor(settings.poolSize / 2));
-    this.sharedLockWaits = new FairLimiter(Math.ceil(settings.poolSize / 5));
+    this.sharedLockWaits = new FairLimiter(
+      Math.ceil(settings.poolSize / 10),
+      settings.statementTimeoutS * 1000,
+    );
   }
 
   append(append: Append): Promise<Appended> {
@@ -88,18 +88,18 @@ export class Appends {
   }
 
   /** For a run that the shared statement left out: waits for its lock, and checks each request by itself. */
-  private commitAlone(group: Queued): Promise<void> {
-    const waits = group[0].isShared ? this.sharedLockWaits : this.lockWaits;
-    return waits.run(group[0].tenant, async () => {
-      if (this.refuseIfOverdue(group)) return;
-      try {
-        const settle = await this.database.transaction((session) => this.appendLocked(session, group));
-        settle();
-        this.release(group);
-      } catch (error) {
-        this.fail(group, error);
-      }
-    });
+  private async commitAlone(group: Queued): Promise<void> {
+    const [{ tenant, isShared }] = group;
+    const work = (session: Session) => this.appendLocked(session, group);
+    try {
+      const settle = await (isShared
+        ? this.sharedLockWaits.run(tenant, () => this.database.transaction(work))
+        : this.database.writing(tenant).transaction(work));
+      settle();
+      this.release(group);
+    } catch (error) {
+      this.fail(group, error);
+    }
   }
 
   /** Returns what to do once the transaction has committed. A retry waits for that too: see `RunTransactions`. */

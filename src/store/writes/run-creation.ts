@@ -3,7 +3,7 @@ import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { v7 as uuidv7 } from 'uuid';
 import { DatabaseClock } from '../../database/clock.js';
-import type { Queries } from '../../database/database.js';
+import { Database, type Queries } from '../../database/database.js';
 import {
   CancelRequestedError,
   ForbiddenError,
@@ -38,6 +38,7 @@ export interface Start {
 @Injectable()
 export class RunCreation {
   constructor(
+    private readonly database: Database,
     private readonly transactions: RunTransactions,
     private readonly runs: RunQueries,
     private readonly clock: DatabaseClock,
@@ -59,7 +60,7 @@ export class RunCreation {
     }
 
     const parentRefusal = parent_run_id && (await this.refusalOfParent(start, parent_run_id));
-    return this.transactions.commit(async (session, save) => {
+    return this.transactions.commit(this.database.writing(start.tenant), async (session, save) => {
       const earlier = await findEarlier(session, start);
       if (earlier) return earlier;
       // Only now, so that a retry still finds its run after the parent has gone.

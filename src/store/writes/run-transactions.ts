@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { Batcher } from '../../concurrency/batcher.js';
 import { DatabaseClock } from '../../database/clock.js';
-import { Database, type Session } from '../../database/database.js';
+import { Database, type Session, type Transactional } from '../../database/database.js';
 import { hasRolledBack } from '../../database/failures.js';
 import { InternalError, RunfeedError, UnavailableError } from '../../domain/errors.js';
 import { MIB } from '../../domain/limits.js';
@@ -91,9 +91,12 @@ export class RunTransactions {
     return this.saveShared(change);
   }
 
-  async commit<Result>(work: (session: Session, save: Save) => Promise<Result>): Promise<Result> {
+  async commit<Result>(
+    database: Transactional,
+    work: (session: Session, save: Save) => Promise<Result>,
+  ): Promise<Result> {
     const announcements: (() => void)[] = [];
-    const result = await this.database.transaction((session) =>
+    const result = await database.transaction((session) =>
       work(session, async (all) => {
         const changes = all.filter(({ before, after, receipt }) => before !== after || receipt);
         const isSaved =
@@ -137,7 +140,7 @@ export class RunTransactions {
 
   private applyLocked(target: Target, lock: Lock, transition: Transition, ofDescendants?: Transition) {
     const { tenant, runId, receipt } = target;
-    return this.commit(async (session, save): Promise<Outcome> => {
+    return this.commit(this.database.writing(tenant), async (session, save): Promise<Outcome> => {
       const before = await lockRun(session, tenant, runId, lock);
       const replay = await findReceipt<Written>(session, runId, receipt);
       if (replay) return { written: replay, current: before };

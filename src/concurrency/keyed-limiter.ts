@@ -1,0 +1,21 @@
+import { FairLimiter } from './fair-limiter.js';
+
+/** Runs a bounded number of each key's tasks at once, in order. One that has waited too long is refused. */
+export class KeyedLimiter {
+  private readonly busy = new Map<unknown, FairLimiter>();
+
+  constructor(
+    private readonly size: number,
+    private readonly timeoutMs?: number,
+  ) {}
+
+  async run<Result>(key: unknown, task: () => Promise<Result>): Promise<Result> {
+    let limiter = this.busy.get(key);
+    if (!limiter) this.busy.set(key, (limiter = new FairLimiter(this.size, this.timeoutMs)));
+    try {
+      return await limiter.run(key, task);
+    } finally {
+      if (limiter.isIdle && this.busy.get(key) === limiter) this.busy.delete(key);
+    }
+  }
+}

@@ -1,0 +1,48 @@
+import { FairLimiter } from '../concurrency/fair-limiter.js';
+import { KeyedLimiter } from '../concurrency/keyed-limiter.js';
+import { loopShare } from '../concurrency/loop-share.js';
+import { Quota } from '../concurrency/quota.js';
+import { UnavailableError } from '../domain/errors.js';
+import type { Transactional } from './database.js';
+
+/** The part of the pool that a lane may use. Two lanes leave a fifth for the statements that many runs share. */
+const SHARE = 0.4;
+const MAX_CALLERS = { total: 10_000, perTenant: 2_000 };
+
+/** One kind of work on the database. Tenants take turns at its connections, and no one of them gets them all. */
+export class Lane {
+  private readonly callers = new Quota(MAX_CALLERS);
+  private readonly ofTenant: KeyedLimiter;
+  private readonly ofAll: FairLimiter;
+
+  constructor(
+    private readonly pool: Transactional,
+    poolSize: number,
+    waitMs: number | undefined,
+  ) {
+    const size = Math.max(1, Math.floor(poolSize * SHARE));
+    this.ofTenant = new KeyedLimiter(Math.max(1, Math.floor(size * 0.75)), waitMs);
+    this.ofAll = new FairLimiter(size, waitMs);
+  }
+
+  for(tenant: unknown): Transactional {
+    return {
+      rows: (statement) => this.run(tenant, () => this.pool.rows(statement)),
+      transaction: (work) => this.run(tenant, () => this.pool.transaction(work)),
+    };
+  }
+
+  private async run<Result>(tenant: unknown, work: () => Promise<Result>): Promise<Result> {
+    if (!this.callers.take(tenant)) throw new UnavailableError();
+    try {
+      return await this.ofTenant.run(tenant, async () => {
+        const result = await this.ofAll.run(tenant, work);
+        // It keeps its place meanwhile, so that results do not pile up in memory.
+        await loopShare.enter(tenant);
+        return result;
+      });
+    } finally {
+      this.callers.give(tenant);
+    }
+  }
+}
