@@ -3,7 +3,7 @@ import type { Request } from 'express';
 import { ForbiddenError } from '../domain/errors.js';
 import type { Principal, Reach, RunAccess } from '../domain/reach.js';
 import { subjectKey } from '../domain/subjects.js';
-import type { TenantScope } from '../domain/tenant-scope.js';
+import { tenantFilter, type TenantFilter, type TenantScope } from '../domain/tenant-scope.js';
 import { audienceOf, type Audience } from '../pauses/rules/audience.js';
 import type { Scope } from '../wire.js';
 
@@ -51,6 +51,12 @@ export class Caller implements Identity {
   /** Undefined where `TenantGuard` has not passed. */
   static of(request: Request): Caller | undefined {
     return (request as WithCaller)[CALLER];
+  }
+
+  /** Whose share of the process a request uses. Those that middleware reads before any guard have one between them. */
+  static tenantKeyOf(request: Request): TenantFilter | undefined {
+    const caller = Caller.of(request);
+    return caller && tenantFilter(caller.tenant);
   }
 
   static required(request: Request): Caller {

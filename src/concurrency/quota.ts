@@ -1,7 +1,10 @@
+import { WaitQueue } from './wait-queue.js';
+
 /** An amount that all tenants share, with a ceiling for each, so that no one of them can use it up. */
 export class Quota {
   used = 0;
   private readonly usedByTenant = new Map<unknown, number>();
+  private readonly waiting = new WaitQueue();
 
   constructor(private readonly limits: { total: number; perTenant: number }) {}
 
@@ -14,10 +17,20 @@ export class Quota {
     return true;
   }
 
+  /** Waits until the amount fits. One that never could takes the tenant's whole share. Gives what it took, or nothing once the time is up. */
+  async takeInTurn(tenant: unknown, wanted: number, timeoutMs: number): Promise<number | undefined> {
+    const amount = Math.floor(Math.min(wanted, this.limits.perTenant));
+    const deadline = performance.now() + timeoutMs;
+    while (!this.take(tenant, amount))
+      if (!(await this.waiting.wait(tenant, { timeoutMs: deadline - performance.now() }))) return undefined;
+    return amount;
+  }
+
   give(tenant: unknown, amount = 1): void {
     const held = (this.usedByTenant.get(tenant) ?? 0) - amount;
     if (held > 0) this.usedByTenant.set(tenant, held);
     else this.usedByTenant.delete(tenant);
     this.used -= amount;
+    while (this.waiting.wake());
   }
 }

@@ -6,6 +6,11 @@ export class RoundRobin<Item> {
     return this.lines.size === 0;
   }
 
+  /** Those that have items waiting. */
+  get keys(): unknown[] {
+    return [...this.lines.keys()];
+  }
+
   add(key: unknown, item: Item): void {
     this.lines.set(key, (this.lines.get(key) ?? new Set<Item>()).add(item));
   }

@@ -22,7 +22,7 @@ export class WaitQueue {
         this.waiters.delete(key, leave);
         leave(false);
       };
-      const timer = timeoutMs === undefined ? undefined : setTimeout(giveUp, timeoutMs);
+      const timer = timeoutMs === undefined ? undefined : setTimeout(giveUp, Math.max(0, timeoutMs));
       signal?.addEventListener('abort', giveUp);
       this.waiters.add(key, leave);
     });

@@ -9,7 +9,7 @@ import { rowsOf, takeClient, takeRunner, type Pooled } from './connections.js';
 import { createDataSource, databaseSetting, waitLimitMs } from './data-source.js';
 import { DURABLE_COMMIT } from './durable-commit.js';
 import { isOutage, READ_ONLY, sqlState } from './failures.js';
-import { Lane } from './lane.js';
+import { Lane, type TenantQueries } from './lane.js';
 import { migrate } from './migrate.js';
 import { StartError } from './start-error.js';
 
@@ -109,12 +109,12 @@ export class Database implements Transactional, OnApplicationShutdown {
   }
 
   /** For a tenant's reads, and for the batches of its long work. */
-  reading(tenant: TenantFilter): Transactional {
+  reading(tenant: TenantFilter): TenantQueries {
     return this.lanes.reading.for(tenant);
   }
 
   /** For a tenant's writes that cannot share a statement. No read stands before them. */
-  writing(tenant: TenantFilter): Transactional {
+  writing(tenant: TenantFilter): TenantQueries {
     return this.lanes.writing.for(tenant);
   }
 

@@ -3,11 +3,18 @@ import { KeyedLimiter } from '../concurrency/keyed-limiter.js';
 import { loopShare } from '../concurrency/loop-share.js';
 import { Quota } from '../concurrency/quota.js';
 import { UnavailableError } from '../domain/errors.js';
-import type { Transactional } from './database.js';
+import type { Queries, Transactional } from './database.js';
 
 /** The part of the pool that a lane may use. Two lanes leave a fifth for the statements that many runs share. */
 const SHARE = 0.4;
+/** A larger write goes through its tenant's lane, so that no other tenant's waits for it in a shared statement. */
+export const SHARED_WRITE_BYTES = 256 * 1024;
 const MAX_CALLERS = { total: 10_000, perTenant: 2_000 };
+
+export interface TenantQueries extends Transactional {
+  /** Several statements in one turn, for work that holds a large result of one while it makes the next. */
+  together<Result>(work: (queries: Queries) => Promise<Result>): Promise<Result>;
+}
 
 /** One kind of work on the database. Tenants take turns at its connections, and no one of them gets them all. */
 export class Lane {
@@ -25,10 +32,11 @@ export class Lane {
     this.ofAll = new FairLimiter(size, waitMs);
   }
 
-  for(tenant: unknown): Transactional {
+  for(tenant: unknown): TenantQueries {
     return {
       rows: (statement) => this.run(tenant, () => this.pool.rows(statement)),
       transaction: (work) => this.run(tenant, () => this.pool.transaction(work)),
+      together: (work) => this.run(tenant, () => work(this.pool)),
     };
   }
 

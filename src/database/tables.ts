@@ -1,3 +1,4 @@
+import { EraseInBatches1799193600000 } from '../../migrations/1799193600000-erase-in-batches.js';
 import { CreateSchema1798761600000 } from '../../migrations/1798761600000-create-schema.js';
 import { CreateEventFunctions1798761600001 } from '../../migrations/1798761600001-create-event-functions.js';
 import { AddGuestsAndClaims1798848000000 } from '../../migrations/1798848000000-add-guests-and-claims.js';
@@ -29,5 +30,6 @@ export const TABLES = {
     CreateEventFunctions1798761600001,
     AddGuestsAndClaims1798848000000,
     BatchWrites1799020800000,
+    EraseInBatches1799193600000,
   ],
 };

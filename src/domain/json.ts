@@ -7,43 +7,46 @@ export interface JsonObject {
 
 const NUMBER = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
 
-/** Stands for an exact number while the native parser or serialiser runs. Random, so no text can imitate it. */
+/** Stands for JSON text while the native parser or serialiser runs. Random, so no text can imitate it. */
 const MARK = `#${crypto.getRandomValues(new Uint32Array(4)).join('')}#`;
-const MARKED = new RegExp(`"${MARK}([^"]+)"`, 'g');
-/** How many numbers the running `stringifyJson` has marked; -1 outside it. */
-let marked = -1;
+const MARKED = new RegExp(`"${MARK}(\\d+)"`, 'g');
+/** The texts that the running `stringifyJson` has marked; undefined outside it. */
+let marked: string[] | undefined;
 
-/** A JSON number that a double would change, such as a 19-digit id. Plain `JSON.stringify` writes it as a string. */
-export class ExactNumber {
-  constructor(readonly text: string) {
-    if (!NUMBER.test(text)) throw new SyntaxError('is not a JSON number');
-  }
+/** Valid JSON that `stringifyJson` writes as it is. Plain `JSON.stringify` writes it as a string. */
+export class JsonText {
+  constructor(readonly text: string) {}
 
   toString(): string {
     return this.text;
   }
 
   toJSON(): string {
-    if (marked < 0) return this.text;
-    marked++;
-    return MARK + this.text;
+    return marked ? MARK + String(marked.push(this.text) - 1) : this.text;
+  }
+}
+
+/** A JSON number that a double would change, such as a 19-digit id. Plain `JSON.stringify` writes it as a string. */
+export class ExactNumber extends JsonText {
+  constructor(text: string) {
+    if (!NUMBER.test(text)) throw new SyntaxError('is not a JSON number');
+    super(text);
   }
 }
 
 export function isJsonObject(value: unknown): value is JsonObject {
-  return (
-    typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber)
-  );
+  return typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof JsonText);
 }
 
 /** `JSON.stringify`, with exact numbers and bigints written as numbers. */
 export function stringifyJson(value: unknown, indent?: number): string {
-  marked = 0;
+  if (value instanceof JsonText) return value.text;
+  const texts: string[] = (marked = []);
   try {
     const text = stringifyWithMarks(value, indent);
-    return marked > 0 ? text.replace(MARKED, '$1') : text;
+    return texts.length > 0 ? text.replace(MARKED, (_, at: string) => texts[Number(at)] as string) : text;
   } finally {
-    marked = -1;
+    marked = undefined;
   }
 }
 
@@ -62,13 +65,18 @@ export interface JsonLimits {
   depth: number;
   /** Each costs far more than an ordinary number. */
   exactNumbers: number;
+  /** Objects, lists and keys, each of which takes about a hundred bytes of memory. */
+  structures: number;
+  values: number;
 }
+
+const ANY_SIZE = { depth: 1_000, exactNumbers: Infinity, structures: Infinity, values: Infinity };
 
 /**
  * `JSON.parse`, but a number that a double would change becomes an `ExactNumber`, and a repeated key is refused.
- * Throws a `SyntaxError` whose message completes "The text ..." and never quotes it.
+ * Throws a `SyntaxError` whose message completes "The text ..." and never quotes it, or a `RangeError` for too many values.
  */
-export function parseJson(text: string, limits: JsonLimits = { depth: 1_000, exactNumbers: Infinity }): Json {
+export function parseJson(text: string, limits: JsonLimits = ANY_SIZE): Json {
   const { keys, inexact } = scan(text, limits);
   let value: Json;
   try {
@@ -83,7 +91,7 @@ export function parseJson(text: string, limits: JsonLimits = { depth: 1_000, exa
   return inexact.length > 0 ? parseExactly(text, inexact) : value;
 }
 
-type Span = [start: number, end: number];
+export type Span = [start: number, end: number];
 
 function parseExactly(text: string, numbers: Span[]): Json {
   let withMarks = '';
@@ -92,9 +100,16 @@ function parseExactly(text: string, numbers: Span[]): Json {
     withMarks += `${text.slice(from, start)}"${MARK}${text.slice(start, end)}"`;
     from = end;
   }
-  return JSON.parse(withMarks + text.slice(from), (_, item: unknown) =>
-    typeof item === 'string' && item.startsWith(MARK) ? new ExactNumber(item.slice(MARK.length)) : item,
-  ) as Json;
+  return withExactNumbers(JSON.parse(withMarks + text.slice(from)) as Json);
+}
+
+/** In place, as a reviver would be ten times slower. */
+function withExactNumbers(value: Json): Json {
+  if (typeof value === 'string')
+    return value.startsWith(MARK) ? new ExactNumber(value.slice(MARK.length)) : value;
+  if (Array.isArray(value)) value.forEach((item, at) => (value[at] = withExactNumbers(item)));
+  else if (isJsonObject(value)) for (const key in value) value[key] = withExactNumbers(value[key] as Json);
+  return value;
 }
 
 const [QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, DOT, ZERO, NINE] = [34, 92, 44, 58, 45, 43, 46, 48, 57];
@@ -103,19 +118,21 @@ const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT, LOWER_E, UPPER_E] = [91
 /** One pass for what the native parser does not tell: the depth, the number of keys, and numbers that it would change. */
 function scan(text: string, limits: JsonLimits): { keys: number; inexact: Span[] } {
   const inexact: Span[] = [];
-  let keys = 0;
-  let depth = 0;
+  let [keys, containers, commas, depth] = [0, 0, 0, 0];
   for (let at = 0; at < text.length; at++) {
     const char = text.charCodeAt(at);
     if (char === QUOTE) at = closingQuote(text, at);
     else if (char === COLON) keys++;
-    else if (char === CLOSE_LIST || char === CLOSE_OBJECT) depth--;
+    else if (char === COMMA) {
+      if (++commas >= limits.values || keys + containers > limits.structures) throw new RangeError();
+    } else if (char === CLOSE_LIST || char === CLOSE_OBJECT) depth--;
     else if (char === OPEN_LIST || char === OPEN_OBJECT) {
+      containers++;
       if (++depth > limits.depth) throw new SyntaxError('is nested too deeply');
     } else if (char === MINUS || (char >= ZERO && char <= NINE)) {
       const start = at;
       while (isInNumber(text.charCodeAt(at + 1))) at++;
-      if (!survivesDouble(text.slice(start, at + 1))) inexact.push([start, at + 1]);
+      if (at > start && !survivesDouble(text.slice(start, at + 1))) inexact.push([start, at + 1]);
       if (inexact.length > limits.exactNumbers) {
         throw new SyntaxError(
           `has over ${limits.exactNumbers} numbers that a double cannot hold; send them as strings`,
@@ -140,7 +157,7 @@ export function endOfValue(text: string, start: number): number {
   return text.length;
 }
 
-function closingQuote(text: string, opening: number): number {
+export function closingQuote(text: string, opening: number): number {
   for (let at = text.indexOf('"', opening + 1); at >= 0; at = text.indexOf('"', at + 1)) {
     let before = at - 1;
     while (text.charCodeAt(before) === BACKSLASH) before--;

@@ -15,6 +15,9 @@ export const LIMITS = {
   jsonDepth: 64,
   /** Numbers in one request that a double cannot hold. */
   exactNumbers: 100_000,
+  /** Values in one request apart from its checkpoint, and how many of them may be objects, lists and keys. */
+  jsonValues: 1_000_000,
+  jsonStructures: 200_000,
   nameChars: 255,
   labels: 32,
   /** Short, because the reason of a whole approval is kept with each of its calls. */

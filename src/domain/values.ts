@@ -1,5 +1,5 @@
 /** What single values may be. */
-import { ExactNumber, isJsonObject } from './json.js';
+import { isJsonObject, JsonText } from './json.js';
 import { LIMITS } from './limits.js';
 
 export const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
@@ -32,7 +32,7 @@ export function isJson(value: unknown, depthLeft: number = LIMITS.jsonDepth): bo
   if (typeof value === 'number') return Number.isFinite(value);
   if (typeof value !== 'object')
     return typeof value === 'string' || typeof value === 'boolean' || typeof value === 'bigint';
-  if (value === null || value instanceof ExactNumber) return true;
+  if (value === null || value instanceof JsonText) return true;
   if (depthLeft === 0) return false;
   if (Array.isArray(value)) return value.every((item) => isJson(item, depthLeft - 1));
   return (

@@ -101,6 +101,6 @@ export class EventsController {
     errors: ['cursor_ahead'],
   })
   listEvents(@CurrentCaller() caller: Caller, @Param('run_id') runId: string, @Query() query: EventsQuery) {
-    return this.store.getEventViews(caller.tenant, runId, query, caller);
+    return this.store.getEventViews(caller.tenant, runId, query, { audience: caller.audience, asText: true });
   }
 }

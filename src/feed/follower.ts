@@ -11,8 +11,8 @@ import { Following, type FeedItem } from './following.js';
 import type { Watch, Watcher } from './watch.js';
 
 const LAG = { events: 1_000, bytes: 4 * MIB };
-/** A reader that takes nothing for this long has stopped, and is not just busy with a large batch. */
-const STALL_MS = 5_000;
+/** After the first, nothing is kept in memory for a reader that takes nothing. After the second it has stopped, and is not just busy with a large batch. */
+const STALL_MS = { brief: 250, lasting: 5_000 };
 
 /** A feed's items, with its events still in the batches that followers share. */
 export type FeedMessage = Batch | Exclude<FeedItem<never, Cursor>, { type: 'event' }>;
@@ -42,6 +42,7 @@ export class Follower<Data = unknown, Id = Cursor> extends Following<Data, Id> i
   readonly drainedTerminal = false;
   readonly deadlineAt: number;
   position: number;
+  isStalled = false;
   private cursor: Cursor | null;
   #state: 'open' | 'ended' | 'closed' = 'open';
   private isPaused = false;
@@ -104,12 +105,17 @@ export class Follower<Data = unknown, Id = Cursor> extends Following<Data, Id> i
   pause(): void {
     if (this.isPaused || this.#state !== 'open') return;
     this.isPaused = true;
-    this.checkLagAfter(STALL_MS);
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => {
+      this.isStalled = true;
+      this.source.watch.dropServed();
+      this.checkLagAfter(STALL_MS.lasting - STALL_MS.brief);
+    }, STALL_MS.brief);
   }
 
   resume(): void {
     if (!this.isPaused) return;
-    this.isPaused = false;
+    this.isPaused = this.isStalled = false;
     this.flow();
   }
 
@@ -211,13 +217,12 @@ export class Follower<Data = unknown, Id = Cursor> extends Following<Data, Id> i
   }
 
   private checkLagAfter(ms: number): void {
-    clearTimeout(this.timer);
     this.timer = setTimeout(() => {
       const { head, published } = this.source.watch;
       const events = Math.min(published.events - this.seenEvents, head - this.position);
       if (events >= LAG.events || (events > 0 && published.bytes - this.seenBytes >= LAG.bytes))
         this.end('lagging');
-      else this.checkLagAfter(STALL_MS / 10);
+      else this.checkLagAfter(STALL_MS.lasting / 10);
     }, ms);
   }
 }

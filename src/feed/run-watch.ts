@@ -112,12 +112,12 @@ export class RunWatch extends Watch {
     return this.recent.batchAfter(position, levelFor(audience, this.context.activePause));
   };
 
-  /** Keeps only what the slowest follower still needs, of those who read from memory. */
-  protected override afterRound(): void {
+  /** Keeps only what the slowest follower still needs, of those who read from memory. One that has stalled reads on from the table. */
+  override dropServed(): void {
     const { start } = this.recent;
     let slowest = this.head;
-    for (const { position } of this.followers)
-      if (position < slowest && position >= start) slowest = position;
+    for (const { position, isStalled } of this.followers)
+      if (position < slowest && position >= start && !isStalled) slowest = position;
     this.recent.dropUpTo(slowest);
   }
 

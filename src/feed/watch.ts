@@ -8,6 +8,8 @@ const REST_MS = { least: 2, most: 3 };
 
 export interface Watcher {
   readonly position: number;
+  /** Its reader has taken nothing for a while. */
+  readonly isStalled: boolean;
   /** Sends what there is to send, and says whether that took a write. */
   pump(): boolean;
   end(reason: EndReason): void;
@@ -50,8 +52,8 @@ export class Watch {
     if (!this.serving) this.beginRound();
   }
 
-  /** Called when every follower has been served. */
-  protected afterRound(): void {
+  /** Called when every follower has been served, and when one stalls. */
+  dropServed(): void {
     // Only a watch that holds events has anything to let go of.
   }
 
@@ -78,7 +80,7 @@ export class Watch {
   private endRound(since: number, beganAt: number): void {
     const now = performance.now();
     this.metrics.deliveryDelay.observe((now - since) / 1000);
-    this.afterRound();
+    this.dropServed();
     // A write costs the same for one event as for many, so resting gives more events to each. One alone never waits.
     const restMs = this.unserved.commits > 1 ? Math.min(now - beganAt, REST_MS.most) : 0;
     if (restMs >= REST_MS.least) setTimeout(() => this.beginRound(), restMs);

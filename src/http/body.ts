@@ -1,7 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { getHeapStatistics } from 'node:v8';
 import type { Request, RequestHandler } from 'express';
 import getRawBody from 'raw-body';
 import { Caller } from '../access/caller.js';
+import { loopShare } from '../concurrency/loop-share.js';
 import { Quota } from '../concurrency/quota.js';
 import { TickBudget } from '../concurrency/tick-budget.js';
 import {
@@ -11,28 +13,29 @@ import {
   UnavailableError,
   UnsupportedMediaTypeError,
 } from '../domain/errors.js';
-import { parseJson, type Json } from '../domain/json.js';
+import type { Json } from '../domain/json.js';
 import { LIMITS, MIB } from '../domain/limits.js';
 import { isForBuiltInRoute } from './built-in-route.js';
+import { heapFor, parseBody } from './parse-body.js';
 import { sendProblem } from './problem.js';
+import { whenOver } from './when-over.js';
 
 const JSON_TYPE = /^application\/(?:[\w.-]+\+)?json\s*(?:;\s*charset="?utf-?8"?\s*)?;?$/i;
-/** Far deeper than a value may be, so that one that is too deep is refused by its name. */
-const JSON_LIMITS = { depth: 1_000, exactNumbers: LIMITS.exactNumbers };
 /** Small bodies are always read, so that a flood of large ones cannot keep an approval out. */
 const SMALL_BYTES = 32 * 1024;
 /** It counts bytes that have arrived, so a declared length reserves nothing. */
 const heldBytes = new Quota({ total: 256 * MIB, perTenant: 64 * MIB });
+const { heap_size_limit: heapBytes } = getHeapStatistics();
+/** Bodies wait as bytes, outside the heap, until there is room in it for what they become. */
+const parsed = new Quota({ total: heapBytes / 3, perTenant: heapBytes / 6 });
+const WAIT_FOR_HEAP_MS = 10_000;
+const TOO_MANY = 'Too many large requests are under way. Send this one again in a few seconds.';
 /** Handling any request takes about as long as parsing this much more. */
 const REQUEST_COST_BYTES = 4 * 1024;
 const parsing = new TickBudget(64 * 1024);
 
-const utf8 = new TextDecoder('utf-8', { fatal: true });
 /** The requests that `runfeedBody` has read, each with its refusal if it has one. */
 const readByMiddleware = new WeakMap<IncomingMessage, Error | undefined>();
-
-/** Undefined for all requests that middleware reads before any guard. */
-const tenantOf = (request: Request) => Caller.of(request)?.principal.tenant;
 
 /** The request's JSON, with numbers exact. No body counts as `{}`. */
 export async function readBody(request: Request, response: ServerResponse): Promise<Json> {
@@ -54,14 +57,15 @@ export async function readBody(request: Request, response: ServerResponse): Prom
   const bytes = await readBytes(request, response, chunked ? undefined : Number(length));
   if (bytes.length === 0) return {};
   if (!JSON_TYPE.test(type) || encoding !== 'identity') throw new UnsupportedMediaTypeError();
-  await parsing.spend(tenantOf(request), bytes.length + REQUEST_COST_BYTES);
-  try {
-    return parseJson(utf8.decode(bytes), JSON_LIMITS);
-  } catch (error) {
-    throw new InvalidArgumentError(
-      `The body ${error instanceof SyntaxError ? error.message : 'is not valid UTF-8'}.`,
-    );
+  const tenant = Caller.tenantKeyOf(request);
+  if (bytes.length > REQUEST_COST_BYTES) {
+    const room = await parsed.takeInTurn(tenant, heapFor(bytes.length), WAIT_FOR_HEAP_MS);
+    if (room === undefined) throw new UnavailableError(TOO_MANY);
+    whenOver(response, () => parsed.give(tenant, room));
   }
+  await parsing.spend(tenant, bytes.length + REQUEST_COST_BYTES);
+  if (bytes.length > REQUEST_COST_BYTES) await loopShare.enter(tenant);
+  return parseBody(bytes, tenant);
 }
 
 async function readBytes(
@@ -87,28 +91,19 @@ async function readBytes(
 /** Counts the request's bytes as held until its response is over, and rejects if they are too many. */
 function overBudget(request: Request, response: ServerResponse): Promise<never> {
   return new Promise((_, reject) => {
-    const tenant = tenantOf(request);
+    const tenant = Caller.tenantKeyOf(request);
     let arrived = 0;
     let held = 0;
     const hold = ({ length }: Buffer) => {
       if ((arrived += length) <= SMALL_BYTES) return;
       if (heldBytes.take(tenant, length)) held += length;
-      else
-        reject(
-          new UnavailableError(
-            'Too many large requests are under way. Send this one again in a few seconds.',
-          ),
-        );
+      else reject(new UnavailableError(TOO_MANY));
     };
-    const release = () => {
-      request.off('data', hold).socket.off('close', release);
+    request.on('data', hold);
+    whenOver(response, () => {
+      request.off('data', hold);
       heldBytes.give(tenant, held);
-      held = 0;
-    };
-    if (request.socket.destroyed) return;
-    // A pipelined response never closes if its connection goes first.
-    request.on('data', hold).socket.once('close', release);
-    response.once('close', release);
+    });
   });
 }
 

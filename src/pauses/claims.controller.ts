@@ -33,7 +33,12 @@ export class ClaimsController {
     @Headers('Idempotency-Key') idempotencyKey?: string,
   ) {
     return this.abortIfGone(caller, request, (signal) =>
-      this.store.claim(caller.tenant, runId, body, { actor: caller.principal, idempotencyKey, signal }),
+      this.store.claim(caller.tenant, runId, body, {
+        actor: caller.principal,
+        idempotencyKey,
+        signal,
+        asText: true,
+      }),
     );
   }
 
@@ -58,7 +63,13 @@ export class ClaimsController {
       allows: caller.reach.allows && ((run) => reaches(caller.reach, run)),
     };
     return this.abortIfGone(caller, request, (signal) =>
-      this.store.claimNext(caller.tenant, body, { actor: caller.principal, idempotencyKey, reach, signal }),
+      this.store.claimNext(caller.tenant, body, {
+        actor: caller.principal,
+        idempotencyKey,
+        reach,
+        signal,
+        asText: true,
+      }),
     );
   }
 

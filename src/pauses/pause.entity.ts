@@ -1,6 +1,5 @@
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import { TimeColumn } from '../database/time-column.js';
-import { BelongsToRun } from '../runs/run.entity.js';
 import type { PauseKind, PauseOutcome } from '../wire.js';
 
 /** `content`, `checkpoint` and `answer` are JSON text. */
@@ -9,7 +8,7 @@ import type { PauseKind, PauseOutcome } from '../wire.js';
 @Index('pauses_expiring', ['expires_at'], { where: 'outcome IS NULL AND expires_at IS NOT NULL' })
 export class PauseEntity {
   @PrimaryColumn('uuid') id!: string;
-  @Column('uuid') @BelongsToRun('pauses_run') run_id!: string;
+  @Column('uuid') run_id!: string;
   /** Of its `run.paused` event. */
   @Column('integer') sequence_index!: number;
   @Column('text') kind!: PauseKind;

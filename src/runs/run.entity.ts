@@ -1,4 +1,4 @@
-import { Column, Entity, ForeignKey, Index, PrimaryColumn } from 'typeorm';
+import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import { TimeColumn } from '../database/time-column.js';
 import { PAUSED_STATUSES, TERMINAL_STATUSES, type RunStatus } from '../wire.js';
 
@@ -67,6 +67,3 @@ export class RunEntity {
 /** The columns that only the statements which need them read. */
 export const UNREAD_COLUMNS = ['tools', 'request_key', 'request_hash', 'start_key', 'seen_at'] as const;
 export type StoredRun = Omit<RunEntity, (typeof UNREAD_COLUMNS)[number]>;
-
-/** The row goes when its run does. */
-export const BelongsToRun = (name: string) => ForeignKey(() => RunEntity, { name, onDelete: 'CASCADE' });

@@ -11,6 +11,7 @@ import { Metrics } from '../telemetry/metrics.js';
 import { serveApiDocs } from './api-docs.js';
 import { FastExpressAdapter } from './fast-express.js';
 import { nestLogger } from './logger.js';
+import { limitPipelining } from './pipelining.js';
 import { requestLog } from './request-log.js';
 import { ServiceModule } from './service.module.js';
 
@@ -50,6 +51,7 @@ export async function startService(
   await app.init();
 
   const server = app.getHttpServer();
+  server.prependListener('request', limitPipelining);
   // Keep-alive outlasts a load balancer's usual 60 s, so that the balancer closes first.
   Object.assign(server, {
     headersTimeout: 10_000,

@@ -31,7 +31,12 @@ export interface ClaimHolder {
   claimId?: string;
 }
 
-export interface ClaimOptions extends WriteOptions {
+export interface TextOptions {
+  /** For the built-in routes: a checkpoint or an event's data stays JSON text, which only `stringifyJson` can write. */
+  asText?: boolean;
+}
+
+export interface ClaimOptions extends WriteOptions, TextOptions {
   /** Ends the wait, with nothing claimed. */
   signal?: AbortSignal;
 }

@@ -26,6 +26,7 @@ import {
   type ActivityOptions,
   type ActivityRange,
   type ListOptions,
+  type TextOptions,
   type Viewer,
   type ViewOptions,
 } from './call-options.js';
@@ -33,7 +34,7 @@ import { ChangeBus } from './change-bus.js';
 import { ActivityLog } from './reads/activity-log.js';
 import { ActivityPages } from './reads/activity-pages.js';
 import { readHistory, readLog, readNews } from './reads/history.js';
-import { PauseQueries } from './reads/pause-queries.js';
+import { PauseQueries, readState } from './reads/pause-queries.js';
 import { RunLists } from './reads/run-lists.js';
 import { RunQueries } from './reads/run-queries.js';
 import type {
@@ -155,15 +156,18 @@ export abstract class RunReads {
     scope: TenantScope,
     runId: string,
     query: EventsQuery = {},
-    options?: ViewOptions,
+    options?: ViewOptions & TextOptions,
   ): Promise<EventPage> {
     const filters = checked(EventsQuery, query);
     const audience = checkedAudience(options, filters.include_payloads);
-    const tenant = tenantFilter(scope);
-    const page = await readHistory(this.database.reading(tenant), tenant, checkedRunId(runId), filters);
-    // Read second, so that a pause which ended meanwhile is shown as past.
-    const context = { ...(await this.getRunState(scope, runId)), allowlist: this.allowlist };
-    return { ...page, items: page.items.map((event) => toView(event, audience, context)) };
+    const [tenant, id] = [tenantFilter(scope), checkedRunId(runId)];
+    const { page, state } = await this.database.reading(tenant).together(async (queries) => ({
+      page: await readHistory(queries, tenant, id, filters),
+      // Read second, so that a pause which ended meanwhile is shown as past.
+      state: await readState(queries, tenant, id),
+    }));
+    const context = { ...state, allowlist: this.allowlist };
+    return { ...page, items: page.items.map((event) => toView(event, audience, context, options?.asText)) };
   }
 
   /** The next lifecycle events of the runs that the caller reaches, for a consumer that keeps its own place. */

@@ -35,6 +35,7 @@ import {
   type ViewOptions,
   type WriteOptions,
 } from './call-options.js';
+import { queueKey } from './reads/claimable.js';
 import { readPause } from './reads/pause-queries.js';
 import type { CreatedRun } from './results.js';
 import { encodeLine } from './rows/event-chunk.js';
@@ -43,7 +44,7 @@ import { Deadlines } from './upkeep/deadlines.js';
 import { Erasure } from './upkeep/erasure.js';
 import { batchKey } from './writes/append-statement.js';
 import { Appends } from './writes/appends.js';
-import { Claims } from './writes/claims.js';
+import { Claims, forCaller } from './writes/claims.js';
 import { hashText, hashValue } from './writes/receipts.js';
 import { RunCreation } from './writes/run-creation.js';
 import { RunTransactions, type Target } from './writes/run-transactions.js';
@@ -205,7 +206,7 @@ export class RunStore extends RunReads {
     const run = memberTarget(scope, runId, options, () => hashValue({ claim: { lease_s } }));
     const [{ tenant, runId: id }, { signal }] = [run, options];
     const wait = { tenant, lineKey: id, awaited: id, waitS: wait_s, signal };
-    return this.waiting.claim(wait, () => this.claims.claimRun(run, lease_s));
+    return forCaller(await this.waiting.claim(wait, () => this.claims.claimRun(run, lease_s)), options);
   }
 
   /** Takes the agent's longest-queued run. Null if there is none. */
@@ -218,10 +219,11 @@ export class RunStore extends RunReads {
     const { agent_name, wait_s = 0, lease_s } = checked(ClaimNextRequest, request);
     const receipt = receiptKey(options, () => hashValue({ agent_name, lease_s }), [tenantOrNull(tenant)]);
     const queue = { tenant, agentName: agent_name, reach: options.reach ?? {} };
-    // Two rules written as code cannot be compared, so such claims each wait in a line of their own.
-    const lineKey = queue.reach.allows ? crypto.randomUUID() : JSON.stringify(queue);
-    const wait = { tenant, lineKey, awaited: queue, waitS: wait_s, signal: options.signal };
-    return this.waiting.claim(wait, () => this.claims.claimNext(queue, lease_s, receipt));
+    const wait = { tenant, lineKey: queueKey(queue), awaited: queue, waitS: wait_s, signal: options.signal };
+    return forCaller(
+      await this.waiting.claim(wait, () => this.claims.claimNext(queue, lease_s, receipt)),
+      options,
+    );
   }
 
   /** Approves or rejects the calls of an `approval` pause. */

@@ -15,13 +15,23 @@ import { Erasure } from './upkeep/erasure.js';
 import { Answering } from './writes/answering.js';
 import { Appends } from './writes/appends.js';
 import { Claims } from './writes/claims.js';
+import { QueuePicks } from './writes/queue-picks.js';
 import { RunCreation } from './writes/run-creation.js';
 import { RunTransactions } from './writes/run-transactions.js';
 import { SavedRuns } from './writes/saved-runs.js';
 import { WaitingClaims } from './writes/waiting-claims.js';
 
 const READS = [RunQueries, RunLists, PauseQueries, ActivityLog, ActivityPages];
-const WRITES = [SavedRuns, RunTransactions, RunCreation, Appends, Answering, Claims, WaitingClaims];
+const WRITES = [
+  SavedRuns,
+  RunTransactions,
+  RunCreation,
+  Appends,
+  Answering,
+  QueuePicks,
+  Claims,
+  WaitingClaims,
+];
 const allowlist = {
   provide: Allowlist,
   inject: [Settings],

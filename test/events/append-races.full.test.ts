@@ -82,7 +82,8 @@ describe.each(['read committed', 'repeatable read'])('two instances on a databas
       locked.map(({ run_id }) => run_id),
     ]);
     const singles = locked.slice(1).map(({ run_id }) => apis[0].append(run_id, delta('a')));
-    await until(async () => (await observer.sql('SELECT FROM pg_locks WHERE NOT granted')).length >= 5);
+    // All the connections that one tenant's waits may hold.
+    await until(async () => (await observer.lockWaits()) >= 3);
     const results = await briefly(apis[0], entry(locked[0], 1, 'a'), free).finally(() =>
       observer.sql('ROLLBACK'),
     );

@@ -1,5 +1,5 @@
 /** The one projection of an event, for history, live feeds and the library. */
-import { parseJson, stringifyJson, type JsonObject } from '../../domain/json.js';
+import { JsonText, parseJson, stringifyJson, type JsonObject } from '../../domain/json.js';
 import type { Audience } from '../../pauses/rules/audience.js';
 import { pendingPause } from '../../pauses/rules/pause-views.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
@@ -32,15 +32,22 @@ export function encodeView(event: LoggedEvent, audience: Audience, context: View
   return `{"sequence_index":${event.sequence_index},"event_type":"${event.event_type}","created_at":"${event.created_at}","correlation_id":${correlation},"data":${shownData(event, audience, context)}}`;
 }
 
-export function toView(event: LoggedEvent, audience: Audience, context: ViewContext): EventView {
-  return withData(event, shownData(event, audience, context));
+export function toView(
+  event: LoggedEvent,
+  audience: Audience,
+  context: ViewContext,
+  asText = false,
+): EventView {
+  return withData(event, shownData(event, audience, context), asText);
 }
 
 export function withData(
   { sequence_index, event_type, created_at, correlation_id }: Omit<EventView, 'data'>,
   json: string,
+  asText = false,
 ): EventView {
-  return { sequence_index, event_type, created_at, correlation_id, data: parseJson(json) as JsonObject };
+  const data = asText ? new JsonText(json) : parseJson(json);
+  return { sequence_index, event_type, created_at, correlation_id, data: data as JsonObject };
 }
 
 const DEFAULT_ALLOWLIST = new Allowlist();

@@ -1,5 +1,5 @@
 /** Every way in which a pause is shown. Only `claimedPause` gives out an approval's execution values. */
-import { parseJson, type JsonObject } from '../../domain/json.js';
+import { JsonText, type JsonObject } from '../../domain/json.js';
 import { LIMITS } from '../../domain/limits.js';
 import { isApproval, KIND_RULES } from '../../domain/pause-kinds.js';
 import type { Actor } from '../../domain/reach.js';
@@ -116,7 +116,7 @@ export function claimedPause(pause: StoredPause, checkpoint: string): ClaimedPau
     answered_by,
     answered_at,
     text: answer.text ?? null,
-    checkpoint: parseJson(checkpoint),
+    checkpoint: new JsonText(checkpoint),
     tool_calls,
   };
 }

@@ -1,5 +1,4 @@
 import { Column, Entity, Generated, Index, PrimaryColumn } from 'typeorm';
-import { BelongsToRun } from '../../runs/run.entity.js';
 
 /** A lifecycle event's entry in the feed of all runs. It gets its `position` only once it has committed. */
 @Entity('activity')
@@ -7,7 +6,7 @@ import { BelongsToRun } from '../../runs/run.entity.js';
 @Index('activity_by_position', ['position'], { unique: true, where: 'position IS NOT NULL' })
 @Index('activity_by_tenant', ['tenant', 'position'], { where: 'position IS NOT NULL' })
 export class ActivityEntity {
-  @PrimaryColumn('uuid') @BelongsToRun('activity_run') run_id!: string;
+  @PrimaryColumn('uuid') run_id!: string;
   @PrimaryColumn('integer') sequence_index!: number;
   @Column('text') tenant!: string;
   @Column('text') event_type!: string;

@@ -12,6 +12,11 @@ export interface Queue {
   agentName: string;
 }
 
+/** The same for claims that would win the same runs. Two rules written as code cannot be compared. */
+export function queueKey(queue: Queue): string {
+  return queue.reach.allows ? crypto.randomUUID() : JSON.stringify(queue);
+}
+
 /** The queues that hold a run, each with its newest one, in one query. A reach's `allows` is not applied. */
 export async function newestQueued(queries: Queries, queues: Queue[]): Promise<Map<Queue, string>> {
   const wanted = queues.map(({ tenant, agentName, reach }, place) => ({

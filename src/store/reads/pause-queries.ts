@@ -39,21 +39,23 @@ export async function readPauseWithCheckpoint(
   return [toPause(row), row.checkpoint];
 }
 
+type StoredState = Omit<RunState, 'run'> & { run: StoredRun };
+
+export async function readState(queries: Queries, tenant: TenantFilter, runId: string): Promise<StoredState> {
+  const [row] = await queries.rows<StoredRun & { tools: string[] } & MaybePauseRow>(sql`
+    SELECT ${RUN_COLUMNS}, r.tools, ${PAUSE_COLUMNS}
+    FROM runfeed.runs r LEFT JOIN runfeed.pauses p ON ${IS_ACTIVE_PAUSE}
+    WHERE r.id = ${runId} AND ${inTenant(tenant)}`);
+  if (!row) throw new RunNotFoundError();
+  return { run: row, tools: new Set(row.tools), activePause: toOptionalPause(row) };
+}
+
 @Injectable()
 export class PauseQueries {
   constructor(private readonly database: Database) {}
 
-  async state(
-    tenant: TenantFilter,
-    runId: string,
-    lane: 'reading' | 'writing' = 'reading',
-  ): Promise<Omit<RunState, 'run'> & { run: StoredRun }> {
-    const [row] = await this.database[lane](tenant).rows<StoredRun & { tools: string[] } & MaybePauseRow>(sql`
-      SELECT ${RUN_COLUMNS}, r.tools, ${PAUSE_COLUMNS}
-      FROM runfeed.runs r LEFT JOIN runfeed.pauses p ON ${IS_ACTIVE_PAUSE}
-      WHERE r.id = ${runId} AND ${inTenant(tenant)}`);
-    if (!row) throw new RunNotFoundError();
-    return { run: row, tools: new Set(row.tools), activePause: toOptionalPause(row) };
+  state(tenant: TenantFilter, runId: string): Promise<StoredState> {
+    return readState(this.database.reading(tenant), tenant, runId);
   }
 
   /** A run's pauses, oldest first. The caller has checked the run's tenant. */

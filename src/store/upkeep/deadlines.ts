@@ -6,6 +6,7 @@ import { loseWorker } from '../../runs/rules/run-transitions.js';
 import type { Transition } from '../../runs/rules/snapshot.js';
 import { lockRuns } from '../writes/read-snapshots.js';
 import { RunTransactions } from '../writes/run-transactions.js';
+import { Backlog } from './backlog.js';
 
 /**
  * Every instance sweeps each second, so a longer silence from all of them was an outage of the whole service. An
@@ -13,24 +14,24 @@ import { RunTransactions } from '../writes/run-transactions.js';
  */
 const OUTAGE_S = { afterBeingAway: 1.5, otherwise: 3 };
 
-/** Each may bring a pause of 1 MiB with it. */
-const BATCH_RUNS = 50;
-
 /** Expires pauses and ends runs whose worker is lost. Instances that sweep at once skip each other's runs. */
 @Injectable()
 export class Deadlines {
   /** True until this instance has reached the database, at start and after any failure. */
   private wasAway = true;
+  private readonly backlogs: Record<'pauses' | 'leases', Backlog>;
 
   constructor(
     private readonly database: Database,
     private readonly transactions: RunTransactions,
-  ) {}
+  ) {
+    this.backlogs = { pauses: new Backlog(database), leases: new Backlog(database) };
+  }
 
   /** Expires one batch of pauses. Returns whether there may be more. */
   expirePauses(): Promise<boolean> {
     const overdue = sql`r.id IN (SELECT run_id FROM runfeed.pauses WHERE outcome IS NULL AND expires_at <= now())`;
-    return this.changeSome(overdue, expireIfDue);
+    return this.changeSome(this.backlogs.pauses, overdue, expireIfDue, sql`true`);
   }
 
   /** Ends one batch of runs whose lease has run out. Returns whether there may be more. */
@@ -52,23 +53,24 @@ export class Deadlines {
       ${isLeased} AND greatest(r.seen_at, ${uptime.up_since}::timestamptz) < ${leaseBegan} AND (
         SELECT created_at FROM runfeed.event_chunks WHERE run_id = r.id AND left(lines, 4) <> 'run.' ORDER BY last_index DESC LIMIT 1
       ) >= ${leaseBegan} IS NOT TRUE`;
-    return this.changeSome(lost, loseWorker);
+    return this.changeSome(this.backlogs.leases, lost, loseWorker, lost);
   }
 
-  private async changeSome(isDue: Sql, transition: Transition): Promise<boolean> {
-    const due = sql`SELECT r.id FROM runfeed.runs r WHERE ${isDue} LIMIT ${BATCH_RUNS}`;
-    // Nearly always there is nothing, which takes no transaction to learn.
-    if ((await this.database.rows(due)).length === 0) return false;
-    return this.transactions.commit(this.database, async (session, save) => {
-      const locked = await session.rows<{ id: string }>(sql`${due} FOR NO KEY UPDATE OF r SKIP LOCKED`);
-      // Asked again, as an append may have committed just before the lock was taken.
-      const runs = await lockRuns(
-        session,
-        sql`r.id = ANY(${locked.map(({ id }) => id)}::uuid[]) AND ${isDue}`,
-        'wait',
-      );
-      await save(runs.map((before) => ({ before, after: transition(before) })));
-      return runs.length > 0;
+  /** @param isStillDue is asked once the runs are locked, as an append may have committed just before that. */
+  private async changeSome(
+    backlog: Backlog,
+    isDue: Sql,
+    transition: Transition,
+    isStillDue: Sql,
+  ): Promise<boolean> {
+    const ids = await backlog.take(isDue);
+    if (ids.length === 0) return false;
+    const changed = await this.transactions.commit(this.database, async (session, save) => {
+      const runs = await lockRuns(session, sql`r.id = ANY(${ids}::uuid[])`, 'skip', isStillDue);
+      const changes = runs.map((before) => ({ before, after: transition(before) }));
+      await save(changes);
+      return changes.some(({ before, after }) => before !== after);
     });
+    return changed || !backlog.isEmpty;
   }
 }

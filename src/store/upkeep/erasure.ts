@@ -5,28 +5,33 @@ import { Database } from '../../database/database.js';
 import { DURABLE_COMMIT } from '../../database/durable-commit.js';
 import { inTenant } from '../../database/tenant-sql.js';
 import { RunNotFoundError } from '../../domain/errors.js';
-import type { TenantFilter } from '../../domain/tenant-scope.js';
+import { EVERY_TENANT, type TenantFilter } from '../../domain/tenant-scope.js';
 import { IS_FINISHED } from '../../runs/run.entity.js';
 import { ChangeBus } from '../change-bus.js';
 import { ownedBy } from '../rows/run-row.js';
+import { Backlog } from './backlog.js';
+import { removeLogs } from './remove-logs.js';
 
-/** A row can hold a megabyte, and a batch of those must still fit in the statement timeout. */
-const BATCH = { runs: 200, rows: 500 };
+const BATCH_RUNS = 200;
 
 /**
- * A run disappears in one statement that also notes it in `erasures`. Its log, which can be too long for one
- * statement, is then removed in batches; if that is interrupted, a sweep finishes it.
+ * A run disappears in one statement that also notes it in `erasures`. What it logged can be too much for one statement,
+ * and is then removed in batches; if that is interrupted, a sweep finishes it.
  */
 @Injectable()
 export class Erasure {
+  private readonly pastRetention: Backlog;
+
   constructor(
     private readonly database: Database,
     private readonly bus: ChangeBus,
     private readonly settings: Settings,
-  ) {}
+  ) {
+    this.pastRetention = new Backlog(database);
+  }
 
   async eraseRun(tenant: TenantFilter, runId: string): Promise<void> {
-    if ((await this.eraseBatch(sql`r.id = ${runId} AND ${inTenant(tenant)}`)) > 0) return;
+    if ((await this.erase(tenant, [runId], inTenant(tenant))) > 0) return;
     await this.database.awaitStandby();
     throw new RunNotFoundError();
   }
@@ -38,8 +43,17 @@ export class Erasure {
   ): Promise<number> {
     const condition = sql`${inTenant(tenant)} AND ${ownerId === undefined ? sql`true` : ownedBy(ownerId)}`;
     let total = 0;
-    for (let erased; (erased = await this.eraseBatch(condition)) > 0;) {
-      total += erased;
+    for (let after = sql`true`; ;) {
+      const runs = await this.database.reading(tenant).rows<{ id: string; created_at: Date }>(sql`
+        SELECT id, created_at FROM runfeed.runs r WHERE ${condition} AND ${after} ORDER BY created_at, id LIMIT ${BATCH_RUNS}`);
+      const last = runs.at(-1);
+      if (!last) break;
+      after = sql`(created_at, id) > (${last.created_at}::timestamptz, ${last.id}::uuid)`;
+      total += await this.erase(
+        tenant,
+        runs.map(({ id }) => id),
+        condition,
+      );
       onProgress?.(total);
     }
     // An earlier attempt that was interrupted may have left logs behind.
@@ -52,44 +66,41 @@ export class Erasure {
   async applyRetention(): Promise<boolean> {
     const { retentionDays: days } = this.settings;
     if (days === undefined) return false;
-    const condition = sql`r.${raw(IS_FINISHED)} AND r.status_at < now() - make_interval(secs => ${days * 86_400})`;
-    return (await this.eraseBatch(condition, sql`SKIP LOCKED`)) === BATCH.runs;
+    const isDue = sql`r.${raw(IS_FINISHED)} AND r.status_at < now() - make_interval(secs => ${days * 86_400})`;
+    const ids = await this.pastRetention.take(isDue);
+    // A finished run stays finished, and so stays due.
+    const erased = ids.length > 0 && (await this.erase(EVERY_TENANT, ids, sql`true`, sql`SKIP LOCKED`)) > 0;
+    return erased || !this.pastRetention.isEmpty;
   }
 
   /** Finishes one batch of interrupted erasures. Returns whether there may be more. */
   async resume(): Promise<boolean> {
     const rows = await this.database.rows<{ run_id: string }>(
-      sql`SELECT run_id FROM runfeed.erasures LIMIT ${BATCH.runs}`,
+      sql`SELECT run_id FROM runfeed.erasures LIMIT ${BATCH_RUNS}`,
     );
-    await this.removeLogs(rows.map((row) => row.run_id));
-    return rows.length === BATCH.runs;
+    await removeLogs(
+      this.database.reading(EVERY_TENANT),
+      rows.map((row) => row.run_id),
+    );
+    return rows.length === BATCH_RUNS;
   }
 
-  private async eraseBatch(condition: Sql, ifLocked = sql``): Promise<number> {
-    const rows = await this.database.rows<{ run_id: string }>(sql`
+  private async erase(
+    tenant: TenantFilter,
+    ids: string[],
+    condition: Sql,
+    ifLocked = sql``,
+  ): Promise<number> {
+    const rows = await this.database.writing(tenant).rows<{ run_id: string }>(sql`
       WITH erased AS (
-        DELETE FROM runfeed.runs WHERE id = ANY(ARRAY(SELECT r.id FROM runfeed.runs r WHERE ${condition} LIMIT ${BATCH.runs} FOR UPDATE ${ifLocked}))
+        DELETE FROM runfeed.runs WHERE id = ANY(ARRAY(
+          SELECT r.id FROM runfeed.runs r WHERE r.id = ANY(${ids}::uuid[]) AND ${condition} ORDER BY r.id FOR UPDATE ${ifLocked}))
         RETURNING id
       )
       INSERT INTO runfeed.erasures SELECT id FROM erased RETURNING run_id, ${DURABLE_COMMIT}`);
     const runIds = rows.map((row) => row.run_id);
     for (const runId of runIds) this.bus.accessChanges$.next(runId);
-    await this.removeLogs(runIds);
+    await removeLogs(this.database.reading(tenant), runIds);
     return runIds.length;
-  }
-
-  private async removeLogs(runIds: string[]): Promise<void> {
-    if (runIds.length === 0) return;
-    for (const table of [raw('runfeed.event_chunks'), raw('runfeed.receipts')]) {
-      // Locking first makes a racing eraser wait and move on to other rows, so that a short batch does mean the end.
-      const removeBatch = sql`
-        WITH removed AS (
-          DELETE FROM ${table} WHERE ctid = ANY(ARRAY(SELECT ctid FROM ${table} WHERE run_id = ANY(${runIds}::uuid[]) LIMIT ${BATCH.rows} FOR UPDATE))
-          RETURNING 1
-        )
-        SELECT FROM removed HAVING count(*) = ${BATCH.rows}`;
-      while ((await this.database.rows(removeBatch)).length > 0);
-    }
-    await this.database.rows(sql`DELETE FROM runfeed.erasures WHERE run_id = ANY(${runIds}::uuid[])`);
   }
 }

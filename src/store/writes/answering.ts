@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Hooks } from '../../config/options.js';
+import { Database } from '../../database/database.js';
 import { NotAnApproverError, PauseMismatchError } from '../../domain/errors.js';
 import { isApproval, KIND_RULES } from '../../domain/pause-kinds.js';
 import { asGuest, isGuest, type Actor, type Reach } from '../../domain/reach.js';
@@ -12,7 +13,7 @@ import { activePause } from '../../runs/rules/snapshot.js';
 import type { StoredRun } from '../../runs/run.entity.js';
 import type { ApprovalRequest, Run } from '../../wire.js';
 import type { Viewer } from '../call-options.js';
-import { PauseQueries } from '../reads/pause-queries.js';
+import { readState } from '../reads/pause-queries.js';
 import { toRunAccess } from '../rows/run-row.js';
 import { RunTransactions, type Target } from './run-transactions.js';
 
@@ -28,7 +29,7 @@ export interface PauseReader {
 export class Answering {
   constructor(
     private readonly transactions: RunTransactions,
-    private readonly pauses: PauseQueries,
+    private readonly database: Database,
     private readonly hooks: Hooks,
   ) {}
 
@@ -68,7 +69,7 @@ export class Answering {
     actor: Actor,
   ): Promise<boolean> {
     if (!this.hooks.approvalAuthority) return true;
-    const { run, activePause: pause } = await this.pauses.state(tenant, runId, 'writing');
+    const { run, activePause: pause } = await readState(this.database.writing(tenant), tenant, runId);
     if (pause?.pause_id !== request.expected_pause_id || !(await this.askAuthority(actor, run, pause)))
       return false;
     // An edit must not take a call past what the actor may approve.

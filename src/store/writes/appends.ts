@@ -2,8 +2,9 @@ import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { FairLimiter } from '../../concurrency/fair-limiter.js';
 import { Settings } from '../../config/settings.js';
-import { Database, type Session } from '../../database/database.js';
+import { Database, type Queries, type Session } from '../../database/database.js';
 import { hasRolledBack } from '../../database/failures.js';
+import { SHARED_WRITE_BYTES } from '../../database/lane.js';
 import { IdempotencyConflictError, RunfeedError, UnavailableError } from '../../domain/errors.js';
 import { toLogged, type LoggedEvent } from '../../events/rules/stored-events.js';
 import { assertClaimHeld, assertRunning } from '../../runs/rules/status.js';
@@ -14,6 +15,7 @@ import { AppendQueue, type QueuedAppend } from './append-queue.js';
 import { appendGroups, findBatch, type Append, type Group, type Stored } from './append-statement.js';
 import { lockRun } from './read-snapshots.js';
 import { findReceipt } from './receipts.js';
+import { SavedRuns } from './saved-runs.js';
 
 /** One commit can be prepared while another is at the database. More would only make each of them smaller. */
 const CONCURRENT_COMMITS = 2;
@@ -35,6 +37,7 @@ export class Appends {
   constructor(
     private readonly database: Database,
     private readonly bus: ChangeBus,
+    private readonly savedRuns: SavedRuns,
     private readonly metrics: Metrics,
     private readonly settings: Settings,
   ) {
@@ -56,20 +59,32 @@ export class Appends {
     this.scheduled = true;
     setImmediate(() => {
       this.scheduled = false;
-      while (this.commitsUnderWay < CONCURRENT_COMMITS && this.queue.hasReady)
-        void this.commit(this.queue.take());
+      while (this.commitsUnderWay < CONCURRENT_COMMITS && this.queue.hasReady) this.send(this.queue.take());
       this.metrics.queuedAppendBytes.set(this.queue.bytes.used);
     });
   }
 
-  private async commit(groups: Queued[]): Promise<void> {
-    const timely = groups.filter((group) => !this.refuseIfOverdue(group));
-    if (timely.length === 0) return;
+  private send(groups: Queued[]): void {
+    const shared: Queued[] = [];
+    for (const group of groups) {
+      if (this.refuseIfOverdue(group)) continue;
+      if (group[0].bytes > SHARED_WRITE_BYTES)
+        void this.commit(this.database.writing(group[0].tenant), [group]);
+      else shared.push(group);
+    }
+    if (shared.length === 0) return;
     this.commitsUnderWay++;
+    void this.commit(this.database, shared).then(() => {
+      this.commitsUnderWay--;
+      this.schedule();
+    });
+  }
+
+  private async commit(queries: Queries, groups: Queued[]): Promise<void> {
     try {
-      const results = await appendGroups(this.database, timely);
+      const results = await appendGroups(queries, groups);
       this.metrics.appendCommits.inc();
-      const done = timely.flatMap((group, at) => {
+      const done = groups.flatMap((group, at) => {
         const stored = results[at];
         if (!stored) void this.commitAlone(group);
         return stored ? { group, stored } : [];
@@ -77,13 +92,10 @@ export class Appends {
       this.acknowledge(done);
       for (const { group } of done) this.release(group);
     } catch (error) {
-      for (const group of timely) {
+      for (const group of groups) {
         if (hasRolledBack(error)) void this.commitAlone(group);
         else this.fail(group, error);
       }
-    } finally {
-      this.commitsUnderWay--;
-      this.schedule();
     }
   }
 
@@ -155,7 +167,9 @@ export class Appends {
         ]);
       }
       count += events.length;
-      if (events.length > 0) this.bus.committed({ runId: (group as Queued)[0].runId, events });
+      const [{ runId }] = group as Queued;
+      this.savedRuns.noteAppend(runId, events.at(-1));
+      if (events.length > 0) this.bus.committed({ runId, events });
     }
     this.metrics.appendedEvents.inc(count);
     // Followers and other instances hear first: someone is watching them, and the worker is only waiting.

@@ -3,7 +3,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import { Database } from '../../database/database.js';
 import { sqlState, UNIQUE_VIOLATION } from '../../database/failures.js';
-import { tenantOrNull } from '../../database/tenant-sql.js';
 import {
   AlreadyClaimedError,
   ClaimLostError,
@@ -11,14 +10,17 @@ import {
   RunNotFoundError,
   RunNotRunningError,
 } from '../../domain/errors.js';
+import { parseJson, stringifyJson } from '../../domain/json.js';
 import { assertNotGuest, isGuest } from '../../domain/reach.js';
+import type { StoredTenant } from '../../domain/tenant-scope.js';
 import { claimRun } from '../../pauses/rules/pause-transitions.js';
 import { claimedPause } from '../../pauses/rules/pause-views.js';
 import type { Claim } from '../../wire.js';
+import type { TextOptions } from '../call-options.js';
 import type { Queue } from '../reads/claimable.js';
 import { readPauseWithCheckpoint } from '../reads/pause-queries.js';
-import { RunLists } from '../reads/run-lists.js';
 import { RunQueries } from '../reads/run-queries.js';
+import { QueuePicks } from './queue-picks.js';
 import { findReceipt, type ReceiptKey } from './receipts.js';
 import { RunTransactions, type Outcome, type Target, type Written } from './run-transactions.js';
 
@@ -28,13 +30,10 @@ const LOOK_AGAIN_MS = [10, 40, 150];
 /** One attempt at a claim. The run's lock makes exactly one claimer win. */
 @Injectable()
 export class Claims {
-  /** Runs that a claim in this process has picked from a queue, and that the others therefore pass over. */
-  private readonly picked = new Set<string>();
-
   constructor(
     private readonly database: Database,
     private readonly transactions: RunTransactions,
-    private readonly lists: RunLists,
+    private readonly picks: QueuePicks,
     private readonly runs: RunQueries,
   ) {}
 
@@ -58,8 +57,9 @@ export class Claims {
     const attempt = async () => {
       for (let looks = 0; ; looks++) {
         const missed: string[] = [];
-        const won =
-          (await this.replay(queue, receipt)) ?? (await this.claimFirstFree(queue, leaseS, receipt, missed));
+        const { isRetry, hasRuns } = await this.picks.look(queue, receipt);
+        let won = isRetry ? await this.replay(queue, receipt) : null;
+        if (hasRuns) won ??= await this.claimFirstFree(queue, leaseS, receipt, missed);
         if (won || missed.length === 0 || looks === LOOK_AGAIN_MS.length) return won;
         await sleep(LOOK_AGAIN_MS[looks]);
       }
@@ -69,7 +69,7 @@ export class Claims {
   }
 
   private async replay({ tenant, reach }: Queue, receipt: ReceiptKey | undefined): Promise<Claim | null> {
-    const runId = (await findReceipt<Written>(this.database, undefined, receipt))?.run.run_id;
+    const runId = (await findReceipt<Written>(this.database.writing(tenant), undefined, receipt))?.run.run_id;
     if (runId === undefined) return null;
     assertNotGuest({ isGuest: isGuest(reach, await this.runs.getReached(tenant, runId, reach)) });
     return this.claimRun({ tenant, runId, receipt }, undefined);
@@ -82,7 +82,7 @@ export class Claims {
     receipt: ReceiptKey | undefined,
     missed: string[],
   ): Promise<Claim | null> {
-    for (let runId; (runId = await this.pick(queue, missed)); missed.push(runId)) {
+    for (let runId; (runId = await this.picks.pick(queue, missed)); missed.push(runId)) {
       const outcome = await this.claimPicked({ tenant: queue.tenant, runId, receipt }, leaseS);
       if (outcome?.written.run.run_id === runId) return this.toClaim(outcome);
       // A twin of this request, on another instance, has won another run.
@@ -91,30 +91,11 @@ export class Claims {
     return null;
   }
 
-  /** Claims of one queue pick in turn, or they would all race for the same run. */
-  private pick({ tenant, reach, agentName }: Queue, missed: string[]): Promise<string | undefined> {
-    return this.database.exclusively(JSON.stringify([tenantOrNull(tenant), agentName]), async () => {
-      for (let cursor: string | null | undefined; cursor !== null;) {
-        const page = await this.lists.queued(tenant, reach, agentName, [...this.picked, ...missed], {
-          cursor,
-          limit: 1,
-        });
-        const [runId] = page.items;
-        if (runId !== undefined) {
-          this.picked.add(runId);
-          return runId;
-        }
-        cursor = page.next_cursor;
-      }
-      return undefined;
-    });
-  }
-
   private claimPicked(target: Target, leaseS: number | undefined): Promise<Outcome | null> {
     return this.transactions
       .changeIfFree(target, (run) => claimRun(run, randomUUID(), leaseS))
       .catch(ignoreLostRace)
-      .finally(() => this.picked.delete(target.runId));
+      .finally(() => this.picks.release(target.runId));
   }
 
   /** A retry gets the answer only while its claim holds: the approved action may have run since. */
@@ -126,7 +107,12 @@ export class Claims {
     const pause =
       answered && checkpoint !== undefined
         ? claimedPause(answered, checkpoint)
-        : claimedPause(...(await readPauseWithCheckpoint(this.database, lastPauseId)));
+        : claimedPause(
+            ...(await readPauseWithCheckpoint(
+              this.database.writing(now.tenant as StoredTenant),
+              lastPauseId,
+            )),
+          );
     return { claim_id: claimId, run, pause, lease_s: leaseS };
   }
 }
@@ -138,4 +124,10 @@ function ignoreLostRace(error: unknown): null {
   );
   if (lost || sqlState(error) === UNIQUE_VIOLATION) return null;
   throw error;
+}
+
+/** A claim is made with its checkpoint still as text. */
+export function forCaller(claim: Claim | null, { asText }: TextOptions): Claim | null {
+  if (claim && !asText) claim.pause.checkpoint = parseJson(stringifyJson(claim.pause.checkpoint));
+  return claim;
 }

@@ -65,15 +65,20 @@ export async function peekAtRuns(queries: Queries, targets: Target[]): Promise<(
   return targets.map(({ runId }) => byId.get(runId));
 }
 
-/** Locks the runs that meet a condition on `r`, in the order of their ids. */
-export async function lockRuns(session: Queries, condition: Sql, lock: Lock): Promise<Versioned[]> {
+/** Locks the runs that meet a condition on `r`, in the order of their ids. Gives those of them that then meet `afterwards`. */
+export async function lockRuns(
+  session: Queries,
+  condition: Sql,
+  lock: Lock,
+  afterwards = sql`true`,
+): Promise<Versioned[]> {
   const locked = await session.rows<{ id: string }>(
     sql`SELECT r.id FROM runfeed.runs r WHERE ${condition} ORDER BY r.id ${raw(LOCKS[lock])}`,
   );
   // A statement of its own, which sees what was written during the wait for the locks.
   return locked.length === 0
     ? []
-    : readSnapshots(session, sql`r.id = ANY(${locked.map(({ id }) => id)}::uuid[])`);
+    : readSnapshots(session, sql`r.id = ANY(${locked.map(({ id }) => id)}::uuid[]) AND ${afterwards}`);
 }
 
 /** With `skip`, a run that is locked counts as not found. */

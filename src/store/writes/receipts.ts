@@ -46,3 +46,16 @@ export async function findReceipt<Result>(
   if (receipt && !key.requestHash.equals(receipt.request_hash)) throw new IdempotencyConflictError();
   return receipt && (JSON.parse(receipt.result) as Result);
 }
+
+/** Which of these keys, each for a whole tenant scope, have left a receipt. */
+export async function findRetries(queries: Queries, keys: (ReceiptKey | undefined)[]): Promise<boolean[]> {
+  const hashes = keys.map((key) =>
+    [key?.keyHash, key?.spelledKeyHash].flatMap((hash) => hash?.toString('hex') ?? []),
+  );
+  if (!keys.some(Boolean)) return [];
+  const rows = await queries.rows<{ hash: string }>(sql`
+    SELECT hash FROM unnest(${hashes.flat()}::text[]) hash
+    WHERE EXISTS (SELECT FROM runfeed.receipts WHERE tenant_wide AND key_hash = decode(hash, 'hex') OFFSET 0)`);
+  const found = new Set(rows.map(({ hash }) => hash));
+  return hashes.map((ofKey) => ofKey.some((hash) => found.has(hash)));
+}

@@ -4,21 +4,23 @@ import { Batcher } from '../../concurrency/batcher.js';
 import { DatabaseClock } from '../../database/clock.js';
 import { Database, type Session, type Transactional } from '../../database/database.js';
 import { hasRolledBack } from '../../database/failures.js';
+import { SHARED_WRITE_BYTES } from '../../database/lane.js';
 import { InternalError, RunfeedError, UnavailableError } from '../../domain/errors.js';
 import { MIB } from '../../domain/limits.js';
-import { isInTenant, type TenantFilter } from '../../domain/tenant-scope.js';
+import { isInTenant, type StoredTenant, type TenantFilter } from '../../domain/tenant-scope.js';
 import { activePause, type Snapshot, type Transition } from '../../runs/rules/snapshot.js';
 import { assertClaimHeld } from '../../runs/rules/status.js';
 import type { Run } from '../../wire.js';
 import { ChangeBus } from '../change-bus.js';
+import { SIZED_RUN, takeBatch, type SizedRun } from '../rows/run-batch.js';
 import { toRun } from '../rows/run-row.js';
 import { lockRun, lockRuns, peekAtRuns, type Lock, type Versioned } from './read-snapshots.js';
 import { findReceipt, type ReceiptKey } from './receipts.js';
 import { changesAccess, encodeChange, saveRuns, type Change, type EncodedChange } from './save-runs.js';
 import { SavedRuns } from './saved-runs.js';
 
-/** Each may bring a pause of 1 MiB with it. */
-const DESCENDANTS_PER_STATEMENT = 100;
+/** Of a larger commit, followers and waiting claims learn the rest by polling. */
+const MAX_ANNOUNCED = 10_000;
 
 /** The run that a write is aimed at, with the write's idempotency key and the claim that it is made under. */
 export interface Target {
@@ -101,7 +103,12 @@ export class RunTransactions {
         const changes = all.filter(({ before, after, receipt }) => before !== after || receipt);
         const isSaved =
           changes.length === 0 || (await saveRuns(session, changes.map(encodeChange))).every(Boolean);
-        if (isSaved) announcements.push(...changes.map((change) => this.announcement(change)));
+        if (isSaved)
+          announcements.push(
+            ...changes
+              .slice(0, MAX_ANNOUNCED - announcements.length)
+              .map((change) => this.announcement(change)),
+          );
         // A locked run cannot have changed.
         else if (changes.some(({ before }) => before)) throw new InternalError();
         return isSaved;
@@ -127,11 +134,14 @@ export class RunTransactions {
 
   private async saveShared(change: Change): Promise<boolean> {
     const encoded = encodeChange(change);
-    const version = await this.saves
-      .add(change.after.run.tenant, encoded, encoded.bytes)
-      .catch((error: unknown) => {
-        if (!hasRolledBack(error)) throw error;
-      });
+    const tenant = change.after.run.tenant as StoredTenant;
+    const saving =
+      encoded.bytes > SHARED_WRITE_BYTES
+        ? saveRuns(this.database.writing(tenant), [encoded]).then(([only]) => only)
+        : this.saves.add(tenant, encoded, encoded.bytes);
+    const version = await saving.catch((error: unknown) => {
+      if (!hasRolledBack(error)) throw error;
+    });
     if (!version) return false;
     this.announcement(change)();
     this.savedRuns.keep(change.after, version);
@@ -179,12 +189,12 @@ function apply({ claimId, receipt }: Target, before: Versioned, transition: Tran
  */
 async function changeDescendants(session: Session, save: Save, runId: string, transition: Transition) {
   for (let generation = [runId]; generation.length > 0;) {
-    const children = await session.rows<{ id: string }>(
-      sql`SELECT id FROM runfeed.runs WHERE parent_run_id = ANY(${generation}::uuid[]) ORDER BY id`,
+    const children = await session.rows<SizedRun>(
+      sql`SELECT ${SIZED_RUN} FROM runfeed.runs r WHERE parent_run_id = ANY(${generation}::uuid[]) ORDER BY id DESC`,
     );
     generation = children.map(({ id }) => id);
-    for (let at = 0; at < generation.length; at += DESCENDANTS_PER_STATEMENT) {
-      const ids = generation.slice(at, at + DESCENDANTS_PER_STATEMENT);
+    while (children.length > 0) {
+      const ids = takeBatch(() => children.pop());
       const locked = await lockRuns(session, sql`r.id = ANY(${ids}::uuid[])`, 'againstChildren');
       await save(locked.map((before) => ({ before, after: transition(before) })));
     }

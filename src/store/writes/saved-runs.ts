@@ -2,12 +2,12 @@ import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { parseJson, stringifyJson } from '../../domain/json.js';
 import { MIB } from '../../domain/limits.js';
+import type { LoggedEvent } from '../../events/rules/stored-events.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
 import { activePause, type Snapshot } from '../../runs/rules/snapshot.js';
 import { isTerminal } from '../../runs/rules/status.js';
 import type { StoredRun } from '../../runs/run.entity.js';
 import { ChangeBus } from '../change-bus.js';
-import type { Commit } from '../results.js';
 import { copyOf, sizeOf } from '../rows/run-row.js';
 import { SMALL_RUN_BYTES, type Versioned } from './read-snapshots.js';
 
@@ -36,7 +36,6 @@ export class SavedRuns {
   });
 
   constructor(bus: ChangeBus) {
-    bus.commits$.subscribe((commit) => this.countEvents(commit));
     bus.accessChanges$.subscribe((runId) => this.runs.delete(runId));
     bus.hints$.subscribe(({ runIds }) => runIds.forEach((runId) => this.runs.delete(runId)));
   }
@@ -68,10 +67,11 @@ export class SavedRuns {
     };
   }
 
-  private countEvents({ runId, events }: Commit): void {
-    const [run, last] = [this.runs.peek(runId)?.run, events.at(-1)];
-    if (!run || !last) return;
-    run.last_sequence_index = last.sequence_index;
-    run.updated_at = new Date(last.created_at);
+  /** An append leaves the run's version as it is. A heartbeat, which has no events, does not. */
+  noteAppend(runId: string, last: LoggedEvent | undefined): void {
+    const run = this.runs.peek(runId)?.run;
+    if (run && last)
+      Object.assign(run, { last_sequence_index: last.sequence_index, updated_at: new Date(last.created_at) });
+    else if (run) this.runs.delete(runId);
   }
 }

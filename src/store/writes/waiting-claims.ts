@@ -96,9 +96,7 @@ export class WaitingClaims implements BeforeApplicationShutdown {
     // The answer may have landed since the first attempt.
     void this.look();
     try {
-      while (
-        await line.queue.wait(lineKey, { timeoutMs: Math.max(0, deadline - performance.now()), signal })
-      ) {
+      while (await line.queue.wait(lineKey, { timeoutMs: deadline - performance.now(), signal })) {
         const claim = line.hasFailed ? null : await this.tryFor(line, attempt);
         if (claim) return claim;
         if (line.hasFailed) throw new UnavailableError();
