@@ -34,19 +34,18 @@ const TOO_MANY = 'Too many large requests are under way. Send this one again in 
 const REQUEST_COST_BYTES = 4 * 1024;
 const parsing = new TickBudget(64 * 1024);
 
+/** The bodies that `readAhead` has taken from their sockets. */
+const readEarly = new WeakMap<IncomingMessage, Buffer>();
 /** The requests that `runfeedBody` has read, each with its refusal if it has one. */
 const readByMiddleware = new WeakMap<IncomingMessage, Error | undefined>();
 
 /** The request's JSON, with numbers exact. No body counts as `{}`. */
 export async function readBody(request: Request, response: ServerResponse): Promise<Json> {
-  const {
-    'content-length': length = '0',
-    'transfer-encoding': chunked,
-    'content-type': type = '',
-    'content-encoding': encoding = 'identity',
-  } = request.headers;
-  if (length === '0' && !chunked) return {};
-  if (request.readableEnded) {
+  const { 'content-type': type = '', 'content-encoding': encoding = 'identity' } = request.headers;
+  if (declaredLength(request) === 0) return {};
+  const early = readEarly.get(request);
+  readEarly.delete(request);
+  if (!early && request.readableEnded) {
     const refusal = readByMiddleware.get(request);
     if (refusal) throw refusal;
     if (readByMiddleware.has(request)) return request.body as Json;
@@ -54,7 +53,7 @@ export async function readBody(request: Request, response: ServerResponse): Prom
       "The application's body parser has read this request, and may have rounded its numbers. Mount runfeedBody() on Runfeed's paths.",
     );
   }
-  const bytes = await readBytes(request, response, chunked ? undefined : Number(length));
+  const bytes = early ?? (await readBytes(request, response));
   if (bytes.length === 0) return {};
   if (!JSON_TYPE.test(type) || encoding !== 'identity') throw new UnsupportedMediaTypeError();
   const tenant = Caller.tenantKeyOf(request);
@@ -68,11 +67,12 @@ export async function readBody(request: Request, response: ServerResponse): Prom
   return parseBody(bytes, tenant);
 }
 
-async function readBytes(
-  request: Request,
-  response: ServerResponse,
-  length: number | undefined,
-): Promise<Buffer> {
+function declaredLength({ headers }: Request): number | undefined {
+  return headers['transfer-encoding'] ? undefined : Number(headers['content-length'] ?? 0);
+}
+
+async function readBytes(request: Request, response: ServerResponse): Promise<Buffer> {
+  const length = declaredLength(request);
   try {
     const reading = getRawBody(request, { length, limit: LIMITS.requestBytes });
     return await ((length ?? Infinity) <= SMALL_BYTES
@@ -106,6 +106,18 @@ function overBudget(request: Request, response: ServerResponse): Promise<never> 
     });
   });
 }
+
+/** Keeps a body from an application's own parser, and leaves it as bytes until the guards know whose it is. */
+export const readAhead: RequestHandler = async (request, response, next) => {
+  try {
+    if (declaredLength(request) !== 0 && !request.readableEnded)
+      readEarly.set(request, await readBytes(request, response));
+  } catch (error) {
+    sendProblem(response, error);
+    return;
+  }
+  next();
+};
 
 /**
  * Express middleware that reads JSON bodies as Runfeed needs them: numbers exact, and up to 8 MiB. Mount it with

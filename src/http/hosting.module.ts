@@ -2,7 +2,7 @@ import { Module } from '@nestjs/common';
 import { HttpAdapterHost, type AbstractHttpAdapter } from '@nestjs/core';
 import type { RequestHandler } from 'express';
 import { applySwaggerDecorators } from '../validation/swagger.js';
-import { runfeedBody } from './body.js';
+import { readAhead } from './body.js';
 import { isForBuiltInRoute } from './built-in-route.js';
 
 /** Puts the routes in the application's OpenAPI document, if it has the means to make one. */
@@ -16,9 +16,8 @@ async function documentRoutes(): Promise<void> {
 export class HostingModule {
   /** Nest mounts its body parser, which rounds numbers, ahead of all that modules configure. Only this is earlier. */
   constructor(adapterHost: HttpAdapterHost) {
-    const read = runfeedBody();
     const readFirst: RequestHandler = (request, response, next) =>
-      request.method !== 'GET' && isForBuiltInRoute(request) ? read(request, response, next) : next();
+      request.method !== 'GET' && isForBuiltInRoute(request) ? readAhead(request, response, next) : next();
     // An application context has no adapter, and a testing module gets one later.
     adapterHost.init$.subscribe(
       () => void (adapterHost.httpAdapter as AbstractHttpAdapter | null)?.use(readFirst),
