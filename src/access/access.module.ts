@@ -5,12 +5,13 @@ import { AccessRecheck } from './access-recheck.js';
 import { Access } from './access.js';
 import { ApiKeys } from './api-keys.js';
 import { BearerAuthenticator } from './bearer-authenticator.js';
+import { KeyPurge } from './key-purge.js';
 import { Tokens } from './tokens.js';
 
 /** Who a caller is and what they reach: all that `TenantGuard` and `RunOwnershipGuard` need. */
 @Module({
   imports: [DatabaseModule, StoreModule],
-  providers: [Access, AccessRecheck, ApiKeys, BearerAuthenticator, Tokens],
-  exports: [Access, AccessRecheck, ApiKeys],
+  providers: [Access, AccessRecheck, ApiKeys, BearerAuthenticator, KeyPurge, Tokens],
+  exports: [Access, AccessRecheck, ApiKeys, KeyPurge],
 })
 export class AccessModule {}

@@ -9,7 +9,6 @@ import { UNSCOPED } from '../domain/tenant-scope.js';
 import type { KeyEntity } from './key.entity.js';
 
 export const KEY_PREFIX = 'rf_';
-const PURGE_BATCH = 1_000;
 
 export const newSecret = () => KEY_PREFIX + randomBytes(32).toString('base64url');
 export const hashSecret = (secret: string) => hash('sha256', secret, 'base64url');
@@ -40,7 +39,9 @@ export class ApiKeys {
   private readonly load = batchByKey<KeyEntity>(
     (key) => key.secret_hash,
     (hashes) =>
-      this.database.rows(sql`SELECT * FROM runfeed.keys WHERE secret_hash = ANY(${hashes}::text[])`),
+      this.database.rows(
+        sql`SELECT * FROM runfeed.keys WHERE secret_hash = ANY(${hashes}::text[]) AND NOT runfeed.is_key_revoked(id)`,
+      ),
   );
 
   private readonly principals = new BriefCache(async (secretHash) => {
@@ -57,15 +58,5 @@ export class ApiKeys {
   /** Makes a revocation count at once on this instance. */
   forgetAll(): void {
     this.principals.clear();
-  }
-
-  /** Deletes one batch of keys that have expired, or whose run is gone. Returns whether there may be more. */
-  async purgeDead(): Promise<boolean> {
-    const purged = await this.database.rows(sql`
-      DELETE FROM runfeed.keys WHERE id = ANY(ARRAY(SELECT id FROM runfeed.keys k
-        WHERE expires_at < now() OR (run_id IS NOT NULL AND NOT EXISTS (SELECT FROM runfeed.runs r WHERE r.id = k.run_id))
-        LIMIT ${PURGE_BATCH} FOR UPDATE SKIP LOCKED))
-      RETURNING id`);
-    return purged.length === PURGE_BATCH;
   }
 }

@@ -2,12 +2,14 @@ import { Column, Entity, ForeignKey, Index, PrimaryColumn } from 'typeorm';
 import { TimeColumn } from '../database/time-column.js';
 import type { Scope } from '../wire.js';
 
-/** An API key. Revoking deletes it, and with it every key that it issued. */
+/** An API key. It is dead once it or its issuer is `revoked`, and `KeyPurge` then deletes it. */
 @Entity('keys')
 @Index('keys_by_secret', ['secret_hash'], { unique: true })
 @Index('keys_by_tenant', ['tenant', 'id'])
-@Index('keys_by_issuer', ['issuer_key_id'], { where: 'issuer_key_id IS NOT NULL' })
-@Index('keys_expiring', ['expires_at'], { where: 'expires_at IS NOT NULL' })
+@Index('keys_by_issuer', ['issuer_key_id', 'id'], { where: 'issuer_key_id IS NOT NULL' })
+@Index('keys_revoked', { synchronize: false })
+@Index('keys_expiring', { synchronize: false })
+@Index('keys_confined', { synchronize: false })
 export class KeyEntity {
   @PrimaryColumn('uuid') id!: string;
   /** The secret is 256 random bits, so a fast hash is enough. */
@@ -25,4 +27,5 @@ export class KeyEntity {
   issuer_key_id!: string | null;
   @TimeColumn() created_at!: Date;
   @TimeColumn({ nullable: true }) expires_at!: Date | null;
+  @Column('boolean', { default: false }) revoked!: boolean;
 }

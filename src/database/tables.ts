@@ -2,6 +2,7 @@ import { CreateSchema1798761600000 } from '../../migrations/1798761600000-create
 import { CreateEventFunctions1798761600001 } from '../../migrations/1798761600001-create-event-functions.js';
 import { AddGuestsAndClaims1798848000000 } from '../../migrations/1798848000000-add-guests-and-claims.js';
 import { BatchWrites1799020800000 } from '../../migrations/1799020800000-batch-writes.js';
+import { RevokeKeys1799107200000 } from '../../migrations/1799107200000-revoke-keys.js';
 import { KeyEntity } from '../access/key.entity.js';
 import { PauseEntity } from '../pauses/pause.entity.js';
 import { RunEntity } from '../runs/run.entity.js';
@@ -29,5 +30,6 @@ export const TABLES = {
     CreateEventFunctions1798761600001,
     AddGuestsAndClaims1798848000000,
     BatchWrites1799020800000,
+    RevokeKeys1799107200000,
   ],
 };

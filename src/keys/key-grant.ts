@@ -15,6 +15,7 @@ export function grant(issuer: Principal, request: KeyRequest, now: Date): Princi
     throw new ForbiddenError("A key cannot reach beyond its issuer's tenant.");
   if (!scopes.every((scope) => issuer.scopes.includes(scope)))
     throw new ForbiddenError('A key cannot have a scope that its issuer lacks.');
+  // This keeps a chain of issuers two keys long, and so the look-up of a key cheap.
   if (scopes.includes('keys:issue') && issuer !== ROOT)
     throw new ForbiddenError('Only the root key and the command line can grant keys:issue.');
   const isIssuerThemself =

@@ -68,36 +68,44 @@ export class KeysService {
       issuer_key_id: issuer.keyId ?? null,
       created_at: now,
       expires_at: expiresAt ?? null,
+      revoked: false,
     };
     await this.database
       .writing(tenantFilter(issuer.tenant))
-      .transaction(({ manager }) => manager.insert(KeyEntity, entity))
+      .transaction(async (session) => {
+        await session.manager.insert(KeyEntity, entity);
+        // The issuer may have been revoked a moment ago, and may even have been deleted.
+        const revoked = await session.rows(sql`SELECT WHERE runfeed.is_key_revoked(${entity.id})`);
+        if (revoked.length > 0) throw new UnauthenticatedError();
+      })
       .catch((error: unknown) => {
-        // The issuer was revoked a moment ago.
         throw sqlState(error) === FOREIGN_KEY_VIOLATION ? new UnauthenticatedError() : error;
       });
     return { ...toKey(entity), key: secret };
   }
 
-  /** Live keys, newest first. */
+  /** Live keys, newest first. The dead are left out after the query, so that a page reads a bounded number of them. */
   async list(caller: Principal, query: PageQuery): Promise<Page<Key>> {
     const before = (after: Keyset | undefined, limit: number) => sql`
-      SELECT *, octet_length(groups::text) AS bytes FROM runfeed.keys k
-      WHERE ${managedBy(caller)} AND (expires_at IS NULL OR expires_at > now()) AND ${after ? sql`id < ${after.id}` : sql`true`}
+      SELECT *, octet_length(groups::text) AS bytes, expires_at <= now() IS TRUE OR runfeed.is_key_revoked(id) AS is_dead
+      FROM runfeed.keys k
+      WHERE ${managedBy(caller)} AND ${after ? sql`id < ${after.id}` : sql`true`}
       ORDER BY id DESC LIMIT ${limit}`;
-    return readPage<KeyEntity, Key>(checked(PageQuery, query), {
+    return readPage<KeyEntity & { is_dead: boolean }, Key>(checked(PageQuery, query), {
       fetch: (after, limit) =>
         this.database.reading(tenantFilter(caller.tenant)).rows(cutByBytes(before(after, limit), 'id DESC')),
       keysetOf: (key) => ({ position: key.created_at.getTime(), id: key.id }),
-      toItem: toKey,
+      toItem: (key) => (key.is_dead ? undefined : toKey(key)),
     });
   }
 
+  /** It only marks the key, which ends those that it issued too, however many they are. */
   async revoke(caller: Principal, keyId: string): Promise<void> {
     const id = checkedId(keyId, 'key_id');
-    const revoked = await this.database.rows(
-      sql`DELETE FROM runfeed.keys k WHERE id = ${id} AND ${managedBy(caller)} RETURNING ${DURABLE_COMMIT}`,
-    );
+    const revoked = await this.database.writing(tenantFilter(caller.tenant)).rows(sql`
+      UPDATE runfeed.keys k SET revoked = true
+      WHERE id = ${id} AND ${managedBy(caller)} AND NOT revoked AND NOT runfeed.is_key_revoked(issuer_key_id)
+      RETURNING ${DURABLE_COMMIT}`);
     this.apiKeys.forgetAll();
     if (revoked.length > 0) return;
     await this.database.awaitStandby();

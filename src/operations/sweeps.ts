@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, type BeforeApplicationShutdown, type OnApplicationBootstrap } from '@nestjs/common';
 import sql from 'sql-template-tag';
-import { ApiKeys } from '../access/api-keys.js';
+import { KeyPurge } from '../access/key-purge.js';
 import { Database } from '../database/database.js';
 import { UNSCOPED } from '../domain/tenant-scope.js';
 import { RunStore } from '../store/run-store.js';
 import { FailureLog } from '../telemetry/failure-log.js';
 
 /** Does one bounded piece of work, and says whether there may be more. */
-type Sweep = () => Promise<boolean>;
+type Sweep = () => Promise<boolean> | boolean;
 
 /** The work that time, not a request, calls for. Every instance does it, and each piece is safe to race. */
 @Injectable()
@@ -20,7 +20,7 @@ export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown
   constructor(
     private readonly database: Database,
     private readonly store: RunStore,
-    private readonly keys: ApiKeys,
+    private readonly keys: KeyPurge,
   ) {}
 
   onApplicationBootstrap(): void {
@@ -28,7 +28,9 @@ export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown
     this.every(1, () => this.store.sweep(UNSCOPED, 'end lost runs'));
     this.every(5, () => this.store.getActivityHead(UNSCOPED).then(() => false));
     this.every(60, () => this.store.sweep(UNSCOPED, 'finish erasures'));
-    this.every(60, () => this.keys.purgeDead());
+    this.every(5, () => this.keys.search('revoked'));
+    this.every(60, () => this.keys.search('expired', 'confined'));
+    this.every(1, () => this.keys.step());
     this.every(60, () => this.store.sweep(UNSCOPED, 'apply retention'));
     if (this.database.isEmbedded) this.every(15, () => this.tidyEmbedded());
   }

@@ -200,7 +200,7 @@ describe(`requests generated from the document with seed ${SEED}`, () => {
   /** Nothing is left that could expire, so that any later change is a request's doing. */
   async function startOver(status) {
     await store.eraseRuns(UNSCOPED);
-    await service.sql('DELETE FROM runfeed.keys WHERE expires_at IS NOT NULL');
+    await service.sql('DELETE FROM runfeed.keys WHERE expires_at IS NOT NULL OR revoked');
     return { ...(await runIn(status)), tables: await fingerprint({ query: service.sql }) };
   }
 

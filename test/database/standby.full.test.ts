@@ -99,7 +99,7 @@ async function contentsOf(url) {
       'SELECT id, status, last_sequence_index, shared_with, cancel_requested FROM runfeed.runs ORDER BY id',
     ),
     events: await sql('SELECT run_id, lines FROM runfeed.event_chunks ORDER BY run_id, last_index'),
-    keys: await sql(`SELECT id FROM runfeed.keys WHERE subject <> 'during' ORDER BY id`),
+    keys: await sql(`SELECT id FROM runfeed.keys WHERE subject <> 'during' AND NOT revoked ORDER BY id`),
   };
 }
 
