@@ -1,4 +1,6 @@
+import { randomBytes } from 'node:crypto';
 import pg from 'pg';
+import { BackendCanceller } from './backend-canceller.js';
 
 /** How long a cancelled statement may take to answer before its connection is taken for dead. */
 const CANCEL_GRACE_MS = 1_000;
@@ -28,10 +30,14 @@ interface CancelConnection extends pg.Connection {
  * A commit whose wait for a synchronous standby is cancelled, by anyone, reports success with a warning. Here it fails.
  */
 export function boundedClient(timeoutMs: number): typeof pg.Client {
+  const canceller = new BackendCanceller();
+
   class BoundedClient extends pg.Client {
+    /** Starts each statement, so that it can be found on the server. A pooler hides the backend's process id. */
+    private readonly tag = `/* ${randomBytes(8).toString('hex')} */`;
     private unconfirmedCommits = 0;
 
-    constructor(config?: pg.ClientConfig) {
+    constructor(private readonly config?: pg.ClientConfig) {
       super(config);
       this.on('notice', ({ routine }) => {
         if (routine === STANDBY_WAIT) this.unconfirmedCommits++;
@@ -45,10 +51,13 @@ export function boundedClient(timeoutMs: number): typeof pg.Client {
       let timer = setTimeout(() => {
         cancelled = true;
         this.requestCancel();
-        timer = setTimeout(() => this.drop(), CANCEL_GRACE_MS);
+        timer = setTimeout(() => {
+          canceller.cancel(this.tag, this.config);
+          timer = setTimeout(() => this.drop(), CANCEL_GRACE_MS / 2);
+        }, CANCEL_GRACE_MS / 2);
       }, timeoutMs);
       try {
-        const result = await super.query(text, values);
+        const result = await super.query(this.tag + text, values);
         if (this.unconfirmedCommits > unconfirmedCommits) throw new UnconfirmedCommitError();
         // The warning can be turned off, or dropped by a proxy, so success after our own cancel is not believed either.
         if (cancelled as boolean) throw new Error('The statement timed out');

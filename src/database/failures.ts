@@ -3,6 +3,8 @@ import { QueryFailedError, QueryRunnerAlreadyReleasedError } from 'typeorm';
 export const UNIQUE_VIOLATION = '23505';
 export const FOREIGN_KEY_VIOLATION = '23503';
 export const READ_ONLY = '25006';
+/** The server's, the database's or the role's limit. */
+export const TOO_MANY_CONNECTIONS = '53300';
 
 /** Connection, read-only standby, idle timeout, rollback, resources, lock timeout, cancel or shutdown, I/O. */
 const PASSING_STATES = /^(08|25006|25P03|40|53|55P03|57|58)/;
