@@ -26,7 +26,7 @@ export { redactEvent } from './events/rules/event-views.js';
 export { audienceOf, type Audience } from './pauses/rules/audience.js';
 export type { FieldKind, ViewRules } from './events/rules/view-rules.js';
 
-export { Open, RequireScopes, TenantGuard } from './access/tenant.guard.js';
+export { CarriesHeartbeats, Open, RequireScopes, TenantGuard } from './access/tenant.guard.js';
 export { GuestAware, RunOwnershipGuard } from './access/run-ownership.guard.js';
 export { Caller, CurrentCaller } from './access/caller.js';
 export { defaultReach, type Actor, type Principal, type Reach, type RunAccess } from './domain/reach.js';

@@ -20,9 +20,10 @@ def post(path, claim=None, **body):
             with urllib.request.urlopen(request, timeout=40) as response:
                 return json.loads(response.read() or "null")
         except (OSError, http.client.HTTPException) as error:
-            if isinstance(error, urllib.error.HTTPError) and error.code < 500:
+            if isinstance(error, urllib.error.HTTPError) and error.code < 500 and error.code != 429:
                 sys.exit(error.read().decode())
-            time.sleep(0.25 * 2**attempt)
+            retry_after = getattr(error, "headers", {}).get("Retry-After", "")
+            time.sleep(max(0.25 * 2**attempt, int(retry_after) if retry_after.isdigit() else 0))
     sys.exit(f"Runfeed is not answering at {URL}")
 
 

@@ -6,12 +6,13 @@ import { Access } from './access.js';
 import { ApiKeys } from './api-keys.js';
 import { BearerAuthenticator } from './bearer-authenticator.js';
 import { KeyPurge } from './key-purge.js';
+import { TenantRates } from './tenant-rates.js';
 import { Tokens } from './tokens.js';
 
 /** Who a caller is and what they reach: all that `TenantGuard` and `RunOwnershipGuard` need. */
 @Module({
   imports: [DatabaseModule, StoreModule],
-  providers: [Access, AccessRecheck, ApiKeys, BearerAuthenticator, KeyPurge, Tokens],
-  exports: [Access, AccessRecheck, ApiKeys, KeyPurge],
+  providers: [Access, AccessRecheck, ApiKeys, BearerAuthenticator, KeyPurge, TenantRates, Tokens],
+  exports: [Access, AccessRecheck, ApiKeys, KeyPurge, TenantRates],
 })
 export class AccessModule {}

@@ -14,8 +14,10 @@ import type { Scope } from '../wire.js';
 import { Access } from './access.js';
 import { Caller } from './caller.js';
 import { queryOf } from './query.js';
+import { TenantRates } from './tenant-rates.js';
 
 export const REQUIRED_SCOPES = Symbol('REQUIRED_SCOPES');
+const CARRIES_HEARTBEATS = Symbol('CARRIES_HEARTBEATS');
 
 /** What `TenantGuard` asks of a caller. With no scopes, any valid credential passes. */
 export function RequireScopes(...scopes: Scope[]): CustomDecorator<symbol> {
@@ -27,12 +29,21 @@ export function Open(): CustomDecorator<symbol> {
   return SetMetadata(REQUIRED_SCOPES, 'open');
 }
 
-/** Authenticates the request, which fixes its tenant scope, and checks its scopes. A route that declares none is closed. */
+/** Counts a route's requests apart from the rest of a tenant's rate, because leases depend on them. */
+export function CarriesHeartbeats(): MethodDecorator {
+  return SetMetadata(CARRIES_HEARTBEATS, true);
+}
+
+/**
+ * Authenticates the request, which fixes its tenant scope, and checks its scopes and its tenant's rate. A route that
+ * declares no scopes is closed.
+ */
 @Injectable()
 export class TenantGuard implements CanActivate {
   constructor(
     private readonly reflector: Reflector,
     private readonly access: Access,
+    private readonly rates: TenantRates,
   ) {}
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
@@ -49,9 +60,17 @@ export class TenantGuard implements CanActivate {
     );
     const scopes: Scope[] = wantsPayloads ? [...declared, 'runs:payloads'] : declared;
     const identity = await this.access.identify(request, scopes);
+    // An application may have this guard both globally and on the route.
+    const isCounted = Caller.of(request) !== undefined;
     Caller.attach(request, identity, scopes, this.access);
-    if (identity.principal.tenant !== UNSCOPED)
-      loopShare.notePresent(tenantFilter(identity.principal.tenant));
+    if (identity.principal.tenant !== UNSCOPED && !isCounted) {
+      const tenant = tenantFilter(identity.principal.tenant);
+      this.rates.admit(
+        tenant,
+        this.reflector.get<unknown>(CARRIES_HEARTBEATS, context.getHandler()) === true,
+      );
+      loopShare.notePresent(tenant);
+    }
     return true;
   }
 }

@@ -133,7 +133,7 @@ export class ActiveRun {
     this.writeOptions.claimId = claim_id;
     this.batches = 0;
     this.noteCancel(run);
-    this.heartbeats = setInterval(() => void this.beat(), everyMs);
+    this.heartbeats = setInterval(() => void this.beat(everyMs), everyMs);
     // A process with nothing else to do has abandoned the run, and must not keep its lease alive.
     (this.heartbeats as unknown as { unref?(): void }).unref?.();
   }
@@ -144,10 +144,10 @@ export class ActiveRun {
     this.batches++;
   }
 
-  private async beat(): Promise<void> {
+  private async beat(everyMs: number): Promise<void> {
     const { heartbeats } = this;
     try {
-      this.noteCancel(await this.client.sharedAppends.heartbeat(this.writeOptions));
+      this.noteCancel(await this.client.sharedAppends.heartbeat(this.writeOptions, everyMs));
     } catch (error) {
       // A beat that crossed this worker's own pause or finish is refused too, and means nothing.
       const current = this.state === 'held' && heartbeats === this.heartbeats;

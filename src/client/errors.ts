@@ -54,6 +54,11 @@ export function isTransient(error: unknown): error is RunfeedError {
   return code === 'connection_failed' || status >= 500 || status === 408 || status === 429;
 }
 
+/** Whether the request was turned away unread, so that even one that is not safe to repeat may be sent again. */
+export function isRateLimited(error: unknown): error is RunfeedError {
+  return isRunfeedError(error) && error.status === 429;
+}
+
 export function connectionFailed(cause: unknown): RunfeedError {
   return new RunfeedError('connection_failed', 'The connection to Runfeed failed or timed out.', { cause });
 }

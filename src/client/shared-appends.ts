@@ -1,11 +1,13 @@
 import type { Appended, AppendResults, Heartbeat } from '../wire.js';
-import { errorOf, isRunfeedError } from './errors.js';
+import { errorOf, isRateLimited, isRunfeedError } from './errors.js';
 import type { TimeLimits, Transport } from './transport.js';
 
 /** While these are under way, later entries gather. More would only make each request smaller. */
 const REQUESTS_AT_ONCE = { always: 2, whenFull: 4 };
 /** A request that takes longer gives up its place, so that one that hangs keeps no heartbeat waiting. */
 const PLACE_KEPT_MS = 200;
+/** After a 429, entries gather for this long and then need few requests. A longer `Retry-After` is left to the appends. */
+const REST_MS = 1_000;
 /**
  * A larger crowd goes in parts, so that the server works on one while the database has another. A UTF-16 unit is at most
  * three bytes, which keeps a request under its 8 MiB.
@@ -28,6 +30,7 @@ export interface Hold {
 export class SharedAppends {
   private readonly waiting: Entry[] = [];
   private underWay = 0;
+  private isResting = false;
 
   constructor(private readonly transport: Transport) {}
 
@@ -37,9 +40,16 @@ export class SharedAppends {
     return this.transport.retrying(() => this.add(json), limits);
   }
 
-  /** It is sent once: the next heartbeat is its retry. */
-  heartbeat({ runId, claimId }: Hold): Promise<Heartbeat> {
-    return this.add(`{"run_id":"${runId}","claim_id":"${claimId}"}`);
+  /** After a 429 it goes with the next request, until the next heartbeat is due. That one is its only other retry. */
+  async heartbeat({ runId, claimId }: Hold, nextInMs: number): Promise<Heartbeat> {
+    const nextAt = Date.now() + nextInMs;
+    for (;;) {
+      try {
+        return await this.add(`{"run_id":"${runId}","claim_id":"${claimId}"}`);
+      } catch (error) {
+        if (!isRateLimited(error) || Date.now() >= nextAt) throw error;
+      }
+    }
   }
 
   private add<Result>(json: string): Promise<Result> {
@@ -51,6 +61,7 @@ export class SharedAppends {
 
   private readonly flush = (): void => {
     while (
+      !this.isResting &&
       this.waiting.length > 0 &&
       this.underWay < REQUESTS_AT_ONCE[this.waiting.length < REQUEST.entries ? 'always' : 'whenFull']
     ) {
@@ -69,20 +80,29 @@ export class SharedAppends {
     }
   };
 
+  private rest(): void {
+    if (this.isResting) return;
+    this.isResting = true;
+    setTimeout(() => {
+      this.isResting = false;
+      this.flush();
+    }, REST_MS);
+  }
+
   private async send(entries: Entry[]): Promise<void> {
     try {
       const body = `{"appends":[${entries.map(({ json }) => json).join()}]}`;
-      const { results } = await this.transport.json<AppendResults>({
-        method: 'POST',
-        path: '/appends',
-        body,
-      });
+      const { results } = await this.transport.json<AppendResults>(
+        { method: 'POST', path: '/appends', body },
+        { retryForMs: 0 },
+      );
       entries.forEach((entry, at) => {
         const result = results[at] as (typeof results)[number];
         if (result.problem) entry.reject(errorOf(result.problem));
         else entry.resolve(result);
       });
     } catch (error) {
+      if (isRateLimited(error)) this.rest();
       // Halving finds an entry that spoils the whole body, and gets under a proxy's size limit.
       if (entries.length > 1 && isRunfeedError(error) && (error.status === 400 || error.status === 413))
         await Promise.all([this.send(entries.splice(entries.length / 2)), this.send(entries)]);

@@ -1,12 +1,12 @@
 import { parseJson, stringifyJson } from '../domain/json.js';
 import { Credential, type Token } from './credential.js';
-import { connectionFailed, isTransient, refusal, unexpectedResponse } from './errors.js';
+import { connectionFailed, isRateLimited, isTransient, refusal, unexpectedResponse } from './errors.js';
 import { type Backoff, retryDelayMs, sleep, Watchdog } from './timing.js';
 
 export interface TimeLimits {
   /** How long one attempt may take, on top of a claim's `wait_s`. Default 30,000. */
   timeoutMs?: number;
-  /** How long after its first failure a request that is safe to repeat is still repeated. Default 30,000; 0 for never. */
+  /** How long after its first failure a request that is safe to repeat, or got a 429, is still repeated. Default 30,000; 0 for never. */
   retryForMs?: number;
 }
 
@@ -74,13 +74,14 @@ export class Transport {
         watchdog.close();
       }
     };
-    return this.retrying(attempt, call.repeatable ? options : { ...options, retryForMs: 0 });
+    return this.retrying(attempt, options, call.repeatable ? isTransient : isRateLimited);
   }
 
   /** Repeats an attempt for as long as it fails in a way that may pass. */
   async retrying<Answer>(
     attempt: () => Promise<Answer>,
     { signal, retryForMs }: CallOptions,
+    mayRepeat = isTransient,
   ): Promise<Answer> {
     let giveUpAt: number | undefined;
     for (let failures = 0; ; failures++) {
@@ -88,7 +89,7 @@ export class Transport {
         return await attempt();
       } catch (error) {
         signal?.throwIfAborted();
-        if (!isTransient(error)) throw error;
+        if (!mayRepeat(error)) throw error;
         const delayMs = retryDelayMs(this.backoff, failures, error.retryAfterMs);
         giveUpAt ??= Date.now() + (retryForMs ?? this.options.retryForMs ?? 30_000);
         if (Date.now() + delayMs >= giveUpAt) throw error;

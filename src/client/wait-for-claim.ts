@@ -1,6 +1,7 @@
 import type { Claim } from '../wire.js';
 import type { WriteOptions } from './client.js';
-import { isRunfeedError } from './errors.js';
+import { isRateLimited, isRunfeedError } from './errors.js';
+import { sleep } from './timing.js';
 import { randomId } from './transport.js';
 
 /** Under the idle limit of common proxies. */
@@ -30,6 +31,11 @@ export async function waitForClaim(attempt: Attempt, signal?: AbortSignal): Prom
   } catch (error) {
     if (!signal?.aborted) throw error;
     // The abandoned attempt may have just won.
-    return attempt(0, { idempotencyKey, retryForMs: 0, timeoutMs: LAST_LOOK_MS }).catch(() => null);
+    const look = () => attempt(0, { idempotencyKey, retryForMs: 0, timeoutMs: LAST_LOOK_MS });
+    return look()
+      .catch((refusal: unknown) =>
+        isRateLimited(refusal) ? sleep(LAST_LOOK_MS, undefined).then(look) : null,
+      )
+      .catch(() => null);
   }
 }

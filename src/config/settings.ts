@@ -64,6 +64,9 @@ export class Settings {
 
   /** An all-tenant key with every scope. */
   @Optional() @IsRootKey() rootKey?: string;
+
+  /** One tenant's rate on each instance. */
+  @IsIntBetween(1, 1_000_000_000) tenantRequestsPerS: number = 20_000;
   @IsIntBetween(1, MOST_FOLLOWERS) maxFollowers: number = 500;
 
   /** A fifth of `maxFollowers` by default. */

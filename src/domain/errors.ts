@@ -53,6 +53,8 @@ const USUAL_MESSAGES: Record<ErrorCode, string> = {
     'The cursor is past the last event, so events would be skipped. Start again without a cursor.',
   too_large: 'The request is larger than 8 MiB. Split it.',
   unsupported_media_type: 'Send the body as uncompressed UTF-8 with "Content-Type: application/json".',
+  rate_limited:
+    'Your tenant is past its rate of requests (RUNFEED_TENANT_REQUESTS_PER_S). Nothing was done; send this again in a second.',
   internal: 'The server failed. Report this with the X-Request-Id header of the response.',
   feed_full: 'Too many live feeds are open. Try again in a few seconds.',
   unavailable:
@@ -90,6 +92,7 @@ export class IdempotencyConflictError extends errorWithCode('idempotency_conflic
 export class CursorAheadError extends errorWithCode('cursor_ahead') {}
 export class TooLargeError extends errorWithCode('too_large') {}
 export class UnsupportedMediaTypeError extends errorWithCode('unsupported_media_type') {}
+export class RateLimitedError extends errorWithCode('rate_limited') {}
 export class InternalError extends errorWithCode('internal') {}
 export class FollowCapacityError extends errorWithCode('feed_full') {}
 export class UnavailableError extends errorWithCode('unavailable') {}

@@ -53,6 +53,7 @@ export const ERROR_STATUS = {
   cursor_ahead: 409,
   too_large: 413,
   unsupported_media_type: 415,
+  rate_limited: 429,
   internal: 500,
   feed_full: 503,
   unavailable: 503,

@@ -1,6 +1,7 @@
 import { Body, Get, Headers, Param, Post, Query, Res } from '@nestjs/common';
 import type { Response } from 'express';
 import { Caller, CurrentCaller } from '../access/caller.js';
+import { CarriesHeartbeats } from '../access/tenant.guard.js';
 import { EXAMPLE_ID } from '../http/document-operation.js';
 import { Operation, RunfeedController, RunOperation } from '../http/operation.js';
 import { toProblem } from '../http/problem.js';
@@ -55,6 +56,7 @@ export class EventsController {
   }
 
   @Post('appends')
+  @CarriesHeartbeats()
   @Operation({
     summary: 'Append to many runs',
     description:

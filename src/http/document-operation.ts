@@ -10,7 +10,9 @@ export const EXAMPLE_ID = '01b8d9c0-0000-7000-8000-000000000000';
 
 function errorsOf({ scope, errors = [] }: OperationSpec, { body, headers }: RouteArguments): ErrorCode[] {
   const ofAccess: ErrorCode[] =
-    scope === 'open' ? [] : ['invalid_argument', 'unauthenticated', 'forbidden', 'unavailable'];
+    scope === 'open'
+      ? []
+      : ['invalid_argument', 'unauthenticated', 'forbidden', 'rate_limited', 'unavailable'];
   const ofBody: ErrorCode[] = body ? ['too_large', 'unsupported_media_type'] : [];
   return [...ofAccess, ...ofBody, ...headers.flatMap((header) => header.errors), ...errors];
 }

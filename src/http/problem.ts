@@ -12,7 +12,7 @@ import { describeError } from '../telemetry/describe-error.js';
 import type { Problem } from './problem.dto.js';
 import { sendJson } from './respond.js';
 
-const RETRY_AFTER_S = 5;
+const RETRY_AFTER_S: Record<number, number | undefined> = { 429: 1, 503: 5 };
 const logger = new Logger('Runfeed');
 
 /** What Nest, Express or an application's own guard may throw. Their messages can quote the request, so they are replaced. */
@@ -43,7 +43,8 @@ export function sendProblem(response: ServerResponse, thrown: unknown): void {
     response.destroy();
     return;
   }
-  if (problem.status === 503) response.setHeader('Retry-After', RETRY_AFTER_S);
+  const retryAfterS = RETRY_AFTER_S[problem.status];
+  if (retryAfterS) response.setHeader('Retry-After', retryAfterS);
   if (problem.status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
   sendJson(response, problem.status, problem, 'application/problem+json');
 }

@@ -1,6 +1,7 @@
 import { Body, Delete, Get, Headers, Param, Post, Put, Query, Res } from '@nestjs/common';
 import type { Response } from 'express';
 import { Caller, CurrentCaller } from '../access/caller.js';
+import { CarriesHeartbeats } from '../access/tenant.guard.js';
 import { NoArguments } from '../http/arguments.guard.js';
 import { Operation, RunfeedController, RunOperation } from '../http/operation.js';
 import { sendJson } from '../http/respond.js';
@@ -76,6 +77,7 @@ export class RunsController {
   }
 
   @Post('runs/:run_id/heartbeat')
+  @CarriesHeartbeats()
   @RunOperation({
     summary: 'Renew the lease',
     scope: 'runs:write',

@@ -89,7 +89,10 @@ function describeConnection({ feed: { problem, connection }, runConnection }: Se
   for (const state of [connection.value, runConnection.value]) {
     // A feed that has used its time is replaced at once, which is no news.
     if (state?.status !== 'reconnecting' || state.cause === 'max_duration') continue;
-    return { label: isRunfeedError(state.cause, 'feed_full') ? 'Server busy' : 'Reconnecting', tone: 'warn' };
+    return {
+      label: isRunfeedError(state.cause, 'feed_full', 'rate_limited') ? 'Server busy' : 'Reconnecting',
+      tone: 'warn',
+    };
   }
   return connection.value.status === 'connecting'
     ? { label: 'Connecting', tone: 'neutral' }

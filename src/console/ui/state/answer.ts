@@ -123,7 +123,8 @@ export class Answer {
         return await request.post();
       } catch (error) {
         if (isRefusal(error)) throw error;
-        this.inDoubt = [request, ...this.inDoubt.filter((other) => other !== request)];
+        if (!isRunfeedError(error, 'rate_limited'))
+          this.inDoubt = [request, ...this.inDoubt.filter((other) => other !== request)];
         const delayMs = Math.max(RETRY_EVERY_MS, isRunfeedError(error) ? (error.retryAfterMs ?? 0) : 0);
         if (Date.now() + delayMs >= giveUpAt) throw error;
         await wait(delayMs, this.api.lifetime);
