@@ -5,12 +5,14 @@ import { AccessRecheck } from './access-recheck.js';
 import { Access } from './access.js';
 import { ApiKeys } from './api-keys.js';
 import { BearerAuthenticator } from './bearer-authenticator.js';
+import { KeyPurge } from './key-purge.js';
+import { TenantRates } from './tenant-rates.js';
 import { Tokens } from './tokens.js';
 
 /** Who a caller is and what they reach: all that `TenantGuard` and `RunOwnershipGuard` need. */
 @Module({
   imports: [DatabaseModule, StoreModule],
-  providers: [Access, AccessRecheck, ApiKeys, BearerAuthenticator, Tokens],
-  exports: [Access, AccessRecheck, ApiKeys],
+  providers: [Access, AccessRecheck, ApiKeys, BearerAuthenticator, KeyPurge, TenantRates, Tokens],
+  exports: [Access, AccessRecheck, ApiKeys, KeyPurge, TenantRates],
 })
 export class AccessModule {}
