@@ -102,7 +102,7 @@ const LAST_INDEX = `greatest(r.last_sequence_index, (SELECT max(last_index) FROM
 /** One row for each chunk, or one with no chunk; none if there is no such run. */
 const READ_EVENTS = `
   CREATE FUNCTION runfeed.read_events(
-    of_run uuid, in_tenant text, after_index integer, up_to_index bigint, of_types text[], max_chunks integer, max_bytes integer
+    of_run uuid, in_tenant text, after_index integer, up_to_index bigint, of_types jsonb, max_chunks integer, max_bytes integer
   ) RETURNS TABLE (status text, last_sequence_index integer, first_index integer, created_at timestamptz, lines text)
   STABLE ${PLANNED_ONCE} AS $$
   #variable_conflict use_column
@@ -117,7 +117,8 @@ const READ_EVENTS = `
       WHERE run_id = of_run AND last_index > after_index AND first_index <= up_to_index
         -- A chunk has at most 1,000 events, which gives the index scan an end.
         AND last_index < up_to_index + 1000
-        AND (of_types IS NULL OR coalesce(event_types, ARRAY[coalesce(nullif(split_part(left(lines, 65), chr(9), 1), ''), 'message.delta')]) && of_types)
+        -- The wanted types are the keys of an object, so each of a chunk's is found by a binary search.
+        AND (of_types IS NULL OR of_types ?| coalesce(event_types, ARRAY[coalesce(nullif(split_part(left(lines, 65), chr(9), 1), ''), 'message.delta')]))
       ORDER BY last_index LIMIT max_chunks
     ) c ON c.bytes_before < max_bytes
     ORDER BY c.first_index;

@@ -69,7 +69,7 @@ export class RunfeedClient {
     return this.get(runPath(runId), {}, options);
   }
 
-  /** A page of history. */
+  /** A page of history. Read on from `next_cursor` while `has_more` is true. */
   async getEvents(runId: string, query?: Wire.EventsQuery, options?: CallOptions): Promise<Wire.EventPage> {
     return this.get(runPath(runId, '/events'), query, options);
   }

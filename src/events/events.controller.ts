@@ -6,15 +6,13 @@ import { Operation, RunfeedController, RunOperation } from '../http/operation.js
 import { toProblem } from '../http/problem.js';
 import { sendJson } from '../http/respond.js';
 import { RunStore } from '../store/run-store.js';
-import { INTEGER } from '../validation/decorators.js';
-import { pageOf } from '../validation/page-of.js';
 import {
   Appended,
   AppendManyRequest,
   AppendRequest,
   AppendResults,
   EventsQuery,
-  EventView,
+  EventViewPage,
 } from './events.dto.js';
 
 @RunfeedController('Events')
@@ -93,10 +91,11 @@ export class EventsController {
   @Get('runs/:run_id/events')
   @RunOperation({
     summary: 'Read history',
-    description: 'Each event shows only the fields that the allowlist names. Read on until a page is empty.',
+    description:
+      'Each event shows only the fields that the allowlist names. Read on while `has_more` is true: with `event_type`, a page can be empty before the end.',
     scope: 'runs:read',
     responses: {
-      200: ['Views in order. Pass `next_cursor` as `after_sequence_index`.', pageOf(EventView, INTEGER)],
+      200: ['Views in order. Pass `next_cursor` as `after_sequence_index`.', EventViewPage],
     },
     errors: ['cursor_ahead'],
   })

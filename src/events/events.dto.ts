@@ -95,10 +95,17 @@ export class EventView {
   @ApiProperty(ANY_OBJECT) data!: JsonObject;
 }
 
-/** A page of history. An empty page means the end, for now. */
-export interface EventPage<Item = EventView> {
+export class EventViewPage {
+  @ApiProperty({ type: [EventView] }) items!: EventView[];
+  /** Pass it as `after_sequence_index`. */
+  @ApiProperty(orNull(INTEGER)) next_cursor!: number | null;
+  /** Whether the log goes on past what this page looked at. A page with `event_type` can be empty before the end. */
+  @ApiProperty() has_more!: boolean;
+}
+
+/** A page of history. Only a false `has_more` means the end, for now. */
+export interface EventPage<Item = EventView> extends Omit<EventViewPage, 'items'> {
   items: Item[];
-  next_cursor: number | null;
 }
 
 export class EventsQuery {

@@ -28,7 +28,6 @@ export interface EventRange {
   limit: number;
   /** The page stops at the first chunk that takes it past this. */
   maxBytes: number;
-  types?: string[];
 }
 
 /** Events, and where their run stood in the same snapshot. */

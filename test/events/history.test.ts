@@ -116,6 +116,18 @@ describe('a page of history', () => {
     expect(await page('event_type=absent')).toEqual([[], null]);
   });
 
+  test.each([
+    ['limit=1000', true],
+    ['after_sequence_index=1300&limit=9', true],
+    ['after_sequence_index=1300&limit=10', false],
+    ['after_sequence_index=1310', false],
+    ['event_type=mark&limit=3', true],
+    ['event_type=mark', false],
+    ['event_type=absent', false],
+  ])('says whether more follows %s', async (query, has_more) => {
+    expect(await owner.ok('GET', `/runs/${runId}/events?${query}`)).toMatchObject({ has_more });
+  });
+
   test('is empty at the end, and refuses a cursor past the end of an unfinished run', async () => {
     expect(await page('after_sequence_index=1310')).toEqual([[], 1310]);
     expect(outcome(await owner.get(`/runs/${runId}/events?after_sequence_index=1311`))).toBe(

@@ -12,6 +12,41 @@ import { decodeChunk, type ChunkRow } from '../rows/event-chunk.js';
 
 type LogRow = RunHead & (ChunkRow | { lines: null });
 
+/** How far past its cursor one request looks for events of some types. */
+const MAX_SCANNED_EVENTS = 20_000;
+
+/** `scannedTo` is the index up to which no wanted event is missing. */
+async function scanLog(
+  queries: Queries,
+  tenant: TenantFilter,
+  runId: string,
+  { after, limit, maxBytes }: EventRange,
+  types?: Set<string>,
+): Promise<LogPage & { scannedTo: number }> {
+  const upTo = after + (types ? MAX_SCANNED_EVENTS : limit);
+  const typesAsKeys = types
+    ? JSON.stringify(Object.fromEntries([...types].map((type) => [type, true])))
+    : null;
+  // One chunk more than the limit, as the first may hold no wanted event after the cursor.
+  const rows = await queries.rows<LogRow>(sql`
+      SELECT * FROM runfeed.read_events(${runId}, ${tenantOrNull(tenant)}, ${after}, ${upTo}, ${typesAsKeys}::text::jsonb, ${limit + 1}, ${maxBytes})`);
+  if (!rows[0]) throw new RunNotFoundError();
+
+  const isWanted = ({ sequence_index, event_type }: LoggedEvent) =>
+    sequence_index > after && sequence_index <= upTo && (!types || types.has(event_type));
+  const found: LoggedEvent[] = [];
+  let bytes = 0;
+  for (const row of rows) {
+    if (row.lines === null || found.length >= limit) break;
+    found.push(...decodeChunk(row).filter(isWanted));
+    bytes += Buffer.byteLength(row.lines);
+  }
+  const events = found.slice(0, limit);
+  const isFull = events.length === limit || bytes >= maxBytes;
+  const scannedTo = isFull ? (events.at(-1)?.sequence_index ?? after) : upTo;
+  return { events, status: rows[0].status, lastIndex: rows[0].last_sequence_index, scannedTo };
+}
+
 /** A stretch of a run's log, with its data still as text. */
 export async function readLog(
   queries: Queries,
@@ -19,19 +54,8 @@ export async function readLog(
   runId: string,
   range: EventRange,
 ): Promise<LogPage> {
-  const { after, limit, maxBytes, types } = range;
-  const upTo = types ? LIMITS.sequenceIndex : after + limit;
-  // One chunk more than the limit, as the first may hold no wanted event after the cursor.
-  const rows = await queries.rows<LogRow>(sql`
-      SELECT * FROM runfeed.read_events(${runId}, ${tenantOrNull(tenant)}, ${after}, ${upTo}, ${types ?? null}, ${limit + 1}, ${maxBytes})`);
-  if (!rows[0]) throw new RunNotFoundError();
-
-  const isWanted = (event: LoggedEvent) =>
-    event.sequence_index > after && (!types || types.includes(event.event_type));
-  const events: LoggedEvent[] = [];
-  for (const row of rows)
-    if (row.lines !== null && events.length < limit) events.push(...decodeChunk(row).filter(isWanted));
-  return { events: events.slice(0, limit), status: rows[0].status, lastIndex: rows[0].last_sequence_index };
+  const { events, status, lastIndex } = await scanLog(queries, tenant, runId, range);
+  return { events, status, lastIndex };
 }
 
 export async function readHistory(
@@ -40,11 +64,17 @@ export async function readHistory(
   runId: string,
   query: EventsQuery,
 ): Promise<EventPage<LoggedEvent>> {
-  const { after_sequence_index: cursor = null, limit = LIMITS.defaultPageItems, event_type: types } = query;
-  const range = { after: cursor ?? -1, limit, maxBytes: LIMITS.pageBytes, types };
-  const { events, status, lastIndex } = await readLog(queries, tenant, runId, range);
+  const { after_sequence_index: cursor = null, limit = LIMITS.defaultPageItems, event_type } = query;
+  const range = { after: cursor ?? -1, limit, maxBytes: LIMITS.pageBytes };
+  const types = event_type && new Set(event_type);
+  const { events, status, lastIndex, scannedTo } = await scanLog(queries, tenant, runId, range, types);
   assertCursorReached(range.after, status, lastIndex);
-  return { items: events, next_cursor: events.at(-1)?.sequence_index ?? cursor };
+  const has_more = scannedTo < lastIndex;
+  return {
+    items: events,
+    next_cursor: has_more ? scannedTo : (events.at(-1)?.sequence_index ?? cursor),
+    has_more,
+  };
 }
 
 const NEWS = { chunksPerRun: 20, bytes: 2 * MIB };
