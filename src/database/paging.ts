@@ -1,6 +1,7 @@
 import sql, { raw, type Sql } from 'sql-template-tag';
 import { LIMITS } from '../domain/limits.js';
-import type { Page, PageQuery } from '../wire.js';
+import { refusal } from '../validation/check.js';
+import { EXPECTED_CURSOR, PLAIN_CURSOR, type Page, type PageQuery } from '../validation/paging.dto.js';
 
 /** A rule that SQL cannot express may pass over many rows. One request reads no more than this many batches for it. */
 const MAX_BATCHES = 10;
@@ -16,8 +17,23 @@ function encodeKeyset({ position, id }: Keyset): string {
 }
 
 function decodeKeyset(cursor: string): Keyset {
+  if (!PLAIN_CURSOR.test(cursor)) throw refusal('cursor', EXPECTED_CURSOR);
   const [position, id = ''] = cursor.split('_');
   return { position: Number(position), id };
+}
+
+/** The rows after a keyset whose position is a time. */
+export function pastKeyset(
+  after: Keyset | undefined,
+  time: string,
+  id: string,
+  direction: 'ASC' | 'DESC',
+): Sql | undefined {
+  const beyond = raw(direction === 'ASC' ? '>' : '<');
+  return (
+    after &&
+    sql`(${raw(time)}, ${raw(id)}) ${beyond} (${new Date(after.position)}::timestamptz, ${after.id}::uuid)`
+  );
 }
 
 export interface Measured {
@@ -40,6 +56,8 @@ export interface Listing<Row, Item> {
   /** At most `limit` rows after the keyset, through `cutByBytes`. */
   fetch: (after: Keyset | undefined, limit: number) => Promise<(Row & Measured)[]>;
   keysetOf: (row: Row) => Keyset;
+  /** Whether the query gave up looking at this row. The page ends with it, however short. */
+  endsScan?: (row: Row) => boolean;
   /** Undefined leaves the row out. */
   toItem: (row: Row) => Item | undefined | Promise<Item | undefined>;
 }
@@ -60,9 +78,11 @@ export async function readPage<Row, Item>(
         return { items, next_cursor: encodeKeyset(after) };
       const item = await listing.toItem(row);
       after = listing.keysetOf(row);
-      if (item === undefined) continue;
-      items.push(item);
-      bytes += row.bytes;
+      if (item !== undefined) {
+        items.push(item);
+        bytes += row.bytes;
+      }
+      if (listing.endsScan?.(row)) return { items, next_cursor: encodeKeyset(after) };
     }
     if (rows.length < wanted && rows.length === (rows[0]?.selected ?? 0)) return { items, next_cursor: null };
     if (items.length === limit || bytes >= LIMITS.pageBytes) break;

@@ -94,7 +94,7 @@ export abstract class RunReads {
       audience: checkedAudience(options),
       reach: options.reach ?? {},
     };
-    return this.lists.inbox(tenant, reader.reach, filters, async (run, pause) => {
+    return this.lists.inbox(tenant, reader, filters, async (run, pause) => {
       const { level, canAnswer } = await this.answering.rightsTo(reader, run, pause);
       return canAnswer === (filters.can_answer ?? canAnswer)
         ? { run: toRun(run), pause: pendingPause(pause, level), can_answer: canAnswer }

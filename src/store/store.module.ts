@@ -9,6 +9,7 @@ import { ActivityPages } from './reads/activity-pages.js';
 import { PauseQueries } from './reads/pause-queries.js';
 import { RunLists } from './reads/run-lists.js';
 import { RunQueries } from './reads/run-queries.js';
+import { SealedCursors } from './reads/sealed-cursors.js';
 import { RunStore } from './run-store.js';
 import { Deadlines } from './upkeep/deadlines.js';
 import { Erasure } from './upkeep/erasure.js';
@@ -20,7 +21,7 @@ import { RunTransactions } from './writes/run-transactions.js';
 import { SavedRuns } from './writes/saved-runs.js';
 import { WaitingClaims } from './writes/waiting-claims.js';
 
-const READS = [RunQueries, RunLists, PauseQueries, ActivityLog, ActivityPages];
+const READS = [RunQueries, RunLists, SealedCursors, PauseQueries, ActivityLog, ActivityPages];
 const WRITES = [SavedRuns, RunTransactions, RunCreation, Appends, Answering, Claims, WaitingClaims];
 const allowlist = {
   provide: Allowlist,

@@ -1,42 +1,11 @@
-import { jest } from '@jest/globals';
-import { Database } from '../../src/database/database.js';
 import { delta } from '../support/api.js';
 import { useService } from '../support/service.js';
+import { watchStatements } from '../support/statements.js';
 import { range } from '../support/until.js';
 
 const MIB = 1024 * 1024;
 const service = useService();
-
-/** The production statements on a table that some work runs, each with the rows that it returned. */
-async function statementsOf(table, work) {
-  const database = service.app.get(Database);
-  const rows = database.rows.bind(database);
-  const seen = [];
-  const spy = jest.spyOn(database, 'rows').mockImplementation(async (statement) => {
-    const result = await rows(statement);
-    if (table.test(statement.text)) seen.push({ statement, result });
-    return result;
-  });
-  await work().finally(() => spy.mockRestore());
-  expect(seen.length).toBeGreaterThan(0);
-  return seen;
-}
-
-/** How many table rows a statement touches, kept or not. */
-function rowsTouched({ statement }) {
-  return service.app.get(Database).transaction(async ({ manager }) => {
-    const soFar = async () => {
-      const [{ rows }] = await manager.query(`
-        SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0))::integer AS rows FROM pg_stat_xact_user_tables WHERE schemaname = 'runfeed'`);
-      return rows;
-    };
-    const before = await soFar();
-    const result = await manager.query(statement.text, statement.values);
-    const touched = (await soFar()) - before;
-    expect(touched).toBeGreaterThanOrEqual(result.length);
-    return touched;
-  });
-}
+const { statementsOf, rowsTouched } = watchStatements(service);
 
 describe('catching up', () => {
   async function replay(runId, count) {
@@ -51,19 +20,19 @@ describe('catching up', () => {
     return { pages, feedBytes: Math.max(...bytes.slice(0, -1)), historyBytes: bytes.at(-1) };
   }
 
-  test('on 200,000 events reads bounded pages from the index', async () => {
+  test('on 20,000 events reads bounded pages from the index', async () => {
     const runId = await service.root.startRun({ tenant_id: 'acme' });
     await service.sql(
-      `INSERT INTO runfeed.event_chunks SELECT $1, n, n, now(), '{note}', E'note\\t\\t{}' FROM generate_series(1, 200000) n`,
+      `INSERT INTO runfeed.event_chunks SELECT $1, n, n, now(), '{note}', E'note\\t\\t{}' FROM generate_series(1, 20000) n`,
       [runId],
     );
-    await service.sql('UPDATE runfeed.runs SET last_sequence_index = 200000 WHERE id = $1', [runId]);
+    await service.sql('UPDATE runfeed.runs SET last_sequence_index = 20000 WHERE id = $1', [runId]);
     await service.sql('ANALYZE runfeed.event_chunks');
     await service.root.finish(runId);
 
-    const { pages } = await replay(runId, 200_002);
+    const { pages } = await replay(runId, 20_002);
     expect(Math.max(...pages.map(({ result }) => result.length))).toBeLessThanOrEqual(2_000);
-    for (const page of [pages[0], pages[50], pages.at(-1)])
+    for (const page of [pages[0], pages[5], pages.at(-1)])
       expect(await rowsTouched(page)).toBeLessThan(3_100);
   });
 

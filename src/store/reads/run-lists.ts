@@ -1,9 +1,11 @@
 import { Injectable } from '@nestjs/common';
-import sql, { raw, type Sql } from 'sql-template-tag';
+import sql, { type Sql } from 'sql-template-tag';
 import { Database } from '../../database/database.js';
-import { cutByBytes, readPage, type Listing } from '../../database/paging.js';
+import { cutByBytes, pastKeyset, readPage, type Listing } from '../../database/paging.js';
+import { inTenant } from '../../database/tenant-sql.js';
 import { KIND_RULES } from '../../domain/pause-kinds.js';
-import type { Reach } from '../../domain/reach.js';
+import { actorEntries, type Actor, type Reach } from '../../domain/reach.js';
+import { entryKey, subjectKey } from '../../domain/subjects.js';
 import { EVERY_TENANT, tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
 import { splitLabel } from '../../domain/values.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
@@ -16,39 +18,55 @@ import {
   toOptionalPause,
   type MaybePauseRow,
 } from '../rows/pause-row.js';
-import { ownedBy, toRun, toRunAccess } from '../rows/run-row.js';
-import { LONGEST_PAUSED, LONGEST_QUEUED, NEWEST, selectRuns, type Selection } from './select-runs.js';
+import { RUN_COLUMNS, toRun, toRunAccess } from '../rows/run-row.js';
+import { allOf, INDEXED, LONGEST_PAUSED, NEWEST, type Filter, type Selection } from './list-selection.js';
+import { narrowIds } from './narrow-filters.js';
+import { SealedCursors } from './sealed-cursors.js';
+import { leadingFilter, selectAmong, selectRuns, type Scanned } from './select-runs.js';
 
-const equals = (column: keyof StoredRun, value: string | undefined) =>
-  value === undefined ? undefined : sql`r.${raw(column)} = ${value}`;
-const hasLabel = (filter: string) =>
-  sql`r.labels @> ${JSON.stringify(Object.fromEntries([splitLabel(filter)]))}::text::jsonb`;
+function filterBy(name: keyof typeof INDEXED, ...given: (string | undefined)[]): Filter[] {
+  const values = [...new Set(given)].filter((value) => value !== undefined);
+  return values.length > 0 ? [{ ...INDEXED[name], values }] : [];
+}
+
+/** Wider than `mayAnswer`, which has the last word: it ignores the case of every entry, and all but `approvers`. */
+const mightAnswer = (actor: Actor) => sql`EXISTS (
+  SELECT FROM runfeed.pauses p WHERE ${IS_ACTIVE_PAUSE} AND (p.approvers IS NULL OR EXISTS (
+    SELECT FROM unnest(p.approvers) approver WHERE lower(approver COLLATE "C") = ANY(
+      ${actorEntries(actor).map((entry) => entry.replace(/[A-Z]+/g, (upper) => upper.toLowerCase()))}::text[])
+  )) OFFSET 0
+)`;
 
 const alone = (runs: Sql) => sql`SELECT r.*, r.size AS bytes FROM (${runs}) r`;
 const withPauses = (runs: Sql) => sql`
   SELECT r.*, p.*, r.size + coalesce(p.pause_bytes, 0) AS bytes FROM (${runs}) r LEFT JOIN LATERAL (
-    SELECT ${PAUSE_COLUMNS}, ${PAUSE_BYTES} AS pause_bytes FROM runfeed.pauses p WHERE ${IS_ACTIVE_PAUSE} OFFSET 0
+    SELECT ${PAUSE_COLUMNS}, ${PAUSE_BYTES} AS pause_bytes FROM runfeed.pauses p WHERE r.is_match AND ${IS_ACTIVE_PAUSE} OFFSET 0
   ) p ON true`;
+
+const isAllowed = async ({ allows }: Reach, run: StoredRun) => !allows || allows(toRunAccess(run));
 
 /** The run list, the inbox and the queue of answered runs. */
 @Injectable()
 export class RunLists {
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly cursors: SealedCursors,
+  ) {}
 
-  runs(scope: TenantFilter, reach: Reach, query: RunsQuery): Promise<Page<Run>> {
-    const { status = [], label = [], tenant_id } = query;
+  async runs(scope: TenantFilter, reach: Reach, query: RunsQuery): Promise<Page<Run>> {
+    const { status = [], label = [], tenant_id, owner_id } = query;
     const tenant = scope === EVERY_TENANT && tenant_id !== undefined ? tenantFilter(tenant_id) : scope;
+    if (tenant_id !== undefined && tenant_id !== tenant) return { items: [], next_cursor: null };
     const filters = [
-      status.length > 1 ? sql`r.status = ANY(${status}::text[])` : equals('status', status[0]),
-      tenant_id === tenant ? undefined : equals('tenant', tenant_id),
-      equals('agent_name', query.agent_name),
-      query.owner_id === undefined ? undefined : ownedBy(query.owner_id),
-      equals('request_id', query.request_id),
-      equals('parent_run_id', query.parent_run_id),
-      ...label.map(hasLabel),
+      ...filterBy('request', query.request_id),
+      ...filterBy('parent', query.parent_run_id),
+      ...filterBy('owner', owner_id && subjectKey(owner_id)),
+      ...filterBy('agent', query.agent_name),
+      ...filterBy('status', ...status),
     ];
+    const labels = label.map((each) => JSON.stringify(Object.fromEntries([splitLabel(each)])));
     return this.page(
-      { list: NEWEST, tenant, reach, filters, between: [query.created_after, query.created_before] },
+      { list: NEWEST, tenant, reach, filters, labels, between: [query.created_after, query.created_before] },
       alone,
       query,
       toRun,
@@ -57,16 +75,17 @@ export class RunLists {
 
   inbox<Item>(
     tenant: TenantFilter,
-    reach: Reach,
+    { reach, viewer }: { reach: Reach; viewer: Actor },
     query: InboxQuery,
     toItem: (run: StoredRun, pause: StoredPause) => Promise<Item | undefined>,
   ): Promise<Page<Item>> {
     const filters = [
-      equals('status', query.kind && KIND_RULES[query.kind].status),
-      equals('agent_name', query.agent_name),
+      ...filterBy('agent', query.agent_name),
+      ...filterBy('status', query.kind && KIND_RULES[query.kind].status),
     ];
+    const condition = query.can_answer ? mightAnswer(viewer) : undefined;
     return this.page(
-      { list: LONGEST_PAUSED, tenant, reach, filters },
+      { list: LONGEST_PAUSED, tenant, reach, filters, condition },
       withPauses,
       query,
       (row: StoredRun & MaybePauseRow) => {
@@ -77,6 +96,7 @@ export class RunLists {
     );
   }
 
+  /** Longest queued first, without the runs that the caller reaches only as a guest. */
   queued(
     tenant: TenantFilter,
     reach: Reach,
@@ -84,27 +104,59 @@ export class RunLists {
     except: string[],
     query: PageQuery,
   ): Promise<Page<string>> {
-    const filters = [equals('agent_name', agentName), sql`r.id <> ALL(${except}::uuid[])`];
-    return this.page({ list: LONGEST_QUEUED, tenant, reach, filters }, alone, query, (row) => row.id);
+    const claimable = allOf([
+      sql`r.status = 'queued' AND r.agent_name = ${agentName} AND ${inTenant(tenant)} AND r.id <> ALL(${except}::uuid[])`,
+      reach.runId === undefined ? undefined : sql`r.id = ${reach.runId}`,
+      reach.readers &&
+        sql`EXISTS (
+          SELECT FROM runfeed.run_readers x
+          WHERE x.run_id = r.id AND x.reader = ANY(${reach.readers.map(entryKey)}::text[]) AND ${inTenant(tenant, 'x.tenant')} AND NOT x.is_guest)`,
+    ]);
+    return readPage<StoredRun, string>(query, {
+      fetch: (after, limit) => {
+        const runs = sql`
+          SELECT ${RUN_COLUMNS} FROM runfeed.runs r WHERE ${allOf([claimable, pastKeyset(after, 'r.status_at', 'r.id', 'ASC')])}
+          ORDER BY r.status_at, r.id LIMIT ${limit}`;
+        return this.database.reading(tenant).rows(cutByBytes(alone(runs), 'status_at, id'));
+      },
+      keysetOf: (row) => ({ position: row.status_at.getTime(), id: row.id }),
+      toItem: async (row) => ((await isAllowed(reach, row)) ? row.id : undefined),
+    });
   }
 
-  private page<Row extends StoredRun, Item>(
+  private async page<Row extends StoredRun, Item>(
     selection: Selection,
     measure: (runs: Sql) => Sql,
     query: PageQuery,
     toItem: Listing<Row, Item>['toItem'],
   ): Promise<Page<Item>> {
-    const { time, direction } = selection.list;
-    const { allows } = selection.reach;
-    return readPage<Row, Item>(query, {
-      fetch: (after, limit) =>
-        this.database
-          .reading(selection.tenant)
-          .rows(
-            cutByBytes(measure(selectRuns(selection, after, limit)), `${time} ${direction}, id ${direction}`),
-          ),
-      keysetOf: (row) => ({ position: row[time].getTime(), id: row.id }),
-      toItem: allows ? async (row) => ((await allows(toRunAccess(row))) ? toItem(row) : undefined) : toItem,
-    });
+    const { list, tenant, reach } = selection;
+    const cursor = query.cursor && (await this.cursors.open(query.cursor));
+    const ids = await this.candidates(selection);
+    const { items, next_cursor } = await readPage<Row & Scanned, Item>(
+      { ...query, cursor },
+      {
+        fetch: (after, limit) => {
+          const runs = ids ? selectAmong(ids, selection, after, limit) : selectRuns(selection, after, limit);
+          const order = `${list.time} ${list.direction}, id ${list.direction}`;
+          return this.database.reading(tenant).rows(cutByBytes(measure(runs), order));
+        },
+        keysetOf: (row) => ({ position: row[list.time].getTime(), id: row.id }),
+        endsScan: (row) => row.ends_scan,
+        toItem: async (row) => (row.is_match && (await isAllowed(reach, row)) ? toItem(row) : undefined),
+      },
+    );
+    return {
+      items,
+      next_cursor: next_cursor && reach.allows ? await this.cursors.seal(next_cursor) : next_cursor,
+    };
+  }
+
+  /** A few runs that include all of the selection's, or undefined if it is to be scanned for. */
+  private async candidates(selection: Selection): Promise<string[] | undefined> {
+    const { tenant, reach, filters, labels = [] } = selection;
+    if (reach.runId !== undefined) return [reach.runId];
+    const scansOnlyMatches = filters.length + labels.length === 1 && leadingFilter(selection);
+    return scansOnlyMatches ? undefined : narrowIds(this.database.reading(tenant), selection);
   }
 }

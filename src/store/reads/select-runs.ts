@@ -1,105 +1,126 @@
 /** Selects a page of runs in order from an index, so that its cost does not grow with the table, whoever asks. */
-import sql, { join, raw, type Sql } from 'sql-template-tag';
-import type { Keyset } from '../../database/paging.js';
+import sql, { empty, raw, type Sql } from 'sql-template-tag';
+import { pastKeyset, type Keyset } from '../../database/paging.js';
 import { inTenant } from '../../database/tenant-sql.js';
-import type { Reach } from '../../domain/reach.js';
 import { entryKey } from '../../domain/subjects.js';
-import type { TenantFilter } from '../../domain/tenant-scope.js';
-import { IS_PAUSED } from '../../runs/run.entity.js';
+import { EVERY_TENANT } from '../../domain/tenant-scope.js';
 import { RUN_COLUMNS } from '../rows/run-row.js';
+import {
+  allOf,
+  MAX_SCANNED_RUNS,
+  NEWEST,
+  unseen,
+  withinTenant,
+  type Filter,
+  type Selection,
+} from './list-selection.js';
 
-export interface List {
-  /** Which runs it holds. */
-  members: string;
-  time: 'created_at' | 'status_at';
-  direction: 'ASC' | 'DESC';
-  /** The copy of that time in `run_readers`, which is null for a run outside the list. */
-  readerTime?: 'created_at' | 'paused_at';
-  /** Leaves out the runs that the caller reaches only as a guest. */
-  barsGuests?: true;
+/** The scans of one statement share `MAX_SCANNED_RUNS`, but a caller with many groups must still get on. */
+const MIN_SCAN_RUNS = 500;
+
+/** Only the row at which a scan stopped can fail to match. The caller's readers reach it, so it can be their cursor. */
+export interface Scanned {
+  is_match: boolean;
+  ends_scan: boolean;
 }
 
-export const NEWEST: List = {
-  members: 'true',
-  time: 'created_at',
-  direction: 'DESC',
-  readerTime: 'created_at',
-};
-export const LONGEST_PAUSED: List = {
-  members: `r.${IS_PAUSED}`,
-  time: 'status_at',
-  direction: 'ASC',
-  readerTime: 'paused_at',
-};
-export const LONGEST_QUEUED: List = {
-  members: "r.status = 'queued'",
-  time: 'status_at',
-  direction: 'ASC',
-  barsGuests: true,
-};
+const inOrder = ({ list }: Selection, time = `r.${list.time}`, id = 'r.id') =>
+  raw(`${time} ${list.direction}, ${id} ${list.direction}`);
 
-export interface Selection {
-  list: List;
-  tenant: TenantFilter;
-  reach: Reach;
-  /** Conditions on `r`. */
-  filters: (Sql | undefined)[];
-  /** Exclusive bounds on the list's time. */
-  between?: [from: string | undefined, until: string | undefined];
-}
-
-const allOf = (conditions: (Sql | undefined)[]) =>
-  join([sql`true`, ...conditions.filter((condition) => condition !== undefined)], ' AND ');
-
-function range(
+function inRange(
   { list, between: [from, until] = [undefined, undefined] }: Selection,
   after: Keyset | undefined,
-  time: Sql,
-  id: Sql,
+  time = `r.${list.time}`,
+  id = 'r.id',
 ): Sql {
-  const beyond = raw(list.direction === 'ASC' ? '>' : '<');
   return allOf([
-    from === undefined ? undefined : sql`${time} > ${from}::timestamptz`,
-    until === undefined ? undefined : sql`${time} < ${until}::timestamptz`,
-    after && sql`(${time}, ${id}) ${beyond} (${new Date(after.position)}::timestamptz, ${after.id}::uuid)`,
+    from === undefined ? undefined : sql`${raw(time)} > ${from}::timestamptz`,
+    until === undefined ? undefined : sql`${raw(time)} < ${until}::timestamptz`,
+    pastKeyset(after, time, id, list.direction),
   ]);
+}
+
+const conditionsOf = ({ filters, labels = [], condition }: Selection): Sql[] => [
+  ...filters.map(({ key, type, values }) => sql`${key} = ANY(${values}::${raw(type)}[])`),
+  ...labels.map((label) => sql`r.labels @> ${label}::text::jsonb`),
+  ...(condition ? [condition] : []),
+];
+
+/** The filter whose index is scanned in place of the whole list. That index knows nothing of readers. */
+export function leadingFilter({ list, tenant, reach, filters }: Selection): Filter | undefined {
+  if (list !== NEWEST || tenant === EVERY_TENANT || reach.readers) return undefined;
+  return filters.find((filter) => filter.isByTime);
+}
+
+/** The first runs in order for `scan.value`, which is one of the caller's entries. OFFSET keeps the join a look-up. */
+function scanReader(selection: Selection, after: Keyset | undefined, length: number): Sql {
+  const [time, id] = [`x.${selection.list.readerTime}`, 'x.run_id'];
+  return sql`
+    SELECT r.* FROM (
+      SELECT x.run_id FROM runfeed.run_readers x
+      WHERE x.reader = scan.value AND ${inTenant(selection.tenant, 'x.tenant')} AND ${raw(time)} IS NOT NULL
+        AND ${inRange(selection, after, time, id)}
+      ORDER BY ${inOrder(selection, time, id)} LIMIT ${unseen(length, 'integer')}
+    ) x, LATERAL (SELECT * FROM runfeed.runs WHERE id = x.run_id OFFSET 0) r`;
+}
+
+/** The first runs in order. Compared by ANY, `key` stays part of that order, which then only its own index has. */
+function scanRuns(
+  selection: Selection,
+  after: Keyset | undefined,
+  length: number,
+  by?: { key: Sql; value: Sql; within?: Sql },
+): Sql {
+  const { members, direction } = selection.list;
+  return sql`
+    SELECT * FROM runfeed.runs r
+    WHERE ${allOf([members, by && sql`${by.key} = ANY(ARRAY[${by.value}])`, by?.within, inRange(selection, after)])}
+    ORDER BY ${by ? sql`${by.key} ${raw(direction)},` : empty} ${inOrder(selection)} LIMIT ${unseen(length, 'integer')}`;
 }
 
 export function selectRuns(selection: Selection, after: Keyset | undefined, limit: number): Sql {
   const { list, tenant, reach } = selection;
-  const readers = reach.readers?.map(entryKey);
-  const filters = [...selection.filters, reach.runId === undefined ? undefined : sql`r.id = ${reach.runId}`];
-  const inOrder = (time: Sql, id: Sql) =>
-    sql`ORDER BY ${time} ${raw(list.direction)}, ${id} ${raw(list.direction)}`;
-  const [time, id] = [raw(`r.${list.time}`), sql`r.id`];
+  const [conditions, leading] = [conditionsOf(selection), leadingFilter(selection)];
+  const values = reach.readers?.map(entryKey) ?? leading?.values;
+  const share = Math.max(MIN_SCAN_RUNS, Math.ceil(MAX_SCANNED_RUNS / (values?.length || 1)));
+  const length = conditions.length > 0 ? share : limit;
 
-  // Not told the limit, the planner picks the plan that starts fastest, however wrong its guess at the number of runs.
-  const unseenLimit = sql`(SELECT ${limit}::integer)`;
-  const isFiltered = filters.some(Boolean);
+  const by = leading
+    ? { key: leading.key, value: raw(`scan.value::${leading.type}`), within: withinTenant(leading, tenant) }
+    : tenant === EVERY_TENANT
+      ? undefined
+      : { key: sql`r.tenant`, value: unseen(tenant, 'text') };
+  const scan = reach.readers ? scanReader(selection, after, length) : scanRuns(selection, after, length, by);
+  const matches =
+    conditions.length === 0
+      ? sql`SELECT ${RUN_COLUMNS}, true AS is_match, false AS ends_scan FROM (${scan}) r LIMIT ${limit}`
+      : sql`
+        SELECT ${RUN_COLUMNS}, is_match, ends_scan FROM (
+          SELECT r.*, (${allOf(conditions)}) IS TRUE AS is_match, row_number() OVER (ROWS UNBOUNDED PRECEDING) = ${length} AS ends_scan
+          FROM (${scan}) r LIMIT ${length}
+        ) r WHERE is_match OR ends_scan LIMIT ${limit}`;
+  if (!values) return matches;
 
-  // A filter on all runs may be far narrower than the caller's reach, or far wider, so there the planner chooses.
-  if (!readers || !list.readerTime || (list === NEWEST && isFiltered)) {
-    const reached =
-      readers &&
-      sql`EXISTS (
-      SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(${readers}::text[]) AND ${inTenant(tenant, 'x.tenant')}
-        AND ${list.barsGuests ? sql`NOT x.is_guest` : sql`true`})`;
-    return sql`
-      SELECT ${RUN_COLUMNS} FROM runfeed.runs r
-      WHERE ${allOf([raw(list.members), inTenant(tenant), ...filters, reached, range(selection, after, time, id)])}
-      ${inOrder(time, id)} LIMIT ${isFiltered ? limit : unseenLimit}`;
-  }
-
-  // One ordered scan for each of the caller's entries, merged. OFFSET keeps the join a look-up.
-  const [readerTime, readerId] = [raw(`x.${list.readerTime}`), sql`x.run_id`];
+  // One scan for each value, merged. All of them are complete up to the first row that ends one.
   return sql`
-    SELECT DISTINCT ON (${time}, ${id}) r.* FROM unnest(${readers}::text[]) me (reader), LATERAL (
-      SELECT r.* FROM runfeed.run_readers x, LATERAL (
-        SELECT ${RUN_COLUMNS} FROM runfeed.runs r WHERE r.id = x.run_id AND ${allOf(filters)} OFFSET 0
-      ) r
-      WHERE x.reader = me.reader AND ${inTenant(tenant, 'x.tenant')} AND ${readerTime} IS NOT NULL
-        AND ${range(selection, after, readerTime, readerId)}
-      ${inOrder(readerTime, readerId)} LIMIT ${unseenLimit}
-    ) r
-    ${inOrder(time, id)} LIMIT ${limit}`;
+    SELECT DISTINCT ON (r.${raw(list.time)}, r.id) r.* FROM unnest(${values}::text[]) scan (value), LATERAL (${matches}) r
+    ORDER BY ${inOrder(selection)}, r.ends_scan DESC LIMIT ${limit}`;
+}
+
+/** The same from a few runs that are known by id. */
+export function selectAmong(
+  ids: string[],
+  selection: Selection,
+  after: Keyset | undefined,
+  limit: number,
+): Sql {
+  const { list, tenant, reach } = selection;
+  const reached =
+    reach.readers &&
+    sql`EXISTS (SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(${reach.readers.map(entryKey)}::text[]) OFFSET 0)`;
+  return sql`
+    SELECT ${RUN_COLUMNS}, true AS is_match, false AS ends_scan
+    FROM unnest(${ids}::uuid[]) known (id), LATERAL (SELECT * FROM runfeed.runs WHERE id = known.id OFFSET 0) r
+    WHERE ${allOf([list.members, inTenant(tenant), inRange(selection, after), ...conditionsOf(selection), reached])}
+    ORDER BY ${inOrder(selection)} LIMIT ${limit}`;
 }
