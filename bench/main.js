@@ -1,6 +1,8 @@
+import { resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { startCluster } from '../tools/postgres-cluster.js';
 import { compare, TARGETS, WORKLOADS } from './compare/compare.js';
+import { neighbours, ROW_NAMES } from './neighbours/neighbours.js';
 import { describeMachine } from './report.js';
 import { scale } from './wide/scale.js';
 
@@ -67,6 +69,16 @@ command('scale', 'list pages with many runs stored, against 10,000', 0.5, scale)
   numberIn(10_000, 10_000_000, parseInt),
   1_000_000,
 );
+
+command('neighbours', "what one tenant's load costs another; only growth takes rounds", 4, neighbours)
+  .option(...someOf('-w, --workloads', ROW_NAMES))
+  .option('--main <path>', "another build's dist/src/main.js, to measure instead", (path) => resolve(path))
+  .option(
+    '--shrink <factor>',
+    'store this many times less, to try the harness',
+    numberIn(1, 100, parseInt),
+    1,
+  );
 
 // Exit handlers stop the servers and remove their files.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));

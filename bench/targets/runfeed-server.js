@@ -19,8 +19,8 @@ async function post(server, key, path, body) {
 }
 
 /** The built server as shipped, with its follower caps raised. Without `databaseUrl` it is embedded. */
-export async function startRunfeed({ databaseUrl, instances = 1, env: more }) {
-  if (!fs.existsSync(MAIN)) throw new Error('Runfeed is not built. Run "npm run build".');
+export async function startRunfeed({ databaseUrl, instances = 1, env: more, main = MAIN }) {
+  if (!fs.existsSync(main)) throw new Error('Runfeed is not built. Run "npm run build".');
   const rootKey = randomBytes(24).toString('hex');
   const env = {
     ...(databaseUrl ? { DATABASE_URL: databaseUrl } : { RUNFEED_DATA_DIR: scratchDirectory() }),
@@ -31,7 +31,7 @@ export async function startRunfeed({ databaseUrl, instances = 1, env: more }) {
   };
   const servers = [];
   while (servers.length < instances) {
-    servers.push(await ServerProcess.node(MAIN, { args: ['serve'], env, port: await freePort() }).start());
+    servers.push(await ServerProcess.node(main, { args: ['serve'], env, port: await freePort() }).start());
   }
   const issueKey = async (request) => (await post(servers[0], rootKey, '/keys', request)).key;
 

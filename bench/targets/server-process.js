@@ -44,6 +44,10 @@ export class ServerProcess {
     return `http://127.0.0.1:${this.port}`;
   }
 
+  get isRunning() {
+    return running.has(this);
+  }
+
   get output() {
     return fs.readFileSync(this.#log, 'utf8').slice(-LOG_TAIL_CHARACTERS);
   }
