@@ -20,6 +20,11 @@ export class BatchWrites1799020800000 implements MigrationInterface {
   async up(runner: QueryRunner): Promise<void> {
     await runner.query(`
       ALTER TABLE runfeed.event_chunks ALTER event_types DROP NOT NULL, ADD batch bigint;
+      -- For new rows. The default compression takes most of a large checkpoint's commit.
+      DO $$ BEGIN
+        ALTER TABLE runfeed.pauses ALTER checkpoint SET COMPRESSION lz4, ALTER content SET COMPRESSION lz4;
+      EXCEPTION WHEN feature_not_supported THEN NULL;
+      END $$;
       DROP FUNCTION runfeed.append_events, runfeed.read_events;
       ${APPEND_EVENTS}; ${READ_EVENTS}; ${READ_NEWS}; ${SAVE_RUNS}`);
   }

@@ -1,4 +1,5 @@
 /** Large requests. Each body is built once, as text. */
+import { now } from '../driver/measure.js';
 import { approval, newRun, times } from '../wide/fixtures.js';
 
 const MIB = 1024 * 1024;
@@ -21,7 +22,11 @@ export async function lifecycle(load, pause) {
     load.call(step, role, 'POST', `/runs/${started.json.run_id}/${route}`, body);
   const paused = await post('pause', 'worker', 'pauses', pause);
   if (!paused.ok) return;
-  const decision = { expected_pause_id: paused.json.pause_id, approved: true };
+  // A large answer is not parsed.
+  const { json } = paused.json
+    ? paused
+    : await load.call('read', 'owner', 'GET', `/runs/${started.json.run_id}`);
+  const decision = { expected_pause_id: json.pause_id, approved: true };
   if (!(await post('answer', 'owner', 'approval', decision)).ok) return;
   if (!(await post('claim', 'worker', 'claim', {})).ok) return;
   await post('finish', 'worker', 'finish', { status: 'success' });
@@ -73,6 +78,26 @@ export const BODY_LOADS = {
     16,
     () => `"checkpoint":"${'x'.repeat(CHECKPOINT_BYTES)}"`,
   ),
+  'pause-keys': {
+    title: 'Pauses of 99,000 distinct keys, 4 at a time, and their inbox',
+    async run(load) {
+      const pause = Buffer.from(
+        `{"kind":"approval","tool_calls":[{"id":"c1","name":"n","params":${distinctKeys(0, 99_000)}}]}`,
+      );
+      const leavePaused = async () => {
+        const { json } = await load.call('start', 'worker', 'POST', '/runs', {
+          agent_name: 'busy',
+          owner_id: 'alice',
+        });
+        await load.call('pause', 'worker', 'POST', `/runs/${json.run_id}/pauses`, pause);
+      };
+      await Promise.all(times(5, leavePaused));
+      load.durationMs += now() - load.from;
+      await load.lanes(5, (lane) =>
+        lane > 0 ? lifecycle(load, pause) : load.call('inbox', 'owner', 'GET', '/pending'),
+      );
+    },
+  },
   'append-objects': appends('8 MiB appends of `[{},…]`', () =>
     times(8, () => `{"result":${emptyObjects(MIB - SLACK_BYTES)}}`),
   ),

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Work that held the event loop for `afterMs` or more is followed by a rest `times` as long. Alone, a tenant rests only to let a newcomer in. */
-const REST = { inCompany: { afterMs: 4, times: 2 }, alone: { afterMs: 25, times: 0.25 } };
+const REST = { inCompany: { afterMs: 4, times: 3 }, alone: { afterMs: 25, times: 0.25 } };
+const LONGEST_REST_MS = 1_000;
 /** A tenant counts as present for this long after a request. It covers the time between a worker's heartbeats. */
 const PRESENT_MS = 6_000;
 
@@ -28,7 +29,7 @@ class LoopShare {
     const charged = new Promise((resolve) => process.nextTick(resolve)).then(async () => {
       const tookMs = performance.now() - began;
       const { afterMs, times } = REST[this.hasCompany(tenant) ? 'inCompany' : 'alone'];
-      if (tookMs >= afterMs) await sleep(tookMs * times);
+      if (tookMs >= afterMs) await sleep(Math.min(tookMs * times, LONGEST_REST_MS));
       this.rests.delete(tenant);
     });
     this.rests.set(tenant, charged);

@@ -12,14 +12,15 @@ export const SHARED_WRITE_BYTES = 256 * 1024;
 const MAX_CALLERS = { total: 10_000, perTenant: 2_000 };
 
 export interface TenantQueries extends Transactional {
-  /** Several statements in one turn, for work that holds a large result of one while it makes the next. */
+  /** Makes statements only once it is the tenant's turn, and keeps the turn between them. It is for large ones, and large results. */
   together<Result>(work: (queries: Queries) => Promise<Result>): Promise<Result>;
 }
 
-/** One kind of work on the database. Tenants take turns at its connections, and no one of them gets them all. */
+/** One kind of work on the database. Tenants take turns at its connections, and one gets three quarters of them, or half while others are active. */
 export class Lane {
   private readonly callers = new Quota(MAX_CALLERS);
   private readonly ofTenant: KeyedLimiter;
+  private readonly ofTenantInCompany: KeyedLimiter;
   private readonly ofAll: FairLimiter;
 
   constructor(
@@ -29,6 +30,7 @@ export class Lane {
   ) {
     const size = Math.max(1, Math.floor(poolSize * SHARE));
     this.ofTenant = new KeyedLimiter(Math.max(1, Math.floor(size * 0.75)), waitMs);
+    this.ofTenantInCompany = new KeyedLimiter(Math.ceil(size / 2), waitMs);
     this.ofAll = new FairLimiter(size, waitMs);
   }
 
@@ -42,13 +44,18 @@ export class Lane {
 
   private async run<Result>(tenant: unknown, work: () => Promise<Result>): Promise<Result> {
     if (!this.callers.take(tenant)) throw new UnavailableError();
+    const inTurn = async () => {
+      // Sending a large statement is work too.
+      await loopShare.enter(tenant);
+      const result = await this.ofAll.run(tenant, work);
+      // It keeps its place meanwhile, so that results do not pile up in memory.
+      await loopShare.enter(tenant);
+      return result;
+    };
     try {
-      return await this.ofTenant.run(tenant, async () => {
-        const result = await this.ofAll.run(tenant, work);
-        // It keeps its place meanwhile, so that results do not pile up in memory.
-        await loopShare.enter(tenant);
-        return result;
-      });
+      return await this.ofTenant.run(tenant, () =>
+        loopShare.hasCompany(tenant) ? this.ofTenantInCompany.run(tenant, inTurn) : inTurn(),
+      );
     } finally {
       this.callers.give(tenant);
     }

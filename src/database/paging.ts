@@ -58,6 +58,8 @@ export interface Listing<Row, Item> {
   /** At most `limit` rows after the keyset, through `cutByBytes`. */
   fetch: (after: Keyset | undefined, limit: number) => Promise<(Row & Measured)[]>;
   keysetOf: (row: Row) => Keyset;
+  /** What a row counts for besides its bytes. */
+  extraWeight?: (row: Row) => number;
   /** Whether the query gave up looking at this row. The page ends with it, however short. */
   endsScan?: (row: Row) => boolean;
   /** Undefined leaves the row out. */
@@ -82,7 +84,7 @@ export async function readPage<Row, Item>(
       after = listing.keysetOf(row);
       if (item !== undefined) {
         items.push(item);
-        bytes += row.bytes;
+        bytes += row.bytes + (listing.extraWeight?.(row) ?? 0);
       }
       if (listing.endsScan?.(row)) return { items, next_cursor: encodeKeyset(after) };
     }

@@ -91,6 +91,12 @@ export function parseJson(text: string, limits: JsonLimits = ANY_SIZE): Json {
   return inexact.length > 0 ? parseExactly(text, inexact) : value;
 }
 
+/** For what `stringifyJson` wrote, which needs no checks. */
+export function parseOwnJson(text: string): Json {
+  const { inexact } = scan(text, ANY_SIZE);
+  return inexact.length > 0 ? parseExactly(text, inexact) : (JSON.parse(text) as Json);
+}
+
 export type Span = [start: number, end: number];
 
 function parseExactly(text: string, numbers: Span[]): Json {

@@ -1,7 +1,7 @@
 import { mergeMap, Observable, takeWhile, type Subscriber } from 'rxjs';
 import type { AccessRecheck, Rechecked } from '../access/access-recheck.js';
 import { RunNotFoundError, UnavailableError } from '../domain/errors.js';
-import { parseJson } from '../domain/json.js';
+import { parseOwnJson } from '../domain/json.js';
 import { MIB } from '../domain/limits.js';
 import type { Audience } from '../pauses/rules/audience.js';
 import type { FailureLog } from '../telemetry/failure-log.js';
@@ -92,7 +92,7 @@ export class Follower<Data = unknown, Id = Cursor> extends Following<Data, Id> i
   }
 
   get items$(): Observable<FeedItem<Data, Id>> {
-    const toEvent = ({ id, json }: Entry) => ({ type: 'event', cursor: id, data: parseJson(json) });
+    const toEvent = ({ id, json }: Entry) => ({ type: 'event', cursor: id, data: parseOwnJson(json) });
     return this.messages$.pipe(
       mergeMap(
         (message) =>

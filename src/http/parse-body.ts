@@ -28,7 +28,14 @@ export function heapFor(bytes: number): number {
 export async function parseBody(bytes: Buffer, tenant: unknown): Promise<Json> {
   try {
     const text = utf8.decode(bytes);
-    return parseIfFew(text) ?? (await parseAroundCheckpoint(text, tenant));
+    const few = parseIfFew(text);
+    if (few !== undefined) return few;
+    const rest = () => nextTick().then(() => loopShare.enter(tenant));
+    await rest();
+    const body = await parseAroundCheckpoint(text, rest);
+    // Checking so many values takes as long again.
+    await rest();
+    return body;
   } catch (error) {
     if (error instanceof RunfeedError) throw error;
     if (error instanceof RangeError) {
@@ -51,8 +58,7 @@ function parseIfFew(text: string): Json | undefined {
   }
 }
 
-async function parseAroundCheckpoint(text: string, tenant: unknown): Promise<Json> {
-  const rest = () => nextTick().then(() => loopShare.enter(tenant));
+async function parseAroundCheckpoint(text: string, rest: () => Promise<void>): Promise<Json> {
   const found =
     text.includes('"checkpoint"') && (await locateMember(text, 'checkpoint', JSON_LIMITS.depth, rest));
   if (!found) return parseJson(text, JSON_LIMITS);

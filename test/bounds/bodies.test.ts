@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { parseJson } from '../../src/domain/json.js';
 import { locateMember } from '../../src/http/locate-member.js';
 import { RunStore } from '../../src/index.js';
-import { outcome } from '../support/api.js';
+import { approval, outcome } from '../support/api.js';
 import { useService } from '../support/service.js';
 import { range } from '../support/until.js';
 
@@ -97,3 +97,18 @@ test.each([
     expect((await send(fewer)).body.detail).toMatch(/^unknown is not known/);
   },
 );
+
+test('a page of pauses ends sooner where they hold many objects than where they hold as much text', async () => {
+  async function firstPages(subject, value) {
+    const owner = await service.root.issue({ subject });
+    const pause = approval({ tool_calls: [{ id: 'c1', name: 'refund', params: { value } }] });
+    for (let count = 0; count < 3; count++) await owner.pause(await owner.startRun(), pause);
+    const { items, next_cursor } = await owner.ok('GET', '/pending');
+    return [
+      items.length,
+      next_cursor && (await owner.ok('GET', `/pending?cursor=${next_cursor}`)).items.length,
+    ];
+  }
+  expect(await firstPages('writer', 'x'.repeat(210_000))).toEqual([3, null]);
+  expect(await firstPages('builder', Array(70_000).fill({}))).toEqual([2, 1]);
+});

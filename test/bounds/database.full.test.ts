@@ -17,6 +17,7 @@ beforeEach(async () => {
 
 test("one tenant's stuck reads and writes leave connections for another's, and for its own appends and answers", async () => {
   const neighbour = await service.root.issue({ tenant_id: 'neighbour' });
+  await neighbour.startRun();
   const lockedRuns = await Promise.all(range(20).map(() => noisy.startRun()));
   const holder = await keep(connect(database.url));
   for (const runId of lockedRuns) await holder.lockRun(runId);
@@ -32,7 +33,7 @@ test("one tenant's stuck reads and writes leave connections for another's, and f
     noisy.get(`/runs/${runId}/events`),
     noisy.post(`/runs/${runId}/cancel`),
   ]);
-  await until(async () => (await admin.lockWaits()) === 6);
+  await until(async () => (await admin.lockWaits()) === 4);
   for (const api of [neighbour, noisy]) {
     const runId = await api.startRun();
     await api.append(runId, delta('x'));
@@ -42,7 +43,7 @@ test("one tenant's stuck reads and writes leave connections for another's, and f
   const runId = await neighbour.startRun();
   await neighbour.ok('POST', `/runs/${runId}/cancel`);
   expect(await neighbour.history(runId)).toHaveLength(2);
-  expect(await admin.lockWaits()).toBe(6);
+  expect(await admin.lockWaits()).toBe(4);
 
   await holder.sql('ROLLBACK');
   expect(new Set((await Promise.all(stuck)).map(outcome))).toEqual(new Set(['200']));

@@ -26,7 +26,7 @@ test.each([
     'leases',
     'run.error',
     () => undefined,
-    "WITH up AS (UPDATE runfeed.uptime SET up_since = now() - interval '1 h') UPDATE runfeed.runs SET lease_s = 1 WHERE id = ANY($1)",
+    "WITH up AS (UPDATE runfeed.uptime SET up_since = now() - interval '1 h') UPDATE runfeed.runs SET lease_s = 1, seen_at = now() - interval '1 h' WHERE id = ANY($1)",
   ],
 ])(
   "of %s that fall due together, one tenant's hundreds do not stand before another's one",

@@ -137,7 +137,7 @@ describe("between a pause's expiry and its sweep", () => {
     return keep(Object.assign(client, { stop: () => client.end() }));
   }
 
-  /** The sweep takes the oldest first, so an older pause that cannot be closed holds it up. Returns `isSwept`. */
+  /** The sweep closes both in one commit, so an older pause that cannot be closed holds it up. Returns `isSwept`. */
   async function expireUnswept({ pauseId }) {
     const older = await (await newTeam(service)).paused();
     const database = await connect();
@@ -155,7 +155,7 @@ describe("between a pause's expiry and its sweep", () => {
   }
 
   it('says that an answer came too late', async () => {
-    const pause = await team.paused();
+    const pause = await team.paused(approval({ expires_in_s: 600 }));
     const page = await open(pause.address);
     await armed(page, 'Approve');
     const isSwept = await expireUnswept(pause);
@@ -167,7 +167,7 @@ describe("between a pause's expiry and its sweep", () => {
   });
 
   it('shows the outcome to somebody who follows a link', async () => {
-    const pause = await team.paused();
+    const pause = await team.paused(approval({ expires_in_s: 600 }));
     const isSwept = await expireUnswept(pause);
     await sees(pausePanel(await open(pause.address)), 'Expired');
     expect(await isSwept()).toBe(false);

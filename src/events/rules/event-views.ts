@@ -1,5 +1,5 @@
 /** The one projection of an event, for history, live feeds and the library. */
-import { JsonText, parseJson, stringifyJson, type JsonObject } from '../../domain/json.js';
+import { JsonText, parseOwnJson, stringifyJson, type JsonObject } from '../../domain/json.js';
 import type { Audience } from '../../pauses/rules/audience.js';
 import { pendingPause } from '../../pauses/rules/pause-views.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
@@ -46,7 +46,7 @@ export function withData(
   json: string,
   asText = false,
 ): EventView {
-  const data = asText ? new JsonText(json) : parseJson(json);
+  const data = asText ? new JsonText(json) : parseOwnJson(json);
   return { sequence_index, event_type, created_at, correlation_id, data: data as JsonObject };
 }
 

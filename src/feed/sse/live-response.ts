@@ -4,7 +4,7 @@ import type { Request, Response } from 'express';
 import { noop, type Observable } from 'rxjs';
 import { Caller } from '../../access/caller.js';
 import { InternalError } from '../../domain/errors.js';
-import { parseJson, stringifyJson } from '../../domain/json.js';
+import { parseOwnJson, stringifyJson } from '../../domain/json.js';
 import { Batch } from '../batch.js';
 import { Follower } from '../follower.js';
 import type { Following } from '../following.js';
@@ -133,7 +133,7 @@ function send(
 function reshape({ entries, position }: Batch, present: NonNullable<Present>): Batch {
   const presented = entries.map(({ id, json }) => ({
     id,
-    json: stringifyJson(present(parseJson(json) as never) ?? null),
+    json: stringifyJson(present(parseOwnJson(json) as never) ?? null),
   }));
   return new Batch(presented, position);
 }

@@ -10,6 +10,7 @@ import type { StoredRun } from '../../runs/run.entity.js';
 import type { Page, PageQuery } from '../../wire.js';
 import type { RunState } from '../results.js';
 import {
+  extraWeight,
   IS_ACTIVE_PAUSE,
   PAUSE_BYTES,
   PAUSE_COLUMNS,
@@ -76,6 +77,7 @@ export class PauseQueries {
           .reading(tenant)
           .rows(cutByBytes(following(after?.position ?? -1, limit), 'pause_sequence_index')),
       keysetOf: (row) => ({ position: row.pause_sequence_index, id: row.pause_id }),
+      extraWeight,
       toItem: (row) =>
         toItem(
           toPause(

@@ -12,6 +12,7 @@ import type { StoredPause } from '../../pauses/rules/stored-pause.js';
 import type { StoredRun } from '../../runs/run.entity.js';
 import type { InboxQuery, Page, PageQuery, Run, RunsQuery } from '../../wire.js';
 import {
+  extraWeight,
   IS_ACTIVE_PAUSE,
   PAUSE_BYTES,
   PAUSE_COLUMNS,
@@ -142,6 +143,7 @@ export class RunLists {
           return this.database.reading(tenant).rows(cutByBytes(measure(runs), order));
         },
         keysetOf: (row) => ({ position: row[list.time].getTime(), id: row.id }),
+        extraWeight: (row) => ('pause_id' in row ? extraWeight(row as MaybePauseRow) : 0),
         endsScan: (row) => row.ends_scan,
         toItem: async (row) => (row.is_match && (await isAllowed(reach, row)) ? toItem(row) : undefined),
       },

@@ -1,5 +1,5 @@
 import { raw } from 'sql-template-tag';
-import { parseJson, stringifyJson } from '../../domain/json.js';
+import { parseOwnJson, stringifyJson } from '../../domain/json.js';
 import { PauseEntity } from '../../pauses/pause.entity.js';
 import type { PauseAnswer, PauseContent, StoredPause } from '../../pauses/rules/stored-pause.js';
 
@@ -36,11 +36,17 @@ export function toPause(row: PauseRow): StoredPause {
   }
   const { id, content, answer, ...others } = fields as Fields;
   return {
-    ...(parseJson(content) as unknown as PauseContent),
+    ...(parseOwnJson(content) as unknown as PauseContent),
     ...others,
     pause_id: id,
-    answer: parseJson(answer ?? '{}') as PauseAnswer,
+    answer: parseOwnJson(answer ?? '{}') as PauseAnswer,
   };
+}
+
+/** What a pause counts for in a page besides its bytes. An object, a list or a key takes as long to handle as 30 bytes of text. */
+export function extraWeight(row: MaybePauseRow): number {
+  const text = row.pause_id === null ? '' : row.pause_content + (row.pause_answer ?? '');
+  return text.length < 32 * 1024 ? 0 : 30 * (text.match(/[:{[]/g)?.length ?? 0);
 }
 
 export function toOptionalPause(row: MaybePauseRow): StoredPause | undefined {

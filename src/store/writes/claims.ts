@@ -10,7 +10,7 @@ import {
   RunNotFoundError,
   RunNotRunningError,
 } from '../../domain/errors.js';
-import { parseJson, stringifyJson } from '../../domain/json.js';
+import { parseOwnJson, stringifyJson } from '../../domain/json.js';
 import { assertNotGuest, isGuest } from '../../domain/reach.js';
 import type { StoredTenant } from '../../domain/tenant-scope.js';
 import { claimRun } from '../../pauses/rules/pause-transitions.js';
@@ -128,6 +128,6 @@ function ignoreLostRace(error: unknown): null {
 
 /** A claim is made with its checkpoint still as text. */
 export function forCaller(claim: Claim | null, { asText }: TextOptions): Claim | null {
-  if (claim && !asText) claim.pause.checkpoint = parseJson(stringifyJson(claim.pause.checkpoint));
+  if (claim && !asText) claim.pause.checkpoint = parseOwnJson(stringifyJson(claim.pause.checkpoint));
   return claim;
 }

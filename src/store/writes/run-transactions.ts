@@ -133,19 +133,30 @@ export class RunTransactions {
   }
 
   private async saveShared(change: Change): Promise<boolean> {
-    const encoded = encodeChange(change);
-    const tenant = change.after.run.tenant as StoredTenant;
-    const saving =
-      encoded.bytes > SHARED_WRITE_BYTES
-        ? saveRuns(this.database.writing(tenant), [encoded]).then(([only]) => only)
-        : this.saves.add(tenant, encoded, encoded.bytes);
+    const { run, checkpoint = '', events } = change.after;
+    const tenant = run.tenant as StoredTenant;
+    const isLarge =
+      events.reduce((sum, { json }) => sum + json.length, checkpoint.length) > SHARED_WRITE_BYTES;
+    const saving = isLarge ? this.saveAlone(tenant, change) : this.saveWithOthers(tenant, change);
     const version = await saving.catch((error: unknown) => {
       if (!hasRolledBack(error)) throw error;
     });
     if (!version) return false;
     this.announcement(change)();
-    this.savedRuns.keep(change.after, version);
+    if (!isLarge) this.savedRuns.keep(change.after, version);
     return true;
+  }
+
+  private saveWithOthers(tenant: StoredTenant, change: Change): Promise<string | undefined> {
+    const encoded = encodeChange(change);
+    return this.saves.add(tenant, encoded, encoded.bytes);
+  }
+
+  private async saveAlone(tenant: StoredTenant, change: Change): Promise<string | undefined> {
+    const [version] = await this.database
+      .writing(tenant)
+      .together((queries) => saveRuns(queries, [encodeChange(change)]));
+    return version;
   }
 
   private applyLocked(target: Target, lock: Lock, transition: Transition, ofDescendants?: Transition) {

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import { parseJson, stringifyJson } from '../../domain/json.js';
+import { parseOwnJson, stringifyJson } from '../../domain/json.js';
 import { MIB } from '../../domain/limits.js';
 import type { LoggedEvent } from '../../events/rules/stored-events.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
@@ -59,7 +59,7 @@ export class SavedRuns {
     const { run, pause, checkpoint, version } = saved;
     return {
       run,
-      pause: pause === undefined ? undefined : (parseJson(pause) as unknown as StoredPause),
+      pause: pause === undefined ? undefined : (parseOwnJson(pause) as unknown as StoredPause),
       checkpoint,
       events: [],
       now: now > run.updated_at ? now : run.updated_at,
