@@ -45,7 +45,8 @@ test.each([
       );
       return rows.length === runIds.length && rows;
     });
-    expect(ended.findIndex(({ tenant }) => tenant === 'quiet')).toBeLessThan(100);
+    // It is in the first batch of a hundred, which runs beside the second.
+    expect(ended.findIndex(({ tenant }) => tenant === 'quiet')).toBeLessThan(200);
   },
 );
 
@@ -83,4 +84,24 @@ test('a slow loop over a long feed holds a few pages of it', async () => {
     await sleep(100);
   }
   expect(readLog.mock.calls.length).toBeLessThanOrEqual(2);
+});
+
+test('a waiting worker gets its run from behind hundreds that it does not reach', async () => {
+  async function queue(owner_id) {
+    const runId = await startRun('crowded', { owner_id });
+    const { pause_id } = await store.pause('crowded', runId, { kind: 'paused' }, as);
+    await store.resume('crowded', runId, { expected_pause_id: pause_id }, as);
+    return runId;
+  }
+  const own = await queue('maya');
+  await Promise.all(range(150).map(() => queue('others')));
+  const claim = () =>
+    store.claimNext(
+      'crowded',
+      { agent_name: 'billing', wait_s: 30 },
+      { ...as, reach: { readers: ['user:maya'] } },
+    );
+  expect((await claim()).run.run_id).toBe(own);
+  const [claimed, next] = await Promise.all([claim(), sleep(100).then(() => queue('maya'))]);
+  expect(claimed.run.run_id).toBe(next);
 });

@@ -65,6 +65,14 @@ describe('among 20,000 runs', () => {
     await service.sql('ANALYZE runfeed.runs, runfeed.run_readers, runfeed.pauses');
   });
 
+  test('the query that claims share passes over few of the runs that a worker does not reach', async () => {
+    const stranger = await service.root.issue({ tenant_id: 'many', subject: 'stranger' });
+    const [look] = await statementsOf(/is_sure/, () =>
+      stranger.ok('POST', '/claims', { agent_name: 'agent' }),
+    );
+    expect(await rowsTouched(look)).toBeLessThan(350);
+  });
+
   test('an append touches only its own run, though its plan is older than they are', async () => {
     await service.sql(`UPDATE runfeed.runs SET status = 'running' WHERE status = 'queued'`);
     const runId = await service.root.startRun({ tenant_id: 'many' });

@@ -17,8 +17,17 @@ export function queueKey(queue: Queue): string {
   return queue.reach.allows ? crypto.randomUUID() : JSON.stringify(queue);
 }
 
-/** The queues that hold a run, each with its newest one, in one query. A reach's `allows` is not applied. */
-export async function newestQueued(queries: Queries, queues: Queue[]): Promise<Map<Queue, string>> {
+/** All tenants share the query, so it passes over no more than this many of a queue's runs that the caller does not reach. */
+const MAX_SCANNED = 100;
+
+export interface Newest {
+  runId: string;
+  /** False if the search gave up at this run, or the reach has an `allows`, which is not applied. */
+  isSure: boolean;
+}
+
+/** The queues that may hold a run, each with its newest one, in one query. */
+export async function newestQueued(queries: Queries, queues: Queue[]): Promise<Map<Queue, Newest>> {
   const wanted = queues.map(({ tenant, agentName, reach }, place) => ({
     place,
     tenant: tenantOrNull(tenant),
@@ -27,15 +36,22 @@ export async function newestQueued(queries: Queries, queues: Queue[]): Promise<M
     run_id: reach.runId,
   }));
   const newest = (ofTenant: Sql) => sql`(
-    SELECT r.id FROM runfeed.runs r
-    WHERE r.status = 'queued' AND r.agent_name = q.agent_name AND ${ofTenant} AND (q.run_id IS NULL OR r.id = q.run_id)
+    SELECT r.id, r.place < ${MAX_SCANNED} AS is_sure FROM (
+      SELECT r.id, row_number() OVER (ORDER BY r.status_at DESC ROWS UNBOUNDED PRECEDING) AS place FROM runfeed.runs r
+      WHERE r.status = 'queued' AND r.agent_name = q.agent_name AND ${ofTenant} ORDER BY r.status_at DESC
+    ) r
+    WHERE r.place = ${MAX_SCANNED} OR (q.run_id IS NULL OR r.id = q.run_id)
       AND (q.readers IS NULL OR EXISTS (SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(q.readers) AND NOT x.is_guest OFFSET 0))
-    ORDER BY r.status_at DESC LIMIT 1
+    LIMIT 1
   )`;
-  const rows = await queries.rows<{ place: number; newest: string | null }>(sql`
-    SELECT q.place, CASE WHEN q.tenant IS NULL THEN ${newest(sql`true`)} ELSE ${newest(sql`r.tenant = q.tenant`)} END AS newest
-    FROM json_to_recordset(${JSON.stringify(wanted)}::text::json) q (place integer, tenant text, agent_name text, readers text[], run_id uuid)`);
+  const rows = await queries.rows<{ place: number; id: string; is_sure: boolean }>(sql`
+    SELECT q.place, found.*
+    FROM json_to_recordset(${JSON.stringify(wanted)}::text::json) q (place integer, tenant text, agent_name text, readers text[], run_id uuid),
+      LATERAL (${newest(sql`q.tenant IS NULL`)} UNION ALL ${newest(sql`r.tenant = q.tenant`)}) found`);
   return new Map(
-    rows.flatMap((row) => (row.newest === null ? [] : [[queues[row.place] as Queue, row.newest]])),
+    rows.map(({ place, id, is_sure }) => {
+      const queue = queues[place] as Queue;
+      return [queue, { runId: id, isSure: is_sure && !queue.reach.allows }];
+    }),
   );
 }

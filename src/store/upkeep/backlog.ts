@@ -21,6 +21,10 @@ export class Backlog {
   /** The ids of a batch of runs that met a condition on `r` a while ago. */
   async take(isDue: Sql): Promise<string[]> {
     if (this.runs.isEmpty || performance.now() > this.listAt) await this.list(isDue);
+    return this.takeListed();
+  }
+
+  takeListed(): string[] {
     return takeBatch(() => this.runs.take());
   }
 

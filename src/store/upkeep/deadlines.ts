@@ -28,13 +28,13 @@ export class Deadlines {
     this.backlogs = { pauses: new Backlog(database), leases: new Backlog(database) };
   }
 
-  /** Expires one batch of pauses. Returns whether there may be more. */
+  /** Expires some pauses. Returns whether there may be more. */
   expirePauses(): Promise<boolean> {
     const overdue = sql`r.id IN (SELECT run_id FROM runfeed.pauses WHERE outcome IS NULL AND expires_at <= now())`;
-    return this.changeSome(this.backlogs.pauses, overdue, expireIfDue, sql`true`);
+    return this.changeSome(this.backlogs.pauses, overdue, (ids) => this.change(ids, expireIfDue));
   }
 
-  /** Ends one batch of runs whose lease has run out. Returns whether there may be more. */
+  /** Ends some runs whose lease has run out. Returns whether there may be more. */
   async endLostRuns(): Promise<boolean> {
     const isLeased = sql`r.status = 'running' AND r.lease_s IS NOT NULL`;
     const outageS = this.wasAway ? OUTAGE_S.afterBeingAway : OUTAGE_S.otherwise;
@@ -53,24 +53,28 @@ export class Deadlines {
       ${isLeased} AND greatest(r.seen_at, ${uptime.up_since}::timestamptz) < ${leaseBegan} AND (
         SELECT created_at FROM runfeed.event_chunks WHERE run_id = r.id AND left(lines, 4) <> 'run.' ORDER BY last_index DESC LIMIT 1
       ) >= ${leaseBegan} IS NOT TRUE`;
-    return this.changeSome(this.backlogs.leases, lost, loseWorker, lost);
+    return this.changeSome(this.backlogs.leases, lost, (ids) => this.change(ids, loseWorker, lost));
   }
 
-  /** @param isStillDue is asked once the runs are locked, as an append may have committed just before that. */
+  /** Two batches, so that one is worked out while the database has the other. */
   private async changeSome(
     backlog: Backlog,
     isDue: Sql,
-    transition: Transition,
-    isStillDue: Sql,
+    change: (ids: string[]) => Promise<boolean>,
   ): Promise<boolean> {
-    const ids = await backlog.take(isDue);
-    if (ids.length === 0) return false;
-    const changed = await this.transactions.commit(this.database, async (session, save) => {
+    const first = await backlog.take(isDue);
+    if (first.length === 0) return false;
+    const batches = backlog.isEmpty ? [first] : [first, backlog.takeListed()];
+    return (await Promise.all(batches.map(change))).includes(true) || !backlog.isEmpty;
+  }
+
+  /** Says whether any changed. `isStillDue` is asked once they are locked, as an append may have committed just before that. */
+  private change(ids: string[], transition: Transition, isStillDue?: Sql): Promise<boolean> {
+    return this.transactions.commit(this.database, async (session, save) => {
       const runs = await lockRuns(session, sql`r.id = ANY(${ids}::uuid[])`, 'skip', isStillDue);
       const changes = runs.map((before) => ({ before, after: transition(before) }));
       await save(changes);
       return changes.some(({ before, after }) => before !== after);
     });
-    return changed || !backlog.isEmpty;
   }
 }

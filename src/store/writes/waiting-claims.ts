@@ -12,12 +12,12 @@ import { FailureLog } from '../../telemetry/failure-log.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import type { Claim } from '../../wire.js';
 import { ChangeBus } from '../change-bus.js';
-import { newestQueued, type Queue } from '../reads/claimable.js';
+import { newestQueued, type Newest, type Queue } from '../reads/claimable.js';
 import { RunQueries } from '../reads/run-queries.js';
 
 const MAX_WAITING = { total: 10_000, perTenant: 2_000 };
 
-/** How soon a line whose rule is code tries an unchanged queue again. */
+/** How soon a line tries an unchanged queue again, where it may not reach the runs. */
 const RETRY_MS = 1_000;
 
 /** A run's id, or the queue of an agent. */
@@ -146,7 +146,7 @@ export class WaitingClaims implements BeforeApplicationShutdown {
         const ready =
           typeof awaited === 'string'
             ? !isPaused(heads?.get(awaited)?.status ?? 'error')
-            : isWorthTrying(line, awaited, newest?.get(awaited));
+            : isWorthTrying(line, newest?.get(awaited));
         if (ready) wake(line);
       }
       this.failing.reset();
@@ -161,11 +161,11 @@ function wake(line: Line): void {
   if (!line.queue.wake()) line.hasMissedNews = true;
 }
 
-/** SQL cannot tell whether a rule written as code allows a run, so a run that it refused must not keep waking its line. */
-function isWorthTrying(line: Line, { reach }: Queue, newest: string | undefined): boolean {
+/** A run that the line turned out not to reach must not keep waking it. */
+function isWorthTrying(line: Line, newest: Newest | undefined): boolean {
   if (newest === undefined) return false;
-  if (reach.allows && line.tried?.newest === newest && performance.now() - line.tried.at < RETRY_MS)
+  if (!newest.isSure && line.tried?.newest === newest.runId && performance.now() - line.tried.at < RETRY_MS)
     return false;
-  line.tried = { newest, at: performance.now() };
+  line.tried = { newest: newest.runId, at: performance.now() };
   return true;
 }
