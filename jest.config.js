@@ -1,6 +1,8 @@
 // With a PostgreSQL to test on, the suite also runs *.full.test.ts: what needs real locks, other programs or a browser.
 const isFull = Boolean(process.env.TEST_DATABASE_URL);
-// *.slow.test.ts start whole processes or move many megabytes. `npm run test:slow` runs them on the embedded database.
+// *.slow.test.ts start whole processes, move many megabytes, wait out timeouts or play many generated cases.
+// `npm run test:slow` runs them on the embedded database.
+// The script's V8 flags save a fifth of the time: each file would otherwise optimise the embedded database's code afresh.
 
 export default {
   roots: ['test'],
