@@ -17,9 +17,9 @@ export class Quota {
     return true;
   }
 
-  /** Waits until the amount fits. One that never could takes the tenant's whole share. Gives what it took, or nothing once the time is up. */
+  /** Waits until the amount fits. The largest count as three quarters of a share, so that small ones neither starve them nor wait for them. Gives what it took, or nothing once the time is up. */
   async takeInTurn(tenant: unknown, wanted: number, timeoutMs: number): Promise<number | undefined> {
-    const amount = Math.floor(Math.min(wanted, this.limits.perTenant));
+    const amount = Math.floor(Math.min(wanted, this.limits.perTenant * 0.75));
     const deadline = performance.now() + timeoutMs;
     while (!this.take(tenant, amount))
       if (!(await this.waiting.wait(tenant, { timeoutMs: deadline - performance.now() }))) return undefined;

@@ -9,7 +9,7 @@ import { Quota } from '../concurrency/quota.js';
 import { TickBudget } from '../concurrency/tick-budget.js';
 import { InvalidArgumentError, TooLargeError, UnavailableError } from '../domain/errors.js';
 import { LIMITS, MIB } from '../domain/limits.js';
-import { whenOver } from './when-over.js';
+import { whenHandled } from './when-over.js';
 
 /** Small bodies are always read, so that a flood of large ones cannot keep an approval out. */
 const SMALL_BYTES = 32 * 1024;
@@ -61,7 +61,7 @@ function paceReading(request: Request, rest: (bytes: number) => Promise<void>): 
     .resume();
 }
 
-/** Counts the request's bytes as held until its response is over, and rejects if they are too many. */
+/** Counts the request's bytes as held until it has been handled, and rejects if they are too many. */
 function overBudget(request: Request, response: ServerResponse): Promise<never> {
   return new Promise((_, reject) => {
     const tenant = Caller.tenantKeyOf(request);
@@ -74,7 +74,7 @@ function overBudget(request: Request, response: ServerResponse): Promise<never> 
     };
     request.on('data', hold);
     paceReading(request, (bytes) => spend(tenant, bytes / 4));
-    whenOver(response, () => {
+    whenHandled(response, () => {
       request.off('data', hold);
       heldBytes.give(tenant, held);
     });

@@ -10,7 +10,7 @@ import { declaredLength, readBytes, spend, TOO_MANY } from './body-bytes.js';
 import { isForBuiltInRoute } from './built-in-route.js';
 import { heapFor, parseBody } from './parse-body.js';
 import { sendProblem } from './problem.js';
-import { whenOver } from './when-over.js';
+import { whenHandled } from './when-over.js';
 
 const JSON_TYPE = /^application\/(?:[\w.-]+\+)?json\s*(?:;\s*charset="?utf-?8"?\s*)?;?$/i;
 const { heap_size_limit: heapBytes } = getHeapStatistics();
@@ -48,7 +48,7 @@ export async function readBody(request: Request, response: ServerResponse): Prom
   if (bytes.length > REQUEST_COST_BYTES) {
     const room = await parsed.takeInTurn(tenant, heapFor(bytes.length), WAIT_FOR_HEAP_MS);
     if (room === undefined) throw new UnavailableError(TOO_MANY);
-    whenOver(response, () => parsed.give(tenant, room));
+    whenHandled(response, () => parsed.give(tenant, room));
   }
   await spend(tenant, bytes.length + REQUEST_COST_BYTES);
   if (bytes.length > HEAVY_BYTES) await loopShare.enter(tenant);

@@ -1,6 +1,9 @@
 import type { ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 
+/** A response whose connection has gone emits nothing when it is ended. */
+const LOOK = { everyMs: 100, times: 300 };
+
 /** Calls back once, when the response has been sent or never will be. */
 export function whenOver(response: ServerResponse, callback: () => void): void {
   const { socket } = response.req;
@@ -16,6 +19,15 @@ export function whenOver(response: ServerResponse, callback: () => void): void {
   response.on('close', over);
   // A pipelined response never closes if its connection goes first.
   if (!response.socket) queuedOn(socket).add(over);
+}
+
+/** As `whenOver`, but a handler whose client has gone still holds its body, and gets a while to finish. */
+export function whenHandled(response: ServerResponse, callback: () => void): void {
+  const check = (looksLeft: number) => {
+    if (response.writableEnded || looksLeft === 0) callback();
+    else setTimeout(check, LOOK.everyMs, looksLeft - 1).unref();
+  };
+  whenOver(response, () => check(LOOK.times));
 }
 
 const waitingOn = new WeakMap<Socket, Set<() => void>>();

@@ -17,7 +17,6 @@ beforeEach(async () => {
 
 test("one tenant's stuck reads and writes leave connections for another's, and for its own appends and answers", async () => {
   const neighbour = await service.root.issue({ tenant_id: 'neighbour' });
-  await neighbour.startRun();
   const lockedRuns = await Promise.all(range(20).map(() => noisy.startRun()));
   const holder = await keep(connect(database.url));
   for (const runId of lockedRuns) await holder.lockRun(runId);
@@ -29,6 +28,7 @@ test("one tenant's stuck reads and writes leave connections for another's, and f
   await admin.sql(`CREATE FUNCTION runfeed.read_events(${signature}) RETURNS ${result} LANGUAGE sql AS $$
     SELECT FROM runfeed.runs WHERE id = of_run FOR SHARE; SELECT * FROM runfeed.read_events_now(${names}) $$`);
 
+  await neighbour.ok('GET', '/me');
   const stuck = lockedRuns.flatMap((runId) => [
     noisy.get(`/runs/${runId}/events`),
     noisy.post(`/runs/${runId}/cancel`),
@@ -56,7 +56,7 @@ test('erasing a long run reads each index entry about once, even while a snapsho
   await admin.sql(`
     INSERT INTO runfeed.event_chunks (run_id, first_index, last_index, created_at, lines) SELECT '${runId}', n, n, now(), 'x' ${series};
     INSERT INTO runfeed.receipts SELECT '${runId}', decode(md5(n::text), 'hex'), '', false, '{}' ${series};
-    INSERT INTO runfeed.activity (run_id, sequence_index, tenant, event_type) SELECT '${runId}', n, 'acme', 'run.paused' ${series};
+    INSERT INTO runfeed.activity (run_id, sequence_index, tenant, event_type, position) SELECT '${runId}', n, 'acme', 'run.paused', n + 100 ${series};
     INSERT INTO runfeed.pauses (id, run_id, sequence_index, kind, content, checkpoint, exclude_owner, owner_at_pause, created_at)
     SELECT gen_random_uuid(), '${runId}', n, 'paused', '{}', 'null', false, 'owner', now() ${series}`);
   const dump = await keep(connect(database.url));

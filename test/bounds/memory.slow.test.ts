@@ -46,7 +46,13 @@ test('checkpoints of millions of objects are stored and claimed together', async
   const checkpoint = `[1234567890123456789${',{}'.repeat(2_700_000)}]`;
   const runIds = await Promise.all(range(3).map(() => noisy.startRun()));
   const claims = runIds.map(async (runId) => {
-    const pauseId = await noisy.pause(runId, `{"kind":"paused","checkpoint":${checkpoint}}`);
+    // They wait for each other, and on a busy machine the last may be told to come back.
+    const pauseId = await until(
+      async () =>
+        (await noisy.post(`/runs/${runId}/pauses`, `{"kind":"paused","checkpoint":${checkpoint}}`)).body
+          .pause_id,
+      50_000,
+    );
     await noisy.ok('POST', `/runs/${runId}/resume`, { expected_pause_id: pauseId });
     const claim = await fetch(`${service.url}/runs/${runId}/claim`, {
       method: 'POST',

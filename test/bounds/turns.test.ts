@@ -1,7 +1,7 @@
 import { jest } from '@jest/globals';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Database } from '../../src/database/database.js';
-import { EventFeed, RunStore } from '../../src/index.js';
+import { EventFeed, RunStore, UNSCOPED } from '../../src/index.js';
 import { approval, delta } from '../support/api.js';
 import { useService } from '../support/service.js';
 import { range, until } from '../support/until.js';
@@ -104,4 +104,15 @@ test('a waiting worker gets its run from behind hundreds that it does not reach'
   expect((await claim()).run.run_id).toBe(own);
   const [claimed, next] = await Promise.all([claim(), sleep(100).then(() => queue('maya'))]);
   expect(claimed.run.run_id).toBe(next);
+});
+
+test('a reader of activity who is far behind misses nothing for an erasure that is under way', async () => {
+  const { position: after } = await store.getActivityHead(UNSCOPED);
+  const erased = await startRun('behind');
+  const runIds = await Promise.all(range(520).map(() => startRun('behind')));
+  await service.sql('DELETE FROM runfeed.runs WHERE id = $1', [erased]);
+  const read = (from) => store.readActivity('behind', { after: from }, { caller: { principal: as.actor } });
+  const first = await read(after);
+  const items = [...first.items, ...(await read(first.position)).items];
+  expect(items.map(({ activity }) => activity.run.run_id).sort()).toEqual(runIds.sort());
 });

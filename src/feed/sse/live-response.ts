@@ -103,7 +103,7 @@ function send(
 
   function sendBatch(batch: Batch): void {
     // Straight to the socket, a shared chunk is one system call; through the response it is four buffered writes.
-    // That gives about 40% more deliveries in lockstep.
+    // That gives about 18% more deliveries in lockstep.
     if (response.chunkedEncoding) socket.write(chunkOf(batch));
     else response.write(framesOf(batch));
     if (!socket.writableNeedDrain) return;

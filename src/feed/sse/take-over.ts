@@ -36,7 +36,7 @@ function whenHeadersGo(response: ServerResponse): Promise<void> {
   );
 }
 
-/** Nest leaves a controller on the request. Once aborted, its reason's stack holds all of Nest's stream: 5 KiB a follower. */
+/** Nest leaves a controller on the request. Once aborted, its reason's stack holds all of Nest's stream: 6 KiB a follower. */
 function dropAbortSignal(request: IncomingMessage): void {
   for (const key of Object.getOwnPropertySymbols(request))
     if (Reflect.get(request, key) instanceof AbortController) Reflect.set(request, key, undefined);

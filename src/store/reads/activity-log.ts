@@ -72,24 +72,27 @@ export class ActivityLog {
   ): Promise<{ entries: ActivityEntry[]; position: number }> {
     type Row = StoredRun &
       MaybePauseRow &
-      Measured & { position: number; event_type: string; event_index: number };
+      Measured & { position: number; event_type: string; event_index: number; is_erased: boolean };
     const selection = sql`
       SELECT a.position::float8, a.event_type, a.sequence_index AS event_index, ${RUN_COLUMNS}, ${PAUSE_COLUMNS},
-        r.size + ${PAUSE_BYTES} AS bytes
+        r.id IS NULL AS is_erased, coalesce(r.size, 0) + ${PAUSE_BYTES} AS bytes
       FROM (
         SELECT * FROM runfeed.activity a WHERE a.position > ${after} AND a.position <= ${upTo} AND ${inTenant(tenant, 'a.tenant')}
         ORDER BY a.position LIMIT ${PAGE.rows}
-      ) a JOIN runfeed.runs r ON r.id = a.run_id LEFT JOIN runfeed.pauses p ON ${IS_ACTIVE_PAUSE}`;
+      ) a LEFT JOIN runfeed.runs r ON r.id = a.run_id LEFT JOIN runfeed.pauses p ON ${IS_ACTIVE_PAUSE}`;
     const rows = await this.database.reading(tenant).rows<Row>(cutByBytes(selection, 'position', PAGE.bytes));
     const last = rows.at(-1);
     return {
-      entries: rows.map((row) => ({
-        position: row.position,
-        event_type: row.event_type,
-        sequence_index: row.event_index,
-        run: row,
-        activePause: toOptionalPause(row),
-      })),
+      // An erased run's entries stay for a while, and count towards a full page.
+      entries: rows
+        .filter((row) => !row.is_erased)
+        .map((row) => ({
+          position: row.position,
+          event_type: row.event_type,
+          sequence_index: row.event_index,
+          run: row,
+          activePause: toOptionalPause(row),
+        })),
       position: last && (rows.length === PAGE.rows || rows.length < last.selected) ? last.position : upTo,
     };
   }
