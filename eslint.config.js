@@ -3,7 +3,7 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-const CAPABILITIES = ['runs', 'events', 'pauses', 'feed', 'keys', 'operations', 'console'];
+const CAPABILITIES = ['runs', 'events', 'pauses', 'claims', 'feed', 'keys', 'operations', 'console'];
 /** A folder of src imports only from the rows above its own, from itself, and a capability's shapes and rules. */
 const LAYERS = [
   ['domain'],
@@ -74,7 +74,7 @@ export default defineConfig(
   ),
   forbid(
     ['src/client/**'],
-    ['^(?!\\./|\\.\\./(wire|domain/json)\\.js$|eventsource-parser$)', 'The client runs in browsers.'],
+    ['^(?!\\./|\\.\\./(wire|domain/json)\\.js$|(eventsource-parser|devalue)$)', 'The client runs in browsers.'],
   ),
   forbid(
     ['src/console/ui/**'],

@@ -11,6 +11,7 @@ export type {
   ClaimOptions,
   ListOptions,
   ViewOptions,
+  WaitOptions,
   WriteOptions,
 } from './store/call-options.js';
 export type { ActivityPage, CreatedRun } from './store/results.js';

@@ -1,5 +1,6 @@
 import { Module, type DynamicModule } from '@nestjs/common';
 import { AccessModule } from './access/access.module.js';
+import { ClaimsModule } from './claims/claims.module.js';
 import { ConfigModule } from './config/config.module.js';
 import type { RunfeedAsyncOptions, RunfeedLayout, RunfeedOptions } from './config/options.js';
 import { DatabaseModule } from './database/database.module.js';
@@ -15,7 +16,15 @@ import { StoreModule } from './store/store.module.js';
 import { TelemetryModule } from './telemetry/telemetry.module.js';
 
 /** Express tries routes in order, so the busiest come first. */
-export const ROUTE_MODULES = [CorsModule, EventsModule, RunsModule, PausesModule, KeysModule, FeedModule];
+export const ROUTE_MODULES = [
+  CorsModule,
+  EventsModule,
+  RunsModule,
+  PausesModule,
+  ClaimsModule,
+  KeysModule,
+  FeedModule,
+];
 const EXPORTED = [StoreModule, EventFeedModule, AccessModule, TelemetryModule];
 
 /** Runfeed inside a Nest application. It provides `RunStore`, `EventFeed` and the guards, and no global guard, pipe or filter. */

@@ -1,6 +1,8 @@
 import { Injectable } from '@nestjs/common';
+import type { Request } from 'express';
 import { UnavailableError } from '../domain/errors.js';
 import { FailureLog } from '../telemetry/failure-log.js';
+import type { Caller } from './caller.js';
 
 const CHECK_EVERY_MS = 1_000;
 /**
@@ -27,11 +29,11 @@ function isRefusal(error: unknown): error is Error {
   return typeof status === 'number' && status >= 400 && status < 500;
 }
 
-/** Repeats the access checks of open feeds and waiting claims. All run in one tick, so their look-ups share two queries. */
+/** Repeats the access checks of open feeds and waiting requests. All run in one tick, so their look-ups share two queries. */
 @Injectable()
 export class AccessRecheck {
   private readonly open = new Map<Rechecked, State>();
-  private readonly failures = new FailureLog('Checking the access of open feeds and claims');
+  private readonly failures = new FailureLog('Checking the access of open feeds and waiting requests');
   private tick = 0;
   private timer: NodeJS.Timeout | undefined;
 
@@ -45,6 +47,31 @@ export class AccessRecheck {
     if (this.open.size > 0) return;
     clearInterval(this.timer);
     this.timer = undefined;
+  }
+
+  /** Lets a request wait only while its client is there and still has access. Undefined if it ends with nothing. */
+  async whilePresent<Answer>(
+    caller: Caller,
+    { socket }: Request,
+    wait: (signal: AbortSignal) => Promise<Answer | null>,
+  ): Promise<Answer | undefined> {
+    const waiting = new AbortController();
+    const leave = () => waiting.abort(null);
+    const access: Rechecked = {
+      confirm: () => caller.confirm({ sameReach: true }),
+      lost: (refusal) => waiting.abort(refusal),
+    };
+    if (socket.destroyed) return undefined;
+    socket.once('close', leave);
+    this.add(access);
+    try {
+      const answer = await wait(waiting.signal);
+      if (!answer && waiting.signal.reason instanceof Error) throw waiting.signal.reason;
+      return answer ?? undefined;
+    } finally {
+      this.remove(access);
+      socket.off('close', leave);
+    }
   }
 
   private checkAll(): void {

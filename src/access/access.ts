@@ -8,13 +8,14 @@ import {
   assertNotGuest,
   defaultReach,
   isGuest,
+  unmetNeed,
   type Principal,
   type Reach,
 } from '../domain/reach.js';
 import { tenantFilter } from '../domain/tenant-scope.js';
 import { isNamedIn } from '../pauses/rules/stored-pause.js';
 import { RunStore } from '../store/run-store.js';
-import type { Scope } from '../wire.js';
+import type { ScopeNeed } from '../wire.js';
 import { BearerAuthenticator } from './bearer-authenticator.js';
 import type { AccessChecks, Identity } from './caller.js';
 
@@ -32,13 +33,14 @@ export class Access implements AccessChecks {
     this.authenticate = hooks.authenticator ?? bearer.authenticate;
   }
 
-  async identify(request: Request, scopes: readonly Scope[]): Promise<Identity> {
+  async identify(request: Request, scopes: readonly ScopeNeed[]): Promise<Identity> {
     const principal = await this.authenticate(request);
     if (!principal || (principal.expiresAt && principal.expiresAt.getTime() <= Date.now()))
       throw new UnauthenticatedError();
     tenantFilter(principal.tenant);
-    const lacking = scopes.find((scope) => !principal.scopes.includes(scope));
-    if (lacking) throw new ForbiddenError(`This needs the scope ${lacking}. Use a credential that has it.`);
+    const lacking = unmetNeed(principal.scopes, scopes);
+    if (lacking)
+      throw new ForbiddenError(`This needs the scope ${lacking.join(' or ')}. Use a credential that has it.`);
     return { principal, reach: await this.reachOf(principal) };
   }
 
@@ -54,7 +56,11 @@ export class Access implements AccessChecks {
   }
 
   /** A guest comes out with only the scopes that a guest can use, and is refused where the route needs another. */
-  async reachRun({ principal, reach }: Identity, runId: string, scopes: readonly Scope[]): Promise<Identity> {
+  async reachRun(
+    { principal, reach }: Identity,
+    runId: string,
+    scopes: readonly ScopeNeed[],
+  ): Promise<Identity> {
     const run = await this.store
       .getRunAccess(principal.tenant, runId, { reach })
       .catch(async (error: unknown) => {
@@ -64,7 +70,7 @@ export class Access implements AccessChecks {
       });
     if (!isGuest(reach, run)) return { principal, reach, run };
     const guest = asGuest(principal);
-    if (!scopes.every((scope) => guest.scopes.includes(scope))) assertNotGuest(guest);
+    if (unmetNeed(guest.scopes, scopes)) assertNotGuest(guest);
     return { principal: guest, reach, run };
   }
 

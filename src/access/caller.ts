@@ -5,7 +5,7 @@ import type { Principal, Reach, RunAccess } from '../domain/reach.js';
 import { subjectKey } from '../domain/subjects.js';
 import { tenantFilter, type TenantFilter, type TenantScope } from '../domain/tenant-scope.js';
 import { audienceOf, type Audience } from '../pauses/rules/audience.js';
-import type { Scope } from '../wire.js';
+import type { ScopeNeed } from '../wire.js';
 
 const CALLER = Symbol('caller');
 type WithCaller = Request & { [CALLER]?: Caller };
@@ -18,8 +18,8 @@ export interface Identity {
 
 /** What repeats the guards' checks for a request that stays open. */
 export interface AccessChecks {
-  identify(request: Request, scopes: readonly Scope[]): Promise<Identity>;
-  reachRun(identity: Identity, runId: string, scopes: readonly Scope[]): Promise<Identity>;
+  identify(request: Request, scopes: readonly ScopeNeed[]): Promise<Identity>;
+  reachRun(identity: Identity, runId: string, scopes: readonly ScopeNeed[]): Promise<Identity>;
 }
 
 const outline = ({ readers, runId, allows }: Reach) => JSON.stringify([readers, runId, allows !== undefined]);
@@ -37,14 +37,19 @@ export class Caller implements Identity {
   private constructor(
     identity: Identity,
     private readonly request: Request,
-    private readonly scopes: readonly Scope[],
+    private readonly scopes: readonly ScopeNeed[],
     private readonly checks: AccessChecks,
   ) {
     this.principal = identity.principal;
     this.reach = identity.reach;
   }
 
-  static attach(request: Request, identity: Identity, scopes: readonly Scope[], checks: AccessChecks): void {
+  static attach(
+    request: Request,
+    identity: Identity,
+    scopes: readonly ScopeNeed[],
+    checks: AccessChecks,
+  ): void {
     (request as WithCaller)[CALLER] = new Caller(identity, request, scopes, checks);
   }
 

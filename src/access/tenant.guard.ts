@@ -10,7 +10,7 @@ import type { Request } from 'express';
 import { loopShare } from '../concurrency/loop-share.js';
 import { ForbiddenError } from '../domain/errors.js';
 import { tenantFilter, UNSCOPED } from '../domain/tenant-scope.js';
-import type { Scope } from '../wire.js';
+import type { ScopeNeed } from '../wire.js';
 import { Access } from './access.js';
 import { Caller } from './caller.js';
 import { queryOf } from './query.js';
@@ -19,8 +19,8 @@ import { TenantRates } from './tenant-rates.js';
 export const REQUIRED_SCOPES = Symbol('REQUIRED_SCOPES');
 const CARRIES_HEARTBEATS = Symbol('CARRIES_HEARTBEATS');
 
-/** What `TenantGuard` asks of a caller. With no scopes, any valid credential passes. */
-export function RequireScopes(...scopes: Scope[]): CustomDecorator<symbol> {
+/** What `TenantGuard` asks of a caller. Of a list, one scope is enough. With none, any valid credential passes. */
+export function RequireScopes(...scopes: ScopeNeed[]): CustomDecorator<symbol> {
   return SetMetadata(REQUIRED_SCOPES, scopes);
 }
 
@@ -47,7 +47,7 @@ export class TenantGuard implements CanActivate {
   ) {}
 
   async canActivate(context: ExecutionContext): Promise<boolean> {
-    const declared = this.reflector.getAllAndOverride<Scope[] | 'open' | undefined>(REQUIRED_SCOPES, [
+    const declared = this.reflector.getAllAndOverride<ScopeNeed[] | 'open' | undefined>(REQUIRED_SCOPES, [
       context.getHandler(),
       context.getClass(),
     ]);
@@ -58,7 +58,7 @@ export class TenantGuard implements CanActivate {
     const wantsPayloads = queryOf(request).some(
       ([key, value]) => key === 'include_payloads' && value === 'true',
     );
-    const scopes: Scope[] = wantsPayloads ? [...declared, 'runs:payloads'] : declared;
+    const scopes: ScopeNeed[] = wantsPayloads ? [...declared, 'runs:payloads'] : declared;
     const identity = await this.access.identify(request, scopes);
     // An application may have this guard both globally and on the route.
     const isCounted = Caller.of(request) !== undefined;

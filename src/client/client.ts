@@ -3,6 +3,7 @@ import type * as Wire from '../wire.js';
 import { RunfeedError } from './errors.js';
 import { type FeedOptions, followFeed } from './feed.js';
 import { SharedAppends } from './shared-appends.js';
+import { WAIT_S } from './timing.js';
 import { type Call, type CallOptions, type ClientOptions, randomId, Transport } from './transport.js';
 
 export interface WriteOptions extends CallOptions {
@@ -67,6 +68,27 @@ export class RunfeedClient {
 
   async getRun(runId: string, options?: CallOptions): Promise<Wire.Run> {
     return this.get(runPath(runId), {}, options);
+  }
+
+  /** How the run ended, or null if it has not within `wait_s`. */
+  async getResult(
+    runId: string,
+    query: Wire.ResultQuery = {},
+    options?: CallOptions,
+  ): Promise<Wire.RunResult | null> {
+    const path = runPath(runId, '/result');
+    return this.transport.json(
+      { method: 'GET', path, query, repeatable: true, waitS: query.wait_s },
+      options,
+    );
+  }
+
+  /** Waits for the run to end, through any outage. Only `signal` sets a limit. */
+  async waitForResult(runId: string, options?: CallOptions): Promise<Wire.RunResult> {
+    for (;;) {
+      const result = await this.getResult(runId, { wait_s: WAIT_S }, { retryForMs: Infinity, ...options });
+      if (result) return result;
+    }
   }
 
   /** A page of history. Read on from `next_cursor` while `has_more` is true. */
@@ -158,6 +180,11 @@ export class RunfeedClient {
     return this.transport.json({ method: 'PUT', path: runPath(runId, '/access'), body }, options);
   }
 
+  /** Sets some labels, and removes those that are null. */
+  async setLabels(runId: string, body: Wire.LabelsRequest, options?: CallOptions): Promise<Wire.Run> {
+    return this.transport.json({ method: 'PATCH', path: runPath(runId, '/labels'), body }, options);
+  }
+
   /** Erases the run with its events and pauses. */
   async deleteRun(runId: string, options?: CallOptions): Promise<void> {
     await this.transport.json({ method: 'DELETE', path: runPath(runId) }, options);
@@ -190,17 +217,47 @@ export class RunfeedClient {
     return this.writeRun(runId, '/pauses', body, options);
   }
 
-  /** Takes an answered run. Null while it is still paused. */
-  async claim(
+  /** Pauses on a new approval of calls that are in doubt. */
+  askAgain(
     runId: string,
-    body: Wire.ClaimRequest = {},
+    body: Wire.AskAgainRequest,
+    options?: WriteOptions & ClaimHolder,
+  ): Promise<Wire.PendingPause> {
+    return this.writeRun(runId, '/ask-again', body, options);
+  }
+
+  /** Replaces the run's checkpoint. Takes the request, or its JSON text. */
+  async checkpoint(
+    runId: string,
+    body: Wire.CheckpointRequest | string,
+    options?: WriteOptions & ClaimHolder,
+  ): Promise<Wire.Run> {
+    return this.write({ method: 'PUT', path: runPath(runId, '/checkpoint'), body }, options);
+  }
+
+  /** Queues the run for another worker. */
+  release(
+    runId: string,
+    body: Wire.ReleaseRequest = {},
+    options?: WriteOptions & ClaimHolder,
+  ): Promise<Wire.Run> {
+    return this.writeRun(runId, '/release', body, options);
+  }
+
+  /** Takes a queued run. Null while it is still paused. */
+  async claim<Request extends Wire.ClaimRequest = object>(
+    runId: string,
+    body?: Request,
     options?: WriteOptions,
-  ): Promise<Wire.Claim | null> {
-    return this.write({ path: runPath(runId, '/claim'), body, waitS: body.wait_s }, options);
+  ): Promise<Wire.ClaimFor<Request> | null> {
+    return this.write({ path: runPath(runId, '/claim'), body: body ?? {}, waitS: body?.wait_s }, options);
   }
 
   /** Takes the agent's longest-queued run. Null if there is none. */
-  claimNext(body: Wire.ClaimNextRequest, options?: WriteOptions): Promise<Wire.Claim | null> {
+  claimNext<Request extends Wire.ClaimNextRequest>(
+    body: Request,
+    options?: WriteOptions,
+  ): Promise<Wire.ClaimFor<Request> | null> {
     return this.write({ path: '/claims', body, waitS: body.wait_s }, options);
   }
 
@@ -226,11 +283,11 @@ export class RunfeedClient {
   }
 
   private write<Answer>(
-    call: Omit<Call, 'method'>,
+    call: Omit<Call, 'method'> & { method?: 'PUT' },
     options: WriteOptions & ClaimHolder = {},
   ): Promise<Answer> {
     const headers = { 'idempotency-key': options.idempotencyKey ?? randomId(), ...claimHeader(options) };
-    return this.transport.json({ repeatable: true, ...call, method: 'POST', headers }, options);
+    return this.transport.json({ method: 'POST', repeatable: true, ...call, headers }, options);
   }
 }
 

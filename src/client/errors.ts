@@ -2,10 +2,11 @@ import { isJsonObject, parseJson } from '../domain/json.js';
 import type { ErrorCode, Problem, RunStatus } from '../wire.js';
 
 /**
- * The server's codes; two for when no answer of Runfeed's came: none at all, or somebody else's, such as a proxy's; and
- * one for a `request_id` whose run another call of `worker.start` has got.
+ * The server's codes; two for when no answer of Runfeed's came: none at all, or somebody else's, such as a proxy's; one
+ * for a `request_id` whose run another call of `worker.start` has got; and two for a call that `callOnce` may not run.
  */
-export type ClientErrorCode = ErrorCode | 'connection_failed' | 'unexpected_response' | 'already_started';
+export type ClientErrorCode =
+  ErrorCode | 'connection_failed' | 'unexpected_response' | 'already_started' | 'in_doubt' | 'not_approved';
 
 interface ErrorFacts {
   status?: number;

@@ -14,5 +14,6 @@ export { type ClientErrorCode, isRunfeedError, RunfeedError } from './errors.js'
 export type { ConnectionState, FeedOptions } from './feed.js';
 export type { Backoff } from './timing.js';
 export type { CallOptions, ClientOptions } from './transport.js';
-export type { ActiveRun } from './active-run.js';
-export { AgentWorker, type ClaimedRun, type WorkerOptions } from './agent-worker.js';
+export type { ActiveRun, Handler, Work } from './active-run.js';
+export type { ServeOptions } from './serve.js';
+export { AgentWorker, type ClaimedRun, type TakeOptions, type WorkerOptions } from './agent-worker.js';

@@ -4,6 +4,9 @@ export interface Backoff {
   maxMs: number;
 }
 
+/** How long one request waits on the server: under the idle limit of common proxies. */
+export const WAIT_S = 25;
+
 /** A timer set for longer than this fires at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 

@@ -4,7 +4,7 @@ import { connectionFailed, isRateLimited, isTransient, refusal, unexpectedRespon
 import { type Backoff, retryDelayMs, sleep, Watchdog } from './timing.js';
 
 export interface TimeLimits {
-  /** How long one attempt may take, on top of a claim's `wait_s`. Default 30,000. */
+  /** How long one attempt may take, on top of any `wait_s`. Default 30,000. */
   timeoutMs?: number;
   /** How long after its first failure a request that is safe to repeat, or got a 429, is still repeated. Default 30,000; 0 for never. */
   retryForMs?: number;
@@ -26,7 +26,7 @@ export interface CallOptions extends TimeLimits {
 }
 
 export interface Call {
-  method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   query?: object;
   headers?: Record<string, string>;

@@ -1,11 +1,9 @@
 import type { Claim } from '../wire.js';
 import type { WriteOptions } from './client.js';
 import { isRateLimited, isRunfeedError } from './errors.js';
-import { sleep } from './timing.js';
+import { sleep, WAIT_S } from './timing.js';
 import { randomId } from './transport.js';
 
-/** Under the idle limit of common proxies. */
-const WAIT_S = 25;
 const LAST_LOOK_MS = 2_000;
 
 type Attempt = (waitS: number, options: WriteOptions) => Promise<Claim | null>;

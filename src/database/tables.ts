@@ -1,10 +1,12 @@
 import { EraseInBatches1799193600000 } from '../../migrations/1799193600000-erase-in-batches.js';
+import { QueueRuns1799280000000 } from '../../migrations/1799280000000-queue-runs.js';
 import { CreateSchema1798761600000 } from '../../migrations/1798761600000-create-schema.js';
 import { CreateEventFunctions1798761600001 } from '../../migrations/1798761600001-create-event-functions.js';
 import { AddGuestsAndClaims1798848000000 } from '../../migrations/1798848000000-add-guests-and-claims.js';
 import { BatchWrites1799020800000 } from '../../migrations/1799020800000-batch-writes.js';
 import { RevokeKeys1799107200000 } from '../../migrations/1799107200000-revoke-keys.js';
 import { KeyEntity } from '../access/key.entity.js';
+import { CheckpointEntity } from '../claims/checkpoint.entity.js';
 import { PauseEntity } from '../pauses/pause.entity.js';
 import { RunEntity } from '../runs/run.entity.js';
 import { ActivityEntity, ActivityHeadEntity } from '../store/entities/activity.entity.js';
@@ -19,6 +21,7 @@ export const TABLES = {
     RunReaderEntity,
     EventChunkEntity,
     PauseEntity,
+    CheckpointEntity,
     ReceiptEntity,
     ActivityEntity,
     ActivityHeadEntity,
@@ -33,5 +36,6 @@ export const TABLES = {
     BatchWrites1799020800000,
     RevokeKeys1799107200000,
     EraseInBatches1799193600000,
+    QueueRuns1799280000000,
   ],
 };

@@ -46,7 +46,9 @@ const USUAL_MESSAGES: Record<ErrorCode, string> = {
   already_claimed:
     'A worker is already running this run; leave it to that worker. To recover a claim of your own, repeat it with its Idempotency-Key.',
   claim_lost:
-    'That claim on the run is over: the run has paused, ended or gone to another worker. Stop working on it.',
+    'That claim on the run is over: the run has paused, ended, been queued again or gone to another worker. Stop working on it.',
+  resumable_required:
+    "This run was started queued, or has left another worker. Claim it with resumable: true, from a worker that heeds each call's progress and a null pause.",
   idempotency_conflict:
     'This Idempotency-Key was used for a different request. Use a new key for a new request.',
   cursor_ahead:
@@ -88,6 +90,7 @@ export class RunFinishedError extends errorWithCode('run_finished') {}
 export class CancelRequestedError extends errorWithCode('cancel_requested') {}
 export class AlreadyClaimedError extends errorWithCode('already_claimed') {}
 export class ClaimLostError extends errorWithCode('claim_lost') {}
+export class ResumableRequiredError extends errorWithCode('resumable_required') {}
 export class IdempotencyConflictError extends errorWithCode('idempotency_conflict') {}
 export class CursorAheadError extends errorWithCode('cursor_ahead') {}
 export class TooLargeError extends errorWithCode('too_large') {}

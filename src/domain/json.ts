@@ -120,6 +120,13 @@ function withExactNumbers(value: Json): Json {
 
 const [QUOTE, BACKSLASH, COMMA, COLON, MINUS, PLUS, DOT, ZERO, NINE] = [34, 92, 44, 58, 45, 43, 46, 48, 57];
 const [OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT, LOWER_E, UPPER_E] = [91, 93, 123, 125, 101, 69];
+const [UPPER_N, UPPER_I] = [78, 73];
+
+/** Python writes these by default. */
+export function assertNotNonFinite(text: string, at: number): void {
+  if (['NaN', 'Infinity', '-Infinity'].some((word) => text.startsWith(word, at)))
+    throw new SyntaxError('holds NaN or Infinity, which JSON does not have; send null or a string instead');
+}
 
 /** One pass for what the native parser does not tell: the depth, the number of keys, and numbers that it would change. */
 function scan(text: string, limits: JsonLimits): { keys: number; inexact: Span[] } {
@@ -135,7 +142,8 @@ function scan(text: string, limits: JsonLimits): { keys: number; inexact: Span[]
     else if (char === OPEN_LIST || char === OPEN_OBJECT) {
       containers++;
       if (++depth > limits.depth) throw new SyntaxError('is nested too deeply');
-    } else if (char === MINUS || (char >= ZERO && char <= NINE)) {
+    } else if (char === UPPER_N || char === UPPER_I) assertNotNonFinite(text, at);
+    else if (char === MINUS || (char >= ZERO && char <= NINE)) {
       const start = at;
       while (isInNumber(text.charCodeAt(at + 1))) at++;
       if (at > start && !survivesDouble(text.slice(start, at + 1))) inexact.push([start, at + 1]);
@@ -161,6 +169,16 @@ export function endOfValue(text: string, start: number): number {
       return at;
   }
   return text.length;
+}
+
+/** In an object that `stringifyJson` wrote: the text of a member's value. Only the members before it are looked at. */
+export function memberOf(object: string, name: string): JsonText | undefined {
+  for (let at = 1, end; at < object.length - 1; at = end + 1) {
+    const colon = endOfValue(object, at);
+    end = endOfValue(object, colon + 1);
+    if (object.slice(at + 1, colon - 1) === name) return new JsonText(object.slice(colon + 1, end));
+  }
+  return undefined;
 }
 
 export function closingQuote(text: string, opening: number): number {

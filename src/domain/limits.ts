@@ -19,6 +19,8 @@ export const LIMITS = {
   jsonValues: 1_000_000,
   jsonStructures: 200_000,
   nameChars: 255,
+  /** A call's id, and so a `correlation_id`. Providers put signatures in them. */
+  callIdChars: 4_096,
   labels: 32,
   /** Short, because the reason of a whole approval is kept with each of its calls. */
   reasonChars: 4_000,
@@ -33,7 +35,9 @@ export const LIMITS = {
   /** A page stops at the first item that takes it past this. */
   pageBytes: 4 * MIB,
   sequenceIndex: 2_147_483_647,
-  claimWaitS: 60,
+  /** How long a claim or a read of a result may wait. */
+  waitS: 60,
+  attempts: 10,
   /** The most that a feed's deadline can be set to. */
   feedDurationS: 86_400,
   /** Ten years: any lease or expiry. */

@@ -1,8 +1,8 @@
 import type { Run } from '../runs/runs.dto.js';
 import { ForbiddenError } from './errors.js';
-import { shareAnEntry } from './subjects.js';
+import { isSameSubject, shareAnEntry } from './subjects.js';
 import type { TenantScope } from './tenant-scope.js';
-import type { Scope } from './vocabulary.js';
+import type { Scope, ScopeNeed } from './vocabulary.js';
 
 /** Who is writing or answering. */
 export interface Actor {
@@ -28,16 +28,17 @@ export interface Principal extends Actor {
 /** The fields of a run that access is decided on. */
 export interface RunAccess extends Pick<
   Run,
-  'run_id' | 'tenant_id' | 'agent_name' | 'owner_id' | 'shared_with' | 'labels'
+  'run_id' | 'tenant_id' | 'agent_name' | 'owner_id' | 'created_by' | 'shared_with' | 'labels'
 > {
-  created_by: string;
+  /** If so, the group `agent:<agent_name>` reaches it too. */
+  started_queued: boolean;
   /** The approvers whom its pauses named, with e-mail addresses in lower case. */
   guests: string[];
 }
 
 /** Which runs of a tenant scope a caller reaches. A run must meet every part that is present, so `{}` is all of them. */
 export interface Reach {
-  /** `user:` and `group:` entries, one of which must be the run's owner, its creator, in its `shared_with` or a guest. Indexed. */
+  /** `user:` and `group:` entries, one of which must be a member or a guest of the run. Indexed. */
   readers?: readonly string[];
   runId?: string;
   /** Any other rule. Lists apply it to the runs that the parts above select, so their pages can be short. */
@@ -52,10 +53,11 @@ export function namesOf({ subject, aliases = [] }: Actor): string[] {
   return [subject, ...aliases];
 }
 
-type Members = Pick<RunAccess, 'owner_id' | 'created_by' | 'shared_with'>;
+type Members = Pick<RunAccess, 'owner_id' | 'created_by' | 'shared_with' | 'agent_name' | 'started_queued'>;
 
 export function membersOf(run: Members): string[] {
-  return [`user:${run.owner_id}`, `user:${run.created_by}`, ...run.shared_with];
+  const workers = run.started_queued ? [`group:agent:${run.agent_name}`] : [];
+  return [`user:${run.owner_id}`, `user:${run.created_by}`, ...workers, ...run.shared_with];
 }
 
 export function reaches(reach: Reach, run: RunAccess): boolean | Promise<boolean> {
@@ -71,6 +73,22 @@ export function isGuest({ readers }: Reach, run: Members): boolean {
   return (
     readers !== undefined && readers[0] !== `user:${run.created_by}` && !shareAnEntry(readers, membersOf(run))
   );
+}
+
+/** Whether the actor asked for the run's work, rather than did it. They may cancel it, and read its result. */
+export function isRequester({ subject }: Actor, run: RunAccess): boolean {
+  return run.started_queued && isSameSubject(subject, run.created_by);
+}
+
+/** The first need that the scopes do not meet, as a list of those that would. */
+export function unmetNeed(
+  scopes: readonly Scope[],
+  needs: readonly ScopeNeed[],
+): readonly Scope[] | undefined {
+  const need = needs.find((each) =>
+    typeof each === 'string' ? !scopes.includes(each) : !each.some((scope) => scopes.includes(scope)),
+  );
+  return typeof need === 'string' ? [need] : need;
 }
 
 /** All that a guest's scopes amount to on that run. */

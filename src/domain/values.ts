@@ -9,15 +9,22 @@ export const EVENT_TYPE = /^[A-Za-z][A-Za-z0-9_.:-]{0,63}$/;
 /** Each completes "x must be ...". */
 export const EXPECTED = {
   name: 'a name: 1 to 255 characters, with no NUL or lone surrogate',
-  plainId: '1 to 128 characters from A-Z, a-z, 0-9 and _ . : -',
+  callId: `a string of 1 to ${LIMITS.callIdChars} characters`,
   eventType: 'a letter followed by at most 63 characters from A-Z, a-z, 0-9 and _ . : -',
-  json: `plain JSON, nested at most ${LIMITS.jsonDepth} deep`,
+  json: `plain JSON with no NaN or Infinity, nested at most ${LIMITS.jsonDepth} deep`,
 };
 
+function isTextOf(maxChars: number, value: unknown): value is string {
+  if (typeof value !== 'string' || value === '' || value.length > 2 * maxChars) return false;
+  return value.length <= maxChars || Array.from(value).length <= maxChars;
+}
+
 export function isName(value: unknown): value is string {
-  if (typeof value !== 'string' || value === '' || value.length > 2 * LIMITS.nameChars) return false;
-  const fits = value.length <= LIMITS.nameChars || Array.from(value).length <= LIMITS.nameChars;
-  return fits && value.isWellFormed() && !value.includes('\0');
+  return isTextOf(LIMITS.nameChars, value) && value.isWellFormed() && !value.includes('\0');
+}
+
+export function isCallId(value: unknown): value is string {
+  return isTextOf(LIMITS.callIdChars, value);
 }
 
 export function isReader(value: unknown): boolean {
@@ -48,6 +55,15 @@ function isLabel([key, value]: [string, unknown]): boolean {
 export function areLabels(value: unknown): boolean {
   return (
     isPlainObject(value) && Object.keys(value).length <= LIMITS.labels && Object.entries(value).every(isLabel)
+  );
+}
+
+/** Enough to remove every label of a run and set as many others. */
+export function areLabelChanges(value: unknown): boolean {
+  return (
+    isPlainObject(value) &&
+    Object.keys(value).length <= 2 * LIMITS.labels &&
+    Object.entries(value).every(([key, label]) => isLabel([key, label === null ? '' : label]))
   );
 }
 

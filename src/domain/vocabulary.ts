@@ -17,6 +17,16 @@ export type RunStatus = (typeof RUN_STATUSES)[number];
 export const PAUSE_OUTCOMES = ['approved', 'rejected', 'mixed', 'answered', 'expired', 'cancelled'] as const;
 export type PauseOutcome = (typeof PAUSE_OUTCOMES)[number];
 
+/** Why Runfeed itself ended a run as `error`. */
+export const FAILURE_REASONS = ['worker_lost', 'not_started'] as const;
+export type FailureReason = (typeof FAILURE_REASONS)[number];
+
+export const CALL_PROGRESS = ['not_started', 'started', 'completed'] as const;
+export type CallProgress = (typeof CALL_PROGRESS)[number];
+
+export const USAGE_FIGURES = ['input_tokens', 'output_tokens', 'cost_usd'] as const;
+export type UsageFigure = (typeof USAGE_FIGURES)[number];
+
 export const TOOL_TARGETS = ['server', 'client'] as const;
 export type ToolTarget = (typeof TOOL_TARGETS)[number];
 
@@ -25,6 +35,7 @@ export type EndReason = 'terminal' | 'max_duration' | 'lagging' | 'error' | 'shu
 export const SCOPES = [
   'runs:read',
   'runs:write',
+  'runs:start',
   'runs:respond',
   'runs:approve',
   'runs:payloads',
@@ -33,6 +44,8 @@ export const SCOPES = [
   'keys:issue',
 ] as const;
 export type Scope = (typeof SCOPES)[number];
+/** A scope that a route needs, or several of which it needs one. */
+export type ScopeNeed = Scope | readonly Scope[];
 
 export const ERROR_STATUS = {
   invalid_argument: 400,
@@ -49,6 +62,7 @@ export const ERROR_STATUS = {
   cancel_requested: 409,
   already_claimed: 409,
   claim_lost: 409,
+  resumable_required: 409,
   idempotency_conflict: 409,
   cursor_ahead: 409,
   too_large: 413,

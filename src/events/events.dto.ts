@@ -1,6 +1,6 @@
 import type { JsonObject } from '../domain/json.js';
 import { LIMITS } from '../domain/limits.js';
-import { EVENT_TYPE, EXPECTED, PLAIN_ID } from '../domain/values.js';
+import { EVENT_TYPE, EXPECTED } from '../domain/values.js';
 import { Problem } from '../http/problem.dto.js';
 import { Normalize } from '../validation/check.js';
 import {
@@ -27,9 +27,9 @@ export class NewEvent {
   })
   event_type!: string;
 
-  @ApiPropertyOptional(ANY_OBJECT) data?: JsonObject;
-  @ApiPropertyOptional({ type: String, pattern: PLAIN_ID.source, nullable: true }) correlation_id?:
-    string | null;
+  @ApiPropertyOptional(orNull(ANY_OBJECT)) data?: JsonObject;
+  @ApiPropertyOptional({ type: String, minLength: 1, maxLength: LIMITS.callIdChars, nullable: true })
+  correlation_id?: string | null;
 }
 
 export class AppendRequest {
@@ -52,6 +52,7 @@ export class RunAppend {
 
   @ApiPropertyOptional({
     type: 'integer',
+    nullable: true,
     minimum: 1,
     maximum: LIMITS.sequenceIndex,
     description:
@@ -61,6 +62,7 @@ export class RunAppend {
 
   @ApiPropertyOptional({
     type: [NewEvent],
+    nullable: true,
     minItems: 1,
     maxItems: LIMITS.eventsPerRequest,
     description: 'Without events, this is a heartbeat.',
@@ -91,6 +93,7 @@ export class EventView {
   @ApiProperty(INTEGER) sequence_index!: number;
   @ApiProperty() event_type!: string;
   @ApiProperty(TIME) created_at!: string;
+  /** Without `include_payloads`, one that is not a plain id is replaced by a stand-in, which is always the same for it. */
   @ApiProperty(orNull()) correlation_id!: string | null;
   @ApiProperty(ANY_OBJECT) data!: JsonObject;
 }

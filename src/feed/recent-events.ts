@@ -1,5 +1,5 @@
 import { MIB } from '../domain/limits.js';
-import type { LoggedEvent } from '../events/rules/stored-events.js';
+import { charsOf, type LoggedEvent } from '../events/rules/stored-events.js';
 import type { ViewLevel } from '../pauses/rules/audience.js';
 import { Batch, type Entry } from './batch.js';
 
@@ -10,7 +10,7 @@ const MAX_BYTES = 4 * MIB;
 const FRAME_OVERHEAD_BYTES = 150;
 
 export const bytesOf = (events: LoggedEvent[]) =>
-  events.reduce((sum, { json }) => sum + json.length + FRAME_OVERHEAD_BYTES, 0);
+  events.reduce((sum, event) => sum + charsOf(event) + FRAME_OVERHEAD_BYTES, 0);
 
 type Held = { event: LoggedEvent } & Partial<Record<ViewLevel, Entry>>;
 
@@ -62,7 +62,7 @@ export class RecentEvents {
           ? this.encode(event, level)
           : (held[level] ??= this.encode(event, level)),
       );
-      bytes += event.json.length + FRAME_OVERHEAD_BYTES;
+      bytes += charsOf(event) + FRAME_OVERHEAD_BYTES;
     }
     return new Batch(entries, position + entries.length);
   }

@@ -1,7 +1,8 @@
 import { coalesce } from '../concurrency/coalesce.js';
 import { FailureStreak } from '../concurrency/failure-streak.js';
 import { RunNotFoundError } from '../domain/errors.js';
-import type { Allowlist } from '../events/rules/allowlist.js';
+import { LIMITS } from '../domain/limits.js';
+import type { Allowlist, DeclaredTools } from '../events/rules/allowlist.js';
 import { encodeView, type ViewContext } from '../events/rules/event-views.js';
 import type { LoggedEvent } from '../events/rules/stored-events.js';
 import { levelFor, type Audience, type ViewLevel } from '../pauses/rules/audience.js';
@@ -63,7 +64,7 @@ export class RunWatch extends Watch {
     this.finished = isTerminal(run.status);
     this.context = { allowlist, tools: new Set(), activePause: undefined };
     this.opened = source.state().then(({ run: { last_sequence_index }, tools, activePause }) => {
-      this.context.tools = tools;
+      this.addTools(tools);
       this.noteLastIndex(last_sequence_index, activePause);
       this.expect(last_sequence_index);
     });
@@ -129,6 +130,13 @@ export class RunWatch extends Watch {
     this.recent.forgetBatches();
   }
 
+  /** Two reads of them can come back in either order. */
+  private addTools(tools: DeclaredTools): void {
+    const known = this.context.tools;
+    this.context.tools =
+      known.size === 0 || tools.size === LIMITS.listItems ? tools : new Set([...known, ...tools]);
+  }
+
   /** Says whether there is more. */
   private async fetchNews(): Promise<boolean> {
     const [after, known] = [this.head, this.lastKnown];
@@ -139,7 +147,10 @@ export class RunWatch extends Watch {
     if (lastIndex > after && (events[0]?.sequence_index ?? Infinity) > after + 1) throw new LogGapError();
     if (lastIndex > this.lastKnown) this.noteLastIndex(lastIndex, undefined);
     const endsPaused = events.at(-1)?.event_type === 'run.paused';
-    this.publish(events, endsPaused ? (await this.source.state()).activePause : undefined);
+    const mayHaveNewTools = events.some(({ event_type }) => event_type === 'run.claimed');
+    const state = endsPaused || mayHaveNewTools ? await this.source.state() : undefined;
+    if (state) this.addTools(state.tools);
+    this.publish(events, state?.activePause);
     this.failingNews.reset();
     return lastIndex > this.head;
   }

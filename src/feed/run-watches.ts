@@ -80,8 +80,9 @@ export class RunWatches {
   private listen(): Subscription {
     const { commits$, hints$, accessChanges$, polls$ } = this.store.changes(UNSCOPED);
     const catchUp = (runId: string) => void this.watches.get(runId)?.catchUp();
-    const all = commits$.subscribe((commit) =>
-      this.watches.get(commit.runId)?.publish(commit.events, commit.activePause),
+    // A run's tools are read with its news.
+    const all = commits$.subscribe(({ runId, events, activePause, declaresTools }) =>
+      declaresTools ? catchUp(runId) : this.watches.get(runId)?.publish(events, activePause),
     );
     all.add(hints$.subscribe(({ runIds }) => runIds.forEach(catchUp)));
     // The run may have been erased.

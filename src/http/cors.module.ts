@@ -14,7 +14,7 @@ export class CorsModule implements NestModule {
     if (corsOrigins.length === 0) return;
     const options = {
       origin: corsOrigins,
-      methods: ['GET', 'POST', 'PUT', 'DELETE'],
+      methods: ['GET', 'POST', 'PUT', 'PATCH', 'DELETE'],
       allowedHeaders: [
         'Authorization',
         'Content-Type',

@@ -26,7 +26,8 @@ export function documentOperation(
 ): MethodDecorator {
   const { summary, scope, produces, examples = { empty: {} } } = spec;
   const { ids, query, headers, body } = route;
-  const description = [spec.description, scope.includes(':') && `Needs the scope \`${scope}\`.`]
+  const scopes = [scope].flat().filter((each) => each.includes(':'));
+  const description = [spec.description, scopes.length > 0 && `Needs the scope \`${scopes.join('` or `')}\`.`]
     .filter(Boolean)
     .join('\n\n');
   const errors = errorsOf(spec, route);

@@ -1,4 +1,4 @@
-import { closingQuote, type Span } from '../domain/json.js';
+import { assertNotNonFinite, closingQuote, type Span } from '../domain/json.js';
 
 const SCALAR = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null/y;
 const CHARS_AT_A_TIME = 64 * 1024;
@@ -87,6 +87,7 @@ function endOfScalar(text: string, start: number): number {
     return closing;
   }
   SCALAR.lastIndex = start;
-  if (!SCALAR.test(text)) throw invalidAt(start);
-  return SCALAR.lastIndex - 1;
+  if (SCALAR.test(text)) return SCALAR.lastIndex - 1;
+  assertNotNonFinite(text, start);
+  throw invalidAt(start);
 }

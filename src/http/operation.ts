@@ -11,7 +11,7 @@ import {
 import { GuestAware, RunOwnershipGuard } from '../access/run-ownership.guard.js';
 import { Open, RequireScopes, TenantGuard } from '../access/tenant.guard.js';
 import { withSwagger } from '../validation/swagger.js';
-import type { ErrorCode, Scope } from '../wire.js';
+import type { ErrorCode, ScopeNeed } from '../wire.js';
 import { ArgumentsGuard, ROUTE_ARGUMENTS } from './arguments.guard.js';
 import { documentOperation } from './document-operation.js';
 import { ProblemFilter } from './problem.js';
@@ -22,8 +22,8 @@ import { bindArguments, type RouteArguments } from './route-arguments.js';
 export interface OperationSpec {
   summary: string;
   description?: string;
-  /** `signed-in` is any valid credential. */
-  scope: Scope | 'signed-in' | 'open';
+  /** Of a list, one scope is enough. `signed-in` is any valid credential. */
+  scope: ScopeNeed | 'signed-in' | 'open';
   /** They run once the credential and the arguments have passed. */
   guards?: Type<CanActivate>[];
   /** Arguments that are checked although the handler has no use for them. */

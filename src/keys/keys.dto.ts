@@ -10,6 +10,7 @@ import {
   Nullable,
   oneOf,
   Optional,
+  OptionalOrNull,
   orNull,
   TIME,
 } from '../validation/decorators.js';
@@ -40,14 +41,14 @@ export class IssuedKey extends Key {
 export class KeyRequest {
   @IsName() subject!: string;
   @IsListOf(oneOf(SCOPES), 1) scopes!: Scope[];
-  @Optional() @IsListOf(IsName) groups?: string[];
+  @OptionalOrNull() @IsListOf(IsName) groups?: string[];
 
   @Optional({ description: 'Null for untenanted runs only. An issuer bound to a tenant may leave it out.' })
   @Nullable()
   @IsName()
   tenant_id?: string | null;
 
-  @Optional({ description: 'Instead of `tenant_id`. Needs the scope `runs:all`.' })
+  @OptionalOrNull({ description: 'Instead of `tenant_id`. Needs the scope `runs:all`.' })
   @ApiProperty({ type: 'boolean', enum: [true] })
   @Equals(true)
   all_tenants?: true;

@@ -1,10 +1,19 @@
 import { applyDecorators } from '@nestjs/common';
 import { IsBoolean, IsDefined, IsString, MaxLength } from 'class-validator';
 import { InvalidArgumentError, PauseIdRequiredError } from '../domain/errors.js';
-import type { Json, JsonObject } from '../domain/json.js';
+import type { Json } from '../domain/json.js';
 import { encodeWithin, LIMITS } from '../domain/limits.js';
-import { IsId, IsJson, IsJsonObject, IsName, IsNestedList, Optional } from '../validation/decorators.js';
+import {
+  IsArguments,
+  IsCallId,
+  IsId,
+  IsJson,
+  IsNestedList,
+  Optional,
+  OptionalOrNull,
+} from '../validation/decorators.js';
 import { ApiProperty } from '../validation/swagger.js';
+import type { Arguments } from './pauses.dto.js';
 
 const IsReason = () =>
   applyDecorators(
@@ -26,30 +35,30 @@ export class ResumeRequest {
 }
 
 export class Decision {
-  @IsName() call_id!: string;
+  @IsCallId() call_id!: string;
   @ApiProperty() @IsBoolean() approved!: boolean;
-  @Optional() @IsReason() reason?: string;
+  @OptionalOrNull() @IsReason() reason?: string;
 
   @Optional({
     description: 'Replaces the arguments of an `editable` call. Leave its `locked_fields` as they are.',
   })
-  @IsJsonObject()
-  params?: JsonObject;
+  @IsArguments()
+  params?: Arguments;
 
   static verify({ params, approved }: Decision): void {
-    if (params && !approved)
+    if (params !== undefined && !approved)
       throw new InvalidArgumentError('decisions may hold params only for an approved call.');
   }
 }
 
 export class ApprovalRequest extends ResumeRequest {
-  @Optional({ description: 'One decision for every call. Send this or `decisions`.' })
+  @OptionalOrNull({ description: 'One decision for every call. Send this or `decisions`.' })
   @IsBoolean()
   approved?: boolean;
 
-  @Optional({ description: 'Goes with `approved`.' }) @IsReason() reason?: string;
+  @OptionalOrNull({ description: 'Goes with `approved`.' }) @IsReason() reason?: string;
 
-  @Optional({ description: 'One for each call.' })
+  @OptionalOrNull({ description: 'One for each call.' })
   @IsNestedList(Decision, 1, LIMITS.callsPerPause)
   decisions?: Decision[];
 
@@ -68,7 +77,7 @@ export class InputRequest extends ResumeRequest {
 }
 
 export class ToolResult {
-  @IsName() call_id!: string;
+  @IsCallId() call_id!: string;
   @ApiProperty() @IsBoolean() success!: boolean;
   @Optional() @IsJson() result?: Json;
   @Optional() @IsJson() error?: Json;

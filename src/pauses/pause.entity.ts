@@ -2,7 +2,7 @@ import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import { TimeColumn } from '../database/time-column.js';
 import type { PauseKind, PauseOutcome } from '../wire.js';
 
-/** `content`, `checkpoint` and `answer` are JSON text. */
+/** `content` and `answer` are JSON text. */
 @Entity('pauses')
 @Index('pauses_by_run', ['run_id', 'sequence_index'], { unique: true })
 @Index('pauses_expiring', ['expires_at'], { where: 'outcome IS NULL AND expires_at IS NOT NULL' })
@@ -13,7 +13,6 @@ export class PauseEntity {
   @Column('integer') sequence_index!: number;
   @Column('text') kind!: PauseKind;
   @Column('text') content!: string;
-  @Column('text') checkpoint!: string;
   @Column('text', { array: true, nullable: true }) approvers!: string[] | null;
   @Column('boolean') exclude_owner!: boolean;
   @Column('text') owner_at_pause!: string;

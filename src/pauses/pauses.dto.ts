@@ -1,6 +1,6 @@
 import { IsBoolean, IsString } from 'class-validator';
 import { InvalidArgumentError } from '../domain/errors.js';
-import type { Json, JsonObject } from '../domain/json.js';
+import type { Json } from '../domain/json.js';
 import { encodeWithin, LIMITS } from '../domain/limits.js';
 import { isApproval, KIND_RULES, type PauseKind } from '../domain/pause-kinds.js';
 import {
@@ -15,11 +15,11 @@ import {
 import { Run } from '../runs/runs.dto.js';
 import {
   ANY_JSON,
-  ANY_OBJECT,
   ID,
   INTEGER,
+  IsArguments,
+  IsCallId,
   IsJson,
-  IsJsonObject,
   IsListOf,
   IsName,
   IsNestedList,
@@ -28,32 +28,35 @@ import {
   IsReader,
   IsSeconds,
   IsText,
-  Nullable,
+  NON_NULL_JSON,
   Optional,
+  OptionalOrNull,
   orNull,
   TIME,
 } from '../validation/decorators.js';
 import { PageQuery } from '../validation/paging.dto.js';
 import { ApiProperty, ApiPropertyOptional, ApiSchema, IntersectionType } from '../validation/swagger.js';
 
+/** A call's arguments: usually an object, but some tools take one string. Null stands for hidden ones. */
+export type Arguments = NonNullable<Json>;
+
 export class ToolCall {
-  @IsName() id!: string;
+  @IsCallId() id!: string;
   @IsName() name!: string;
 
   @ApiProperty({ description: 'The arguments as the model sent them, or null if you do not have them.' })
-  @Nullable()
-  @IsJsonObject()
-  params!: JsonObject | null;
+  @IsJson()
+  params!: Json;
 
   @Optional({ description: 'The real values, where they differ. Readers see them only for a client tool.' })
-  @IsJsonObject()
-  execution_params?: JsonObject;
+  @IsArguments()
+  execution_params?: Arguments;
 
-  @Optional({ description: '`client` in a `client_tool` pause, otherwise `server`, by default.' })
+  @OptionalOrNull({ description: '`client` in a `client_tool` pause, otherwise `server`, by default.' })
   @IsOneOf(TOOL_TARGETS)
   target?: ToolTarget;
 
-  @Optional({ description: 'Whether an approver may replace the arguments.' })
+  @OptionalOrNull({ description: 'Whether an approver may replace the arguments.' })
   @IsBoolean()
   editable?: boolean;
 }
@@ -61,15 +64,15 @@ export class ToolCall {
 export class PauseRequest {
   @IsOneOf(PAUSE_KINDS) kind!: PauseKind;
 
-  @Optional({ description: '`approval` and `client_tool` need one or more.' })
+  @OptionalOrNull({ description: '`approval` and `client_tool` need one or more.' })
   @IsNestedList(ToolCall, 0, LIMITS.callsPerPause)
   tool_calls?: ToolCall[];
 
-  @Optional({ description: '`input` needs one.' }) @IsString() question?: string;
-  @Optional({ description: 'Suggested answers.' }) @IsListOf(IsText) options?: string[];
-  @Optional() @IsString() reason?: string;
-  @Optional() @IsString() message?: string;
-  @Optional() @IsSeconds() expires_in_s?: number;
+  @OptionalOrNull({ description: '`input` needs one.' }) @IsString() question?: string;
+  @OptionalOrNull({ description: 'Suggested answers.' }) @IsListOf(IsText) options?: string[];
+  @OptionalOrNull() @IsString() reason?: string;
+  @OptionalOrNull() @IsString() message?: string;
+  @OptionalOrNull() @IsSeconds() expires_in_s?: number;
 
   @Optional({ description: 'Only these may decide the approval. They become guests of the run.' })
   @IsListOf(IsReader, 1)
@@ -79,7 +82,7 @@ export class PauseRequest {
   @IsBoolean()
   exclude_owner?: boolean;
 
-  @Optional({ description: "The worker's own state. Only a claim returns it." })
+  @Optional({ description: "The worker's own state. It replaces the last, and only a claim returns it." })
   @IsJson()
   checkpoint?: Json;
 
@@ -119,10 +122,10 @@ export class PendingToolCall {
   @ApiProperty() id!: string;
   @ApiProperty() name!: string;
   @ApiProperty({ enum: TOOL_TARGETS }) target!: ToolTarget;
-  @ApiProperty(orNull(ANY_OBJECT)) params!: JsonObject | null;
+  @ApiProperty(ANY_JSON) params!: Json;
   @ApiProperty() args_hidden!: boolean;
   @ApiProperty() editable!: boolean;
-  /** The paths in `params` that stand for other values, and that an edit must leave as they are. */
+  /** The paths in `params` that stand for other values, and that an edit must leave as they are. `""` is the whole of it. */
   @ApiProperty() locked_fields!: string[];
 }
 
@@ -149,7 +152,7 @@ export class CallAnswer {
   @ApiPropertyOptional() approved?: boolean;
   @ApiPropertyOptional(orNull()) reason?: string | null;
   /** Where present, what was approved: as it was typed or, in a claim, with the real values in place. */
-  @ApiPropertyOptional(ANY_OBJECT) edited_params?: JsonObject;
+  @ApiPropertyOptional(NON_NULL_JSON) edited_params?: Arguments;
   @ApiPropertyOptional() success?: boolean;
   @ApiPropertyOptional(ANY_JSON) result?: Json;
   @ApiPropertyOptional(ANY_JSON) error?: Json;

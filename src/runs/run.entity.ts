@@ -1,13 +1,13 @@
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 import { TimeColumn } from '../database/time-column.js';
-import { PAUSED_STATUSES, TERMINAL_STATUSES, type RunStatus } from '../wire.js';
+import { PAUSED_STATUSES, TERMINAL_STATUSES, type FailureReason, type RunStatus } from '../wire.js';
 
 const statusIn = (statuses: readonly RunStatus[]) => `status IN ('${statuses.join("', '")}')`;
 /** Written out, not bound, so that the planner matches them to the partial indexes. */
 export const IS_PAUSED = statusIn(PAUSED_STATUSES);
 export const IS_FINISHED = statusIn(TERMINAL_STATUSES);
 
-/** An append does not touch this row, so while a run is running its last chunk may be later than its index and times here. */
+/** An append touches only the usage in this row, so while a run is running its last chunk may be later than its index and times here. */
 @Entity('runs')
 @Index('runs_by_time', ['created_at', 'id'])
 @Index('runs_by_tenant', ['tenant', 'created_at', 'id'])
@@ -22,6 +22,10 @@ export const IS_FINISHED = statusIn(TERMINAL_STATUSES);
 @Index('runs_paused_by_tenant', ['tenant', 'status_at', 'id'], { where: IS_PAUSED })
 @Index('runs_queued', ['agent_name', 'tenant', 'status_at', 'id'], { where: "status = 'queued'" })
 @Index('runs_leased', ['id'], { where: "status = 'running' AND lease_s IS NOT NULL" })
+@Index('runs_starting', ['start_by'], { where: 'start_by IS NOT NULL' })
+@Index('runs_by_failure', ['failure_reason', 'tenant', 'created_at', 'id'], {
+  where: 'failure_reason IS NOT NULL',
+})
 @Index('runs_finished', ['status_at'], { where: IS_FINISHED })
 export class RunEntity {
   @PrimaryColumn('uuid') id!: string;
@@ -54,13 +58,29 @@ export class RunEntity {
   @Column('text', { nullable: true }) cancelled_by!: string | null;
   @Column('integer') last_sequence_index!: number;
   @Column('integer', { nullable: true }) lease_s!: number | null;
+  @Column('boolean', { default: false }) started_queued!: boolean;
+  /** When it ends as `not_started`, until it is first claimed. */
+  @TimeColumn({ nullable: true }) start_by!: Date | null;
+  /** It has been released or taken from a lost worker, so a write that names no claim may be that worker's. */
+  @Column('boolean', { default: false }) handed_on!: boolean;
+  @Column('integer', { default: 1 }) attempt!: number;
+  @Column('integer', { default: 1 }) max_attempts!: number;
+  @Column('text', { nullable: true }) failure_reason!: FailureReason | null;
+  /** The length of its checkpoint, or 0 if it has none. */
+  @Column('integer', { default: 0 }) checkpoint_size!: number;
+  /** Whether the checkpoint came with the last pause. */
+  @Column('boolean', { default: false }) is_pause_checkpoint!: boolean;
+  /** The sums of `llm.completed`, in decimal, so that they are exact. */
+  @Column('numeric', { default: 0 }) input_tokens!: string;
+  @Column('numeric', { default: 0 }) output_tokens!: string;
+  @Column('numeric', { default: 0 }) cost_usd!: string;
   /** About how many bytes the run takes in a response, for cutting pages. */
   @Column('integer') size!: number;
   @TimeColumn() created_at!: Date;
   @TimeColumn() updated_at!: Date;
   /** When it entered its status: the order of the inbox, the queue and retention. */
   @TimeColumn() status_at!: Date;
-  /** The worker's last heartbeat or change of status. */
+  /** The worker's last heartbeat, checkpoint or change of status. */
   @TimeColumn() seen_at!: Date;
 }
 

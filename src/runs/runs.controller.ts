@@ -1,31 +1,58 @@
-import { Body, Delete, Get, Headers, Param, Post, Put, Query, Res } from '@nestjs/common';
-import type { Response } from 'express';
+import { Body, Delete, Get, Headers, Param, Patch, Post, Put, Query, Req, Res } from '@nestjs/common';
+import type { Request, Response } from 'express';
+import { AccessRecheck } from '../access/access-recheck.js';
 import { Caller, CurrentCaller } from '../access/caller.js';
 import { CarriesHeartbeats } from '../access/tenant.guard.js';
+import { ForbiddenError } from '../domain/errors.js';
+import { isRequester, type RunAccess } from '../domain/reach.js';
 import { NoArguments } from '../http/arguments.guard.js';
 import { Operation, RunfeedController, RunOperation } from '../http/operation.js';
 import { sendJson } from '../http/respond.js';
+import type { ViewOptions } from '../store/call-options.js';
 import { RunStore } from '../store/run-store.js';
 import { pageOf } from '../validation/page-of.js';
+import type { Scope } from '../wire.js';
 import {
   AccessRequest,
   CancelRequest,
   CreateRunRequest,
   FinishRequest,
   Heartbeat,
+  LabelsRequest,
+  ResultQuery,
   Run,
+  RunResult,
   RunsQuery,
   StartedRun,
 } from './runs.dto.js';
 
+const holds = ({ principal }: Caller, scope: Scope) => principal.scopes.includes(scope);
+
+const sightOf = (caller: Caller): ViewOptions => ({
+  audience: holds(caller, 'runs:payloads') ? 'payloads' : 'reader',
+});
+
+const asHolder = (caller: Caller) => ({
+  onlyIfHeldBy: holds(caller, 'runs:all') ? undefined : caller.principal.subject,
+});
+
+function assertRequesterOr(caller: Caller, scope: Scope): void {
+  if (!holds(caller, scope) && !isRequester(caller.principal, caller.run as RunAccess))
+    throw new ForbiddenError(`This needs the scope ${scope}, unless you started the run with queued: true.`);
+}
+
 @RunfeedController('Runs')
 export class RunsController {
-  constructor(private readonly store: RunStore) {}
+  constructor(
+    private readonly store: RunStore,
+    private readonly recheck: AccessRecheck,
+  ) {}
 
   @Post('runs')
   @Operation({
     summary: 'Start a run',
-    scope: 'runs:write',
+    description: 'With `queued: true` a worker will claim it. `runs:start` allows only that.',
+    scope: ['runs:write', 'runs:start'],
     examples: {
       'in a tenant': {
         agent_name: 'billing',
@@ -39,13 +66,20 @@ export class RunsController {
         request_id: 'ticket-881',
         shared_with: ['group:support'],
       },
+      'for a worker to claim': {
+        agent_name: 'billing',
+        queued: true,
+        start_by_s: 300,
+        max_attempts: 3,
+        input: 'Refund order A-1042',
+      },
     },
     responses: {
       200: [
         'The run that the same `request_id` and body started before. It has `claim_id` only for a retry with the first `Idempotency-Key`.',
         StartedRun,
       ],
-      201: ['The new run, with the `claim_id` under which you write it.', StartedRun],
+      201: ['The new run. Unless it is queued, you write it under its `claim_id`.', StartedRun],
     },
     errors: ['run_not_found', 'cancel_requested'],
   })
@@ -55,6 +89,10 @@ export class RunsController {
     @Res() response: Response,
     @Headers('Idempotency-Key') idempotencyKey?: string,
   ) {
+    if (!body.queued && !holds(caller, 'runs:write'))
+      throw new ForbiddenError(
+        'The scope runs:start only starts a run with queued: true. Send that, or use runs:write.',
+      );
     const options = { actor: caller.principal, reach: caller.reach, idempotencyKey };
     const { run, created, claim_id } = await this.store.createRun(caller.tenant, body, options);
     sendJson(response, created ? 201 : 200, { ...run, claim_id });
@@ -67,13 +105,40 @@ export class RunsController {
     responses: { 200: ['The runs that you reach, newest first.', pageOf(Run)] },
   })
   listRuns(@CurrentCaller() caller: Caller, @Query() query: RunsQuery) {
-    return this.store.listRuns(caller.tenant, query, caller);
+    return this.store.listRuns(caller.tenant, query, { reach: caller.reach, ...sightOf(caller) });
   }
 
   @Get('runs/:run_id')
   @RunOperation({ summary: 'Read a run', scope: 'runs:read', responses: { 200: ['The run.', Run] } })
   getRun(@CurrentCaller() caller: Caller, @Param('run_id') runId: string) {
-    return this.store.getRun(caller.tenant, runId);
+    return this.store.getRun(caller.tenant, runId, sightOf(caller));
+  }
+
+  @Get('runs/:run_id/result')
+  @RunOperation({
+    summary: "Wait for a run's result",
+    description:
+      'For whoever started the run with `queued: true`, and for `runs:payloads`, which also gets `error`.',
+    scope: ['runs:start', 'runs:write', 'runs:payloads'],
+    responses: { 200: ['How the run ended.', RunResult], 204: ['It has not ended yet.'] },
+  })
+  getResult(
+    @CurrentCaller() caller: Caller,
+    @Param('run_id') runId: string,
+    @Query() query: ResultQuery,
+    @Req() request: Request,
+  ) {
+    assertRequesterOr(caller, 'runs:payloads');
+    return this.recheck.whilePresent(caller, request, async (signal) => {
+      const result = await this.store.getResult(caller.tenant, runId, query, {
+        ...sightOf(caller),
+        signal,
+        asText: true,
+      });
+      // The caller's scopes may have changed during the wait.
+      assertRequesterOr(caller, 'runs:payloads');
+      return result && { ...result, error: holds(caller, 'runs:payloads') ? result.error : undefined };
+    });
   }
 
   @Post('runs/:run_id/heartbeat')
@@ -122,8 +187,8 @@ export class RunsController {
   @RunOperation({
     summary: 'Cancel a run',
     description:
-      'A paused or queued run ends at once. A running one is asked to stop, unless you force it. A finished one stays as it is. The same goes for its descendants.',
-    scope: 'runs:respond',
+      'A paused or queued run ends at once. A running one is asked to stop, unless you force it. A finished one stays as it is. The same goes for its descendants. `runs:start` cancels only what you started queued.',
+    scope: ['runs:respond', 'runs:start'],
     examples: { ask: {}, force: { force: true } },
     responses: { 200: ['The run.', Run] },
   })
@@ -133,6 +198,7 @@ export class RunsController {
     @Body() body: CancelRequest,
     @Headers('Idempotency-Key') idempotencyKey?: string,
   ) {
+    assertRequesterOr(caller, 'runs:respond');
     return this.store.cancel(caller.tenant, runId, body, { actor: caller.principal, idempotencyKey });
   }
 
@@ -146,9 +212,19 @@ export class RunsController {
     responses: { 200: ['The run.', Run] },
   })
   setAccess(@CurrentCaller() caller: Caller, @Param('run_id') runId: string, @Body() body: AccessRequest) {
-    const { scopes, subject } = caller.principal;
-    const onlyIfHeldBy = scopes.includes('runs:all') ? undefined : subject;
-    return this.store.setAccess(caller.tenant, runId, body, { onlyIfHeldBy });
+    return this.store.setAccess(caller.tenant, runId, body, asHolder(caller));
+  }
+
+  @Patch('runs/:run_id/labels')
+  @RunOperation({
+    summary: "Change a run's labels",
+    description: 'For its owner, its creator, or a holder of `runs:all`.',
+    scope: 'runs:write',
+    examples: { 'set one and remove one': { labels: { ticket: 'T-12', channel: null } } },
+    responses: { 200: ['The run.', Run] },
+  })
+  setLabels(@CurrentCaller() caller: Caller, @Param('run_id') runId: string, @Body() body: LabelsRequest) {
+    return this.store.setLabels(caller.tenant, runId, body, asHolder(caller));
   }
 
   @Delete('runs/:run_id')

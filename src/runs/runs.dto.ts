@@ -1,28 +1,35 @@
 import { IsBoolean } from 'class-validator';
+import { InvalidArgumentError } from '../domain/errors.js';
 import type { Json } from '../domain/json.js';
 import { encodeWithin, LIMITS } from '../domain/limits.js';
-import { areLabels, isLabelFilter, parseInstant } from '../domain/values.js';
+import { areLabelChanges, areLabels, isLabelFilter, parseInstant } from '../domain/values.js';
 import {
+  FAILURE_REASONS,
   RUN_STATUSES,
   TERMINAL_STATUSES,
+  type FailureReason,
   type RunStatus,
   type TerminalStatus,
 } from '../domain/vocabulary.js';
 import { Normalize } from '../validation/check.js';
 import {
+  ANY_JSON,
   constraint,
   ID,
   INTEGER,
   IsId,
+  IsIntBetween,
   IsJson,
   IsListOf,
   IsName,
+  IsNumberBetween,
   IsOneOf,
   IsReader,
   IsSeconds,
   Nullable,
   oneOf,
   Optional,
+  OptionalOrNull,
   orNull,
   TIME,
 } from '../validation/decorators.js';
@@ -38,6 +45,15 @@ const AreLabels = constraint(
     maxProperties: LIMITS.labels,
   },
 );
+const AreLabelChanges = constraint(
+  `an object of at most ${2 * LIMITS.labels} strings or nulls; names (without ":") and values have at most 255 characters, with no NUL or lone surrogate`,
+  areLabelChanges,
+  {
+    type: 'object',
+    additionalProperties: { type: 'string', nullable: true, maxLength: LIMITS.nameChars },
+    maxProperties: 2 * LIMITS.labels,
+  },
+);
 const IsLabelFilter = constraint('"name:value"', isLabelFilter, { type: 'string', pattern: ':' });
 const IsInstant = constraint(
   'an ISO 8601 date, or a time with its zone, such as 2027-01-31 or 2027-01-31T09:30:00Z',
@@ -46,12 +62,20 @@ const IsInstant = constraint(
 );
 const toIso = (instant: string) => parseInstant(instant)?.toISOString();
 
+/** The sums of a run's `llm.completed` events. A figure that their view rule hides is absent. */
+export class Usage {
+  @ApiPropertyOptional() input_tokens?: number;
+  @ApiPropertyOptional() output_tokens?: number;
+  @ApiPropertyOptional() cost_usd?: number;
+}
+
 export class Run {
   @ApiProperty(ID) run_id!: string;
   @ApiProperty(orNull()) tenant_id!: string | null;
   @ApiProperty() agent_name!: string;
   @ApiProperty({ enum: RUN_STATUSES }) status!: RunStatus;
   @ApiProperty() owner_id!: string;
+  @ApiProperty() created_by!: string;
   @ApiProperty() shared_with!: string[];
   @ApiProperty({ type: 'object', additionalProperties: { type: 'string' } }) labels!: Record<string, string>;
   @ApiProperty(orNull()) request_id!: string | null;
@@ -60,12 +84,18 @@ export class Run {
   @ApiProperty(orNull(ID)) pause_id!: string | null;
   @ApiProperty() cancel_requested!: boolean;
   @ApiProperty(INTEGER) last_sequence_index!: number;
+  /** From 1. It rises each time that the run is queued again after its lease ran out. */
+  @ApiProperty(INTEGER) attempt!: number;
+  /** Set where Runfeed itself ended the run as `error`. */
+  @ApiProperty(orNull({ enum: FAILURE_REASONS })) failure_reason!: FailureReason | null;
+  @ApiProperty({ type: Usage }) usage!: Usage;
   @ApiProperty(TIME) created_at!: string;
   @ApiProperty(TIME) updated_at!: string;
+  @ApiProperty(orNull(TIME)) finished_at!: string | null;
 }
 
 export class StartedRun extends Run {
-  /** For the worker that is to execute the run. A repeated `request_id` gets it only with the first `Idempotency-Key`. */
+  /** For the worker that is to execute the run. A queued run has none, and a repeated `request_id` gets it only with the first `Idempotency-Key`. */
   @ApiPropertyOptional(ID) claim_id?: string;
 }
 
@@ -81,32 +111,52 @@ export class CreateRunRequest {
   @IsName()
   tenant_id?: string | null;
 
-  @Optional({ description: 'Your own id for the work. Repeating the request returns the same run.' })
+  @OptionalOrNull({ description: 'Your own id for the work. Repeating the request returns the same run.' })
   @IsName()
   request_id?: string;
 
-  @Optional({ description: 'The caller, by default.' })
+  @OptionalOrNull({ description: 'The caller, by default.' })
   @IsName()
   owner_id?: string;
 
-  @Optional() @IsListOf(IsReader) shared_with?: string[];
+  @OptionalOrNull() @IsListOf(IsReader) shared_with?: string[];
 
-  @Optional({ description: 'Tool names that views may show; any other reads `<unknown_tool>`.' })
+  @OptionalOrNull({ description: 'Tool names that views may show; any other reads `<unknown_tool>`.' })
   @IsListOf(IsName)
   tools?: string[];
 
-  @Optional() @AreLabels() labels?: Record<string, string>;
-  @Optional() @IsId() parent_run_id?: string;
+  @OptionalOrNull() @AreLabels() labels?: Record<string, string>;
+  @OptionalOrNull() @IsId() parent_run_id?: string;
 
-  @Optional({ description: 'End the run as `worker_lost` after this long with no write or heartbeat.' })
+  @OptionalOrNull({ description: 'Count its worker as lost after this long with no write or heartbeat.' })
   @IsSeconds()
   lease_s?: number;
 
-  @Optional({ description: 'Stored as a payload of `run.started`.' })
+  @OptionalOrNull({
+    description: 'How many workers it may lose before it ends as `worker_lost`; 1 by default.',
+  })
+  @IsIntBetween(1, LIMITS.attempts)
+  max_attempts?: number;
+
+  @OptionalOrNull({
+    description: "Leave the work to one of the agent's workers, instead of doing it yourself.",
+  })
+  @IsBoolean()
+  queued?: boolean;
+
+  @OptionalOrNull({
+    description: 'End a queued run as `not_started` if nobody has claimed it after this long.',
+  })
+  @IsSeconds()
+  start_by_s?: number;
+
+  @Optional({ description: 'Stored as a payload of `run.started`, and given to each claim.' })
   @IsJson()
   input?: Json;
 
-  static verify({ input }: CreateRunRequest): void {
+  static verify({ input, queued, start_by_s }: CreateRunRequest): void {
+    if (start_by_s !== undefined && !queued)
+      throw new InvalidArgumentError('start_by_s applies only with queued: true.');
     encodeWithin(LIMITS.eventBytes, { input }, 'input');
   }
 }
@@ -117,6 +167,7 @@ export class RunsQuery extends PageQuery {
   @Optional() @IsName() owner_id?: string;
   @Optional() @IsName() request_id?: string;
   @Optional() @IsId() parent_run_id?: string;
+  @Optional() @IsOneOf(FAILURE_REASONS) failure_reason?: FailureReason;
 
   @Optional({ description: '`name:value`. A run must have every one given.' })
   @IsListOf(IsLabelFilter, 1, LIMITS.labels)
@@ -138,6 +189,26 @@ export class AccessRequest {
   shared_with!: string[];
 }
 
+export class LabelsRequest {
+  @ApiProperty({ description: 'Sets these and keeps the others. A null removes one.' })
+  @AreLabelChanges()
+  labels!: Record<string, string | null>;
+}
+
+export class ResultQuery {
+  @Optional({ description: 'Wait this long for the run to end; 0 by default.' })
+  @IsNumberBetween(0, LIMITS.waitS)
+  wait_s?: number;
+}
+
+export class RunResult {
+  @ApiProperty({ enum: TERMINAL_STATUSES }) status!: TerminalStatus;
+  @ApiProperty(ANY_JSON) output!: Json;
+  @ApiProperty(orNull({ enum: FAILURE_REASONS })) failure_reason!: FailureReason | null;
+  /** Only for `runs:payloads`. */
+  @ApiPropertyOptional(ANY_JSON) error?: Json;
+}
+
 const LAST_PAYLOAD = { description: 'Stored as a payload of the last event.' };
 
 export class FinishRequest {
@@ -151,7 +222,7 @@ export class FinishRequest {
 }
 
 export class CancelRequest {
-  @Optional({ description: 'End a running run at once, instead of asking its worker to.' })
+  @OptionalOrNull({ description: 'End a running run at once, instead of asking its worker to.' })
   @IsBoolean()
   force?: boolean;
 }

@@ -1,4 +1,5 @@
 /** What a store call takes besides its tenant scope and its request. */
+import { JsonText, parseOwnJson, type Json } from '../domain/json.js';
 import { LIMITS } from '../domain/limits.js';
 import { assertNotGuest, type Actor, type Principal, type Reach } from '../domain/reach.js';
 import { subjectKey } from '../domain/subjects.js';
@@ -32,14 +33,16 @@ export interface ClaimHolder {
 }
 
 export interface TextOptions {
-  /** For the built-in routes: a checkpoint or an event's data stays JSON text, which only `stringifyJson` can write. */
+  /** For the built-in routes: free-form JSON stays JSON text, which only `stringifyJson` can write. */
   asText?: boolean;
 }
 
-export interface ClaimOptions extends WriteOptions, TextOptions {
-  /** Ends the wait, with nothing claimed. */
+export interface WaitOptions extends TextOptions {
+  /** Ends the wait, with null. */
   signal?: AbortSignal;
 }
+
+export interface ClaimOptions extends WriteOptions, WaitOptions {}
 
 export interface ActivityOptions extends ViewOptions {
   /** Who is reading, and which runs they reach. It is read at each call, so a guard's `Caller` stays current. */
@@ -51,6 +54,11 @@ export interface ActivityRange {
   after: number;
   /** The head, by default. */
   upTo?: number;
+}
+
+/** Free-form JSON that is still text, as the caller asked for it. */
+export function forCaller<Value extends Json | undefined>(value: Value, { asText }: TextOptions): Value {
+  return value instanceof JsonText && !asText ? (parseOwnJson(value.text) as Value) : value;
 }
 
 export function checkedRunId(runId: string): string {

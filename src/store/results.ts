@@ -9,7 +9,7 @@ export interface CreatedRun {
   run: Run;
   /** False where `request_id` found the run of an earlier, identical request. */
   created: boolean;
-  /** For the caller that is to execute the run. A repeat gets it only with the first request's idempotency key. */
+  /** For the caller that is to execute the run. A queued run has none, and a repeat gets it only with the first request's idempotency key. */
   claim_id?: string;
 }
 
@@ -44,6 +44,8 @@ export interface Commit {
   /** The run's status afterwards, where the events are lifecycle events. */
   status?: RunStatus;
   activePause?: StoredPause;
+  /** Whether it may have added to the run's tools. */
+  declaresTools?: boolean;
 }
 
 /** Word of what may be new. Only a read says what is. */

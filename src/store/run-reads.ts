@@ -1,7 +1,7 @@
 import { Inject } from '@nestjs/common';
 import { Database } from '../database/database.js';
 import { stringifyJson } from '../domain/json.js';
-import type { Actor, RunAccess } from '../domain/reach.js';
+import { isGuest, type Actor, type RunAccess } from '../domain/reach.js';
 import { assertUnscoped, tenantFilter, type TenantScope, type UNSCOPED } from '../domain/tenant-scope.js';
 import { EventsQuery, type EventPage, type EventView } from '../events/events.dto.js';
 import { Allowlist } from '../events/rules/allowlist.js';
@@ -14,21 +14,26 @@ import {
   type InboxItem,
   type PendingPause,
 } from '../pauses/pauses.dto.js';
+import type { Audience } from '../pauses/rules/audience.js';
 import { auditedPause, pendingPause } from '../pauses/rules/pause-views.js';
-import { RunsQuery, type Run } from '../runs/runs.dto.js';
+import { resultOf } from '../runs/rules/result.js';
+import type { StoredRun } from '../runs/run.entity.js';
+import { ResultQuery, RunsQuery, type Run, type RunResult } from '../runs/runs.dto.js';
 import { checked, refusal } from '../validation/check.js';
-import type { Page } from '../wire.js';
+import { USAGE_FIGURES, type Page } from '../wire.js';
 import {
   checkedActor,
   checkedAudience,
   checkedReader,
   checkedRunId,
+  forCaller,
   type ActivityOptions,
   type ActivityRange,
   type ListOptions,
   type TextOptions,
   type Viewer,
   type ViewOptions,
+  type WaitOptions,
 } from './call-options.js';
 import { ChangeBus } from './change-bus.js';
 import { ActivityLog } from './reads/activity-log.js';
@@ -37,6 +42,7 @@ import { readHistory, readLog, readNews } from './reads/history.js';
 import { PauseQueries, readState } from './reads/pause-queries.js';
 import { RunLists } from './reads/run-lists.js';
 import { RunQueries } from './reads/run-queries.js';
+import { RunResults } from './reads/run-results.js';
 import type {
   ActivityHead,
   ActivityPage,
@@ -50,7 +56,7 @@ import type {
 import { toRun } from './rows/run-row.js';
 import { Answering } from './writes/answering.js';
 
-/** The half of `RunStore` that changes nothing. */
+/** The part of `RunStore` that changes nothing. */
 export abstract class RunReads {
   @Inject(RunQueries) protected readonly runs!: RunQueries;
   @Inject(RunLists) private readonly lists!: RunLists;
@@ -60,10 +66,28 @@ export abstract class RunReads {
   @Inject(ActivityPages) private readonly activityPages!: ActivityPages;
   @Inject(ChangeBus) private readonly bus!: ChangeBus;
   @Inject(ActivityLog) private readonly activity!: ActivityLog;
+  @Inject(RunResults) private readonly results!: RunResults;
   @Inject(Answering) protected readonly answering!: Answering;
 
-  async getRun(scope: TenantScope, runId: string): Promise<Run> {
-    return toRun(await this.runs.get(tenantFilter(scope), checkedRunId(runId)));
+  /** The audience `payloads` gets all of its usage, whatever the view rules hide. */
+  async getRun(scope: TenantScope, runId: string, options?: ViewOptions): Promise<Run> {
+    const audience = checkedAudience(options);
+    return this.show(await this.runs.get(tenantFilter(scope), checkedRunId(runId)), audience);
+  }
+
+  /** How the run ended, or null if it has not within `wait_s`. The output is not redacted. Only the audience `payloads` gets `error`. */
+  async getResult(
+    scope: TenantScope,
+    runId: string,
+    query: ResultQuery = {},
+    options: ViewOptions & WaitOptions = {},
+  ): Promise<RunResult | null> {
+    const [{ wait_s = 0 }, audience] = [checked(ResultQuery, query), checkedAudience(options)];
+    const last = await this.results.wait(tenantFilter(scope), checkedRunId(runId), wait_s, options.signal);
+    if (!last) return null;
+    const { output, error, ...ending } = resultOf(last);
+    const shown = { ...ending, output: forCaller(output, options) };
+    return audience === 'payloads' ? { ...shown, error: forCaller(error, options) } : shown;
   }
 
   /** The fields that access is decided on, at most a second old. A run outside `reach` is `RunNotFoundError`. */
@@ -72,8 +96,15 @@ export abstract class RunReads {
   }
 
   /** Newest first. */
-  async listRuns(scope: TenantScope, query: RunsQuery = {}, options?: ListOptions): Promise<Page<Run>> {
-    return this.lists.runs(tenantFilter(scope), options?.reach ?? {}, checked(RunsQuery, query));
+  async listRuns(
+    scope: TenantScope,
+    query: RunsQuery = {},
+    options?: ListOptions & ViewOptions,
+  ): Promise<Page<Run>> {
+    const [reach, audience] = [options?.reach ?? {}, checkedAudience(options)];
+    return this.lists.runs(tenantFilter(scope), reach, checked(RunsQuery, query), (run) =>
+      this.show(run, audience === 'payloads' && isGuest(reach, run) ? 'guest' : audience),
+    );
   }
 
   /** The run's active pause, or null. */
@@ -98,7 +129,7 @@ export abstract class RunReads {
     return this.lists.inbox(tenant, reader, filters, async (run, pause) => {
       const { level, canAnswer } = await this.answering.rightsTo(reader, run, pause);
       return canAnswer === (filters.can_answer ?? canAnswer)
-        ? { run: toRun(run), pause: pendingPause(pause, level), can_answer: canAnswer }
+        ? { run: this.show(run), pause: pendingPause(pause, level), can_answer: canAnswer }
         : undefined;
     });
   }
@@ -186,7 +217,7 @@ export abstract class RunReads {
 
   async getRunState(scope: TenantScope, runId: string): Promise<RunState> {
     const { run, tools, activePause } = await this.pauses.state(tenantFilter(scope), checkedRunId(runId));
-    return { run: toRun(run), tools, activePause };
+    return { run: this.show(run), tools, activePause };
   }
 
   /** Events with their data still as text. */
@@ -227,5 +258,9 @@ export abstract class RunReads {
   changes(scope: typeof UNSCOPED): Changes {
     assertUnscoped(scope);
     return this.bus;
+  }
+
+  private show(run: StoredRun, audience?: Audience): Run {
+    return toRun(run, audience === 'payloads' ? USAGE_FIGURES : this.allowlist.usageFigures);
   }
 }

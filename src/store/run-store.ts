@@ -1,91 +1,40 @@
 import { Injectable } from '@nestjs/common';
-import { v7 as uuidv7 } from 'uuid';
-import { tenantOrNull } from '../database/tenant-sql.js';
-import { assertNotGuest, isGuest, type Actor, type RunAccess } from '../domain/reach.js';
+import { assertNotGuest } from '../domain/reach.js';
 import { assertUnscoped, tenantFilter, type TenantScope, type UNSCOPED } from '../domain/tenant-scope.js';
-import { AppendManyRequest, AppendRequest, type Appended, type RunAppend } from '../events/events.dto.js';
-import { encodeRunAppend, type EncodedEvent } from '../events/rules/stored-events.js';
 import { ApprovalRequest, InputRequest, ResumeRequest, ToolResultsRequest } from '../pauses/answers.dto.js';
-import { ClaimNextRequest, ClaimRequest, type Claim } from '../pauses/claims.dto.js';
-import { PauseRequest, type PendingPause } from '../pauses/pauses.dto.js';
-import { openPause } from '../pauses/rules/pause-transitions.js';
-import { pendingPause } from '../pauses/rules/pause-views.js';
 import type { Answer } from '../pauses/rules/resolve-answer.js';
-import { cancelRun, finishRun, setAccess } from '../runs/rules/run-transitions.js';
+import { cancelRun, setAccess, setLabels } from '../runs/rules/run-transitions.js';
 import type { Transition } from '../runs/rules/snapshot.js';
-import {
-  AccessRequest,
-  CancelRequest,
-  CreateRunRequest,
-  FinishRequest,
-  type Heartbeat,
-  type Run,
-} from '../runs/runs.dto.js';
+import { AccessRequest, CancelRequest, CreateRunRequest, LabelsRequest, type Run } from '../runs/runs.dto.js';
 import { checked, checkedName } from '../validation/check.js';
 import {
   checkedActor,
-  checkedAudience,
-  checkedClaimId,
   checkedIdempotencyKey,
   checkedRunId,
   receiptKey,
-  type ClaimHolder,
-  type ClaimOptions,
   type ListOptions,
-  type ViewOptions,
   type WriteOptions,
 } from './call-options.js';
-import { queueKey } from './reads/claimable.js';
-import { readPause } from './reads/pause-queries.js';
 import type { CreatedRun } from './results.js';
-import { encodeLine } from './rows/event-chunk.js';
-import { RunReads } from './run-reads.js';
+import { memberTarget, runTarget } from './targets.js';
 import { Deadlines } from './upkeep/deadlines.js';
 import { Erasure } from './upkeep/erasure.js';
-import { batchKey } from './writes/append-statement.js';
-import { Appends } from './writes/appends.js';
-import { Claims, forCaller } from './writes/claims.js';
-import { hashText, hashValue } from './writes/receipts.js';
+import { WorkerWrites } from './worker-writes.js';
+import { hashValue } from './writes/receipts.js';
 import { RunCreation } from './writes/run-creation.js';
-import { RunTransactions, type Target } from './writes/run-transactions.js';
-import { WaitingClaims } from './writes/waiting-claims.js';
-
-function target(scope: TenantScope, runId: string): Target {
-  return { tenant: tenantFilter(scope), runId: checkedRunId(runId) };
-}
-
-/** For a write that takes an idempotency key, and that a guest may not make. */
-function memberTarget(
-  scope: TenantScope,
-  runId: string,
-  options: WriteOptions & ClaimHolder,
-  request: () => Buffer,
-): Target {
-  const { tenant, runId: id } = target(scope, runId);
-  const receipt = receiptKey(options, request);
-  assertNotGuest(options.actor);
-  return { tenant, runId: id, receipt };
-}
-
-/** For a write that a worker makes under its claim. */
-const workerTarget: typeof memberTarget = (scope, runId, options, request) =>
-  Object.assign(memberTarget(scope, runId, options, request), { claimId: checkedClaimId(options) });
 
 /** Work that time calls for, not a request. */
-export type Chore = 'expire pauses' | 'end lost runs' | 'finish erasures' | 'apply retention';
+export type Chore =
+  'expire pauses' | 'end unstarted runs' | 'end lost runs' | 'finish erasures' | 'apply retention';
 
 /**
  * Reads and writes runs. Every call names its tenant scope, and a run outside it is `RunNotFoundError`. Whether the
  * caller reaches a run inside that scope is for `RunOwnershipGuard`, or the application, to check first.
  */
 @Injectable()
-export class RunStore extends RunReads {
+export class RunStore extends WorkerWrites {
   constructor(
     private readonly creation: RunCreation,
-    private readonly appends: Appends,
-    private readonly transactions: RunTransactions,
-    private readonly claims: Claims,
-    private readonly waiting: WaitingClaims,
     private readonly deadlines: Deadlines,
     private readonly erasure: Erasure,
   ) {
@@ -107,123 +56,6 @@ export class RunStore extends RunReads {
     };
     if (start.request.parent_run_id) assertNotGuest(start.actor);
     return this.creation.create(start);
-  }
-
-  /** All or nothing. Appends to one run are stored in the order of the calls. */
-  async append(
-    scope: TenantScope,
-    runId: string,
-    request: AppendRequest,
-    options: WriteOptions & ClaimHolder,
-  ): Promise<Appended> {
-    // The check has encoded them.
-    const events = checked(AppendRequest, request).events as EncodedEvent[];
-    const run = workerTarget(scope, runId, options, () => hashText(events.map(encodeLine).join('\n')));
-    return this.appends.append(Object.assign(run, { events }));
-  }
-
-  /** Appends and heartbeats for many runs, each of which the actor must reach. Each succeeds or fails by itself. */
-  async appendMany(
-    scope: TenantScope,
-    request: AppendManyRequest,
-    options: ListOptions & { actor: Actor },
-  ): Promise<PromiseSettledResult<Appended | Heartbeat>[]> {
-    const [tenant, { appends }] = [tenantFilter(scope), checked(AppendManyRequest, request)];
-    assertNotGuest(checkedActor(options));
-    const { reach = {} } = options;
-    // The entries of one run wait for one decision, which keeps them in order however long that takes.
-    const decisions = new Map<string, Promise<RunAccess>>();
-    const appendOne = async (entry: RunAppend) => {
-      const { runId, claimId, batch, events } = encodeRunAppend(entry);
-      let reached = decisions.get(runId);
-      if (!reached) decisions.set(runId, (reached = this.runs.getReached(tenant, runId, reach)));
-      assertNotGuest({ isGuest: isGuest(reach, await reached) });
-      const key = batch === undefined ? undefined : batchKey(claimId, batch);
-      const appended = await this.appends.append({
-        tenant,
-        runId,
-        claimId,
-        batch: key,
-        events,
-        isShared: true,
-      });
-      return key ? appended : { cancel_requested: appended.cancel_requested };
-    };
-    return Promise.allSettled(appends.map(appendOne));
-  }
-
-  async pause(
-    scope: TenantScope,
-    runId: string,
-    request: PauseRequest,
-    options: WriteOptions & ClaimHolder & ViewOptions,
-  ): Promise<PendingPause> {
-    const [pause, audience] = [checked(PauseRequest, request), checkedAudience(options)];
-    const hash = () => hashValue({ pause: { ...pause, tool_calls: pause.tool_calls ?? [] } });
-    const run = workerTarget(scope, runId, options, hash);
-    const { written, current } = await this.transactions.change(run, (snapshot) =>
-      openPause(snapshot, uuidv7(), pause, options.actor),
-    );
-    const isCurrent = current.pause?.pause_id === written.lastPauseId;
-    return pendingPause(
-      isCurrent ? current.pause : await readPause(this.database.writing(run.tenant), written.lastPauseId),
-      audience,
-    );
-  }
-
-  /** Renews the run's lease. */
-  async heartbeat(scope: TenantScope, runId: string, options?: ClaimHolder): Promise<Heartbeat> {
-    const { cancel_requested } = await this.appends.append({
-      ...target(scope, runId),
-      claimId: checkedClaimId(options),
-      events: [],
-    });
-    return { cancel_requested };
-  }
-
-  /** Ending a run as cancelled cancels its descendants too. */
-  async finish(
-    scope: TenantScope,
-    runId: string,
-    request: FinishRequest,
-    options: WriteOptions & ClaimHolder,
-  ): Promise<Run> {
-    const finish = checked(FinishRequest, request);
-    const run = workerTarget(scope, runId, options, () => hashValue({ finish }));
-    const cancel: Transition = (snapshot) => cancelRun(snapshot, false, options.actor);
-    const ofDescendants = finish.status === 'cancelled' ? cancel : undefined;
-    return this.change(run, (snapshot) => finishRun(snapshot, finish, options.actor), ofDescendants);
-  }
-
-  /** Takes an answered run. Null while it is still paused. */
-  async claim(
-    scope: TenantScope,
-    runId: string,
-    request: ClaimRequest,
-    options: ClaimOptions,
-  ): Promise<Claim | null> {
-    const { wait_s = 0, lease_s } = checked(ClaimRequest, request);
-    const run = memberTarget(scope, runId, options, () => hashValue({ claim: { lease_s } }));
-    const [{ tenant, runId: id }, { signal }] = [run, options];
-    const wait = { tenant, lineKey: id, awaited: id, waitS: wait_s, signal };
-    return forCaller(await this.waiting.claim(wait, () => this.claims.claimRun(run, lease_s)), options);
-  }
-
-  /** Takes the agent's longest-queued run. Null if there is none. */
-  async claimNext(
-    scope: TenantScope,
-    request: ClaimNextRequest,
-    options: ClaimOptions & ListOptions,
-  ): Promise<Claim | null> {
-    const tenant = tenantFilter(scope);
-    const { agent_name, wait_s = 0, lease_s } = checked(ClaimNextRequest, request);
-    const receipt = receiptKey(options, () => hashValue({ agent_name, lease_s }), [tenantOrNull(tenant)]);
-    const queue = { tenant, agentName: agent_name, reach: options.reach ?? {} };
-    const wait = { tenant, lineKey: queueKey(queue), awaited: queue, waitS: wait_s, signal: options.signal };
-    return forCaller(
-      await this.waiting.claim(wait, () => this.claims.claimNext(queue, lease_s, receipt)),
-      options,
-    );
   }
 
   /** Approves or rejects the calls of an `approval` pause. */
@@ -286,8 +118,19 @@ export class RunStore extends RunReads {
     request: AccessRequest,
     options?: { onlyIfHeldBy?: string },
   ): Promise<Run> {
-    const [run, access] = [target(scope, runId), checked(AccessRequest, request)];
+    const [run, access] = [runTarget(scope, runId), checked(AccessRequest, request)];
     return this.change(run, (snapshot) => setAccess(snapshot, access, options?.onlyIfHeldBy));
+  }
+
+  /** Sets some labels, and removes those that are null. `onlyIfHeldBy` is as for `setAccess`. */
+  async setLabels(
+    scope: TenantScope,
+    runId: string,
+    request: LabelsRequest,
+    options?: { onlyIfHeldBy?: string },
+  ): Promise<Run> {
+    const [run, labels] = [runTarget(scope, runId), checked(LabelsRequest, request)];
+    return this.change(run, (snapshot) => setLabels(snapshot, labels, options?.onlyIfHeldBy));
   }
 
   /** Deletes a run with its events and pauses. */
@@ -311,6 +154,8 @@ export class RunStore extends RunReads {
     switch (chore) {
       case 'expire pauses':
         return this.deadlines.expirePauses();
+      case 'end unstarted runs':
+        return this.deadlines.endUnstartedRuns();
       case 'end lost runs':
         return this.deadlines.endLostRuns();
       case 'finish erasures':
@@ -320,12 +165,8 @@ export class RunStore extends RunReads {
     }
   }
 
-  private async change(run: Target, transition: Transition, ofDescendants?: Transition): Promise<Run> {
-    return (await this.transactions.change(run, transition, ofDescendants)).written.run;
-  }
-
   private answer(scope: TenantScope, runId: string, answer: Answer, options: WriteOptions): Promise<Run> {
-    const run = target(scope, runId);
+    const run = runTarget(scope, runId);
     const receipt = receiptKey(options, () => hashValue({ kind: answer.form, request: answer.request }));
     if (answer.form !== 'approval') assertNotGuest(options.actor);
     return this.answering.answer({ ...run, receipt }, answer, options.actor);

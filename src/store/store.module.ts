@@ -9,10 +9,12 @@ import { ActivityPages } from './reads/activity-pages.js';
 import { PauseQueries } from './reads/pause-queries.js';
 import { RunLists } from './reads/run-lists.js';
 import { RunQueries } from './reads/run-queries.js';
+import { RunResults } from './reads/run-results.js';
 import { SealedCursors } from './reads/sealed-cursors.js';
 import { RunStore } from './run-store.js';
 import { Deadlines } from './upkeep/deadlines.js';
 import { Erasure } from './upkeep/erasure.js';
+import { QueueGauges } from './upkeep/queue-gauges.js';
 import { Answering } from './writes/answering.js';
 import { Appends } from './writes/appends.js';
 import { Claims } from './writes/claims.js';
@@ -22,7 +24,7 @@ import { RunTransactions } from './writes/run-transactions.js';
 import { SavedRuns } from './writes/saved-runs.js';
 import { WaitingClaims } from './writes/waiting-claims.js';
 
-const READS = [RunQueries, RunLists, SealedCursors, PauseQueries, ActivityLog, ActivityPages];
+const READS = [RunQueries, RunLists, SealedCursors, PauseQueries, ActivityLog, ActivityPages, RunResults];
 const WRITES = [
   SavedRuns,
   RunTransactions,
@@ -42,7 +44,7 @@ const allowlist = {
 /** `RunStore` is the only way to runs. The allowlist is here because history and live feeds must share it. */
 @Module({
   imports: [DatabaseModule, TelemetryModule],
-  providers: [RunStore, ChangeBus, allowlist, ...READS, ...WRITES, Deadlines, Erasure],
+  providers: [RunStore, ChangeBus, allowlist, ...READS, ...WRITES, Deadlines, Erasure, QueueGauges],
   exports: [RunStore, Allowlist],
 })
 export class StoreModule {}

@@ -3,6 +3,11 @@ import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 
 const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5];
 
+export interface QueueDepth {
+  runs: number;
+  oldest_s: number;
+}
+
 /** Prometheus metrics, in a registry of their own. No label grows with tenants or runs. */
 @Injectable()
 export class Metrics {
@@ -11,7 +16,7 @@ export class Metrics {
 
   readonly followers = this.gauge('followers', 'Open live feeds.');
   readonly watchedRuns = this.gauge('watched_runs', 'Runs that have a follower.');
-  readonly waitingClaims = this.gauge('waiting_claims', 'Claims waiting for an answer.');
+  readonly waitingClaims = this.gauge('waiting_claims', 'Claims waiting for a run.');
   readonly queuedAppendBytes = this.gauge(
     'append_queue_bytes',
     'Size of the appends waiting for their commit.',
@@ -31,6 +36,19 @@ export class Metrics {
     buckets: SECONDS,
     registers: this.registers,
   });
+
+  /** Set by the store. Undefined while the database does not answer, which the gauges give as NaN. */
+  measureQueue?: () => Promise<QueueDepth | undefined>;
+
+  constructor() {
+    this.queueGauge('queued_runs', 'Runs that wait for a worker, on all instances.', 'runs');
+    this.queueGauge('oldest_queued_seconds', 'How long the longest-queued run has waited.', 'oldest_s');
+  }
+
+  private queueGauge(name: string, help: string, figure: keyof QueueDepth): void {
+    const collect = async () => gauge.set((await this.measureQueue?.())?.[figure] ?? NaN);
+    const gauge: Gauge = new Gauge({ name: `runfeed_${name}`, help, registers: this.registers, collect });
+  }
 
   private gauge(name: string, help: string): Gauge {
     return new Gauge({ name: `runfeed_${name}`, help, registers: this.registers });

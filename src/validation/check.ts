@@ -22,6 +22,12 @@ export function Normalize(normalize: Normalizer): PropertyDecorator {
     Reflect.defineMetadata(NORMALIZERS, [...normalizersOf(target), [field, normalize]], target);
 }
 
+const NULL_IS_ABSENT = Symbol('NULL_IS_ABSENT');
+
+export function NullIsAbsent(): PropertyDecorator {
+  return (target, field) => Reflect.defineMetadata(NULL_IS_ABSENT, true, target, field);
+}
+
 export function refusal(path: string, expected: string): InvalidArgumentError {
   return new InvalidArgumentError(`${path} must be ${expected}.`);
 }
@@ -48,7 +54,7 @@ export function checked<Checked extends object>(
   for (const [key, value] of Object.entries(input)) {
     if (value === undefined) continue;
     if (!Object.hasOwn(result, key)) throw unknownField(key, Object.keys(result), nameOf);
-    values[key] = value;
+    if (value !== null || !Reflect.hasMetadata(NULL_IS_ABSENT, result, key)) values[key] = value;
   }
 
   const [invalid] = validateSync(result, { forbidUnknownValues: false, stopAtFirstError: true });

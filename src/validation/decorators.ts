@@ -13,16 +13,16 @@ import {
   ValidateIf,
   type ValidationOptions,
 } from 'class-validator';
-import { isJsonObject } from '../domain/json.js';
 import { LIMITS } from '../domain/limits.js';
-import { EXPECTED, isJson, isName, isReader, UUID } from '../domain/values.js';
-import { checked, Normalize, type Dto } from './check.js';
+import { EXPECTED, isCallId, isJson, isName, isReader, UUID } from '../domain/values.js';
+import { checked, Normalize, NullIsAbsent, type Dto } from './check.js';
 import { ApiProperty, ApiPropertyOptional } from './swagger.js';
 
 type Schema = NonNullable<Parameters<typeof ApiProperty>[0]>;
 type Constraint = (options?: Pick<ValidationOptions, 'each'>) => PropertyDecorator;
 
 export const ANY_JSON: Schema = { allOf: [{}] };
+export const NON_NULL_JSON: Schema = { allOf: [{ not: { enum: [null] } }] };
 export const ANY_OBJECT: Schema = { type: 'object', additionalProperties: true };
 export const INTEGER: Schema = { type: 'integer' };
 export const ID: Schema = { type: String, format: 'uuid' };
@@ -55,12 +55,19 @@ export function matching(
   });
 }
 
-/** Unlike class-validator's `IsOptional`, it does not let null through. */
-export function Optional(docs?: { description: string; example?: unknown }): PropertyDecorator {
+type Docs = { description: string; example?: unknown };
+
+/** Unlike class-validator's `IsOptional`, it does not let null through: for where absence is the less safe choice. */
+export function Optional(docs?: Docs): PropertyDecorator {
   return applyDecorators(
     ValidateIf((_, value) => value !== undefined),
     ApiPropertyOptional(docs),
   );
+}
+
+/** Null counts as absent, which is how many languages send an option that was not set. */
+export function OptionalOrNull(docs?: Docs): PropertyDecorator {
+  return applyDecorators(Optional(docs), NullIsAbsent(), ApiProperty({ nullable: true, required: false }));
 }
 
 export function Nullable(): PropertyDecorator {
@@ -75,16 +82,21 @@ export const IsName = constraint(EXPECTED.name, isName, {
   minLength: 1,
   maxLength: LIMITS.nameChars,
 });
+export const IsCallId = constraint(EXPECTED.callId, isCallId, {
+  type: 'string',
+  minLength: 1,
+  maxLength: LIMITS.callIdChars,
+});
 export const IsText = constraint('a string', (value) => typeof value === 'string', { type: 'string' });
 export const IsReader = constraint('"user:<subject>" or "group:<name>"', isReader, {
   type: 'string',
   pattern: '^(user|group):.',
 });
 export const IsJson = constraint(EXPECTED.json, isJson, ANY_JSON);
-export const IsJsonObject = constraint(
-  `an object of ${EXPECTED.json}`,
-  (value) => isJsonObject(value) && isJson(value),
-  ANY_OBJECT,
+export const IsArguments = constraint(
+  `${EXPECTED.json}, and not null`,
+  (value) => value !== null && isJson(value),
+  NON_NULL_JSON,
 );
 
 export function IsId(): PropertyDecorator {

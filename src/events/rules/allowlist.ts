@@ -1,5 +1,6 @@
 import { endOfValue } from '../../domain/json.js';
 import { PLAIN_ID } from '../../domain/values.js';
+import { USAGE_FIGURES, type UsageFigure } from '../../wire.js';
 import { DEFAULT_RULES } from './default-rules.js';
 import type { FieldKind, FieldRules, ViewRules } from './view-rules.js';
 
@@ -15,9 +16,13 @@ type Filter = (json: string, tools: DeclaredTools) => string | undefined;
  */
 export class Allowlist {
   private readonly byType = new Map<string, Filter>();
+  /** A run's usage shows no sum of what its events hide. */
+  readonly usageFigures: readonly UsageFigure[];
 
   constructor(ownRules: ViewRules = {}) {
-    for (const [type, fields] of Object.entries({ ...DEFAULT_RULES, ...ownRules })) {
+    const rules = { ...DEFAULT_RULES, ...ownRules };
+    this.usageFigures = USAGE_FIGURES.filter((figure) => rules['llm.completed']?.[figure] === 'number');
+    for (const [type, fields] of Object.entries(rules)) {
       // In the server's own events a null is a fact: nobody answered an expired pause.
       this.byType.set(type, objectFilter(fields, type.startsWith('run.')));
     }

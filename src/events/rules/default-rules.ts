@@ -1,11 +1,11 @@
-import { PAUSE_KINDS, PAUSE_OUTCOMES, RUN_STATUSES, TOOL_TARGETS } from '../../wire.js';
+import { FAILURE_REASONS, PAUSE_KINDS, PAUSE_OUTCOMES, RUN_STATUSES, TOOL_TARGETS } from '../../wire.js';
 import type { FieldKind, FieldRules, ViewRules } from './view-rules.js';
 
 const status: FieldKind = { enum: RUN_STATUSES };
 const kind: FieldKind = { enum: PAUSE_KINDS };
 const target: FieldKind = { enum: TOOL_TARGETS };
 
-const ended: FieldRules = { status, failure_reason: { enum: ['worker_lost'] } };
+const ended: FieldRules = { status, failure_reason: { enum: FAILURE_REASONS } };
 const message: FieldRules = { message_id: 'id', text: 'text' };
 const failure: FieldRules = {
   status_code: 'number',
@@ -15,7 +15,7 @@ const failure: FieldRules = {
 };
 const tool: FieldRules = { tool_name: 'tool', target, success: 'boolean', duration_ms: 'number' };
 
-/** Prompts, provider bodies, tool arguments and results, error text and people's answers have no rule, on purpose. */
+/** Prompts, reasoning, provider bodies, tool arguments and results, error text and people's answers have no rule, on purpose. */
 export const DEFAULT_RULES: ViewRules = {
   'run.started': { agent_name: 'text' },
   'run.paused': {
@@ -26,13 +26,18 @@ export const DEFAULT_RULES: ViewRules = {
   },
   'run.resumed': { pause_id: 'id', kind, outcome: { enum: PAUSE_OUTCOMES }, answered_by: 'text' },
   'run.claimed': { pause_id: 'id' },
+  'run.released': { attempt: 'number' },
+  'run.requeued': { attempt: 'number' },
   'run.cancel_requested': { requested_by: 'text' },
   'run.completed': ended,
   'run.error': ended,
   'run.cancelled': { status, requested_by: 'text' },
   'message.delta': message,
   'message.completed': message,
+  'message.discarded': { message_id: 'id' },
+  'agent.handoff': { from: 'text', to: 'text' },
   'llm.completed': {
+    model: 'text',
     input_tokens: 'number',
     output_tokens: 'number',
     cache_read_input_tokens: 'number',

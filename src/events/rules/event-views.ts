@@ -1,5 +1,7 @@
 /** The one projection of an event, for history, live feeds and the library. */
+import { hash } from 'node:crypto';
 import { JsonText, parseOwnJson, stringifyJson, type JsonObject } from '../../domain/json.js';
+import { PLAIN_ID } from '../../domain/values.js';
 import type { Audience } from '../../pauses/rules/audience.js';
 import { pendingPause } from '../../pauses/rules/pause-views.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
@@ -26,9 +28,16 @@ function shownData(
   return allowlist.apply(event.event_type, event.json, tools);
 }
 
-/** A view as one line of JSON. Types, ids and times hold nothing that needs escaping. */
+/** An id of any other shape may be anything that a model wrote. Its stand-in still ties a call's events together. */
+function shownId(id: string | null, audience: Audience): string | null {
+  if (id === null || audience === 'payloads' || PLAIN_ID.test(id)) return id;
+  return `id:${hash('sha256', JSON.stringify(id)).slice(0, 32)}`;
+}
+
+/** A view as one line of JSON. Types and times hold nothing that needs escaping. */
 export function encodeView(event: LoggedEvent, audience: Audience, context: ViewContext): string {
-  const correlation = event.correlation_id === null ? 'null' : `"${event.correlation_id}"`;
+  const correlation =
+    event.correlation_id === null ? 'null' : JSON.stringify(shownId(event.correlation_id, audience));
   return `{"sequence_index":${event.sequence_index},"event_type":"${event.event_type}","created_at":"${event.created_at}","correlation_id":${correlation},"data":${shownData(event, audience, context)}}`;
 }
 
@@ -38,7 +47,9 @@ export function toView(
   context: ViewContext,
   asText = false,
 ): EventView {
-  return withData(event, shownData(event, audience, context), asText);
+  const view = withData(event, shownData(event, audience, context), asText);
+  view.correlation_id = shownId(event.correlation_id, audience);
+  return view;
 }
 
 export function withData(
@@ -60,5 +71,9 @@ export function redactEvent(event: EventView, options?: { rules?: ViewRules }): 
   const allowlist = options?.rules
     ? new Allowlist(checkedViewRules(options.rules, 'rules'))
     : DEFAULT_ALLOWLIST;
-  return withData(event, allowlist.apply(event.event_type, stringifyJson(event.data), new Set()));
+  return toView({ ...event, json: stringifyJson(event.data) }, 'reader', {
+    allowlist,
+    tools: new Set(),
+    activePause: undefined,
+  });
 }

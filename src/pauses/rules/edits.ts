@@ -5,10 +5,10 @@
 import { InvalidArgumentError } from '../../domain/errors.js';
 import { isJsonObject, stringifyJson, type Json, type JsonObject } from '../../domain/json.js';
 import { LIMITS } from '../../domain/limits.js';
-import type { ToolCall } from '../../wire.js';
+import type { Arguments, ToolCall } from '../../wire.js';
 
 type Value = Json | undefined;
-type Arguments = Pick<ToolCall, 'params' | 'execution_params'>;
+type Call = Pick<ToolCall, 'params' | 'execution_params'>;
 
 /** A value that is locked whole, or an object or a list with locks on some of its parts. */
 type Lock = 'whole' | Map<string, Lock>;
@@ -52,12 +52,14 @@ function lockBetween(shown: Value, real: Value): Lock | undefined {
 
 const isSame = (one: Value, other: Value) => lockBetween(one, other) === undefined;
 
-function lockOf({ params, execution_params }: Arguments): Lock | undefined {
-  return params && execution_params ? lockBetween(params, execution_params) : undefined;
+function lockOf({ params, execution_params }: Call): Lock | undefined {
+  return params !== null && execution_params !== undefined
+    ? lockBetween(params, execution_params)
+    : undefined;
 }
 
 /** Visits each locked value that a reader is shown. */
-function visitLocked(call: Arguments, visit: (path: () => string, shown: Json, real: Value) => void): void {
+function visitLocked(call: Call, visit: (path: () => string, shown: Json, real: Value) => void): void {
   function descend(lock: Lock | undefined, shown: Value, real: Value, path: () => string): void {
     if (lock === undefined || shown === undefined) return;
     if (lock === 'whole') visit(path, shown, real);
@@ -69,14 +71,14 @@ function visitLocked(call: Arguments, visit: (path: () => string, shown: Json, r
 }
 
 /** The first `limit` locked paths of `params`, such as `to` or `items[0].sku`. */
-export function lockedFields(call: Arguments, limit: number): string[] {
+export function lockedFields(call: Call, limit: number): string[] {
   const paths: string[] = [];
   visitLocked(call, (path) => paths.length < limit && paths.push(path()));
   return paths;
 }
 
 /** The arguments to run: the edit, with the real value wherever it leaves a locked one as it was shown. */
-export function withRealValues(call: Arguments, edit: JsonObject): JsonObject {
+export function withRealValues(call: Call, edit: Arguments): Arguments {
   function merge(lock: Lock | undefined, shown: Value, real: Value, edited: Value): Value {
     if (lock === 'whole') return isSame(shown, edited) ? real : edited;
     if (lock === undefined || !keepsShape(shown, edited)) return edited;
@@ -88,7 +90,7 @@ export function withRealValues(call: Arguments, edit: JsonObject): JsonObject {
       .filter(([, value]) => value !== undefined);
     return Array.isArray(edited) ? entries.map(([, value]) => value as Json) : Object.fromEntries(entries);
   }
-  return merge(lockOf(call), call.params, call.execution_params, edit) as JsonObject;
+  return merge(lockOf(call), call.params, call.execution_params, edit) as Arguments;
 }
 
 function keepsShape(shown: Value, edited: Value): boolean {
@@ -96,19 +98,19 @@ function keepsShape(shown: Value, edited: Value): boolean {
 }
 
 export interface Edit {
-  call: Arguments;
-  params: JsonObject;
+  call: Call;
+  params: Arguments;
   /** Where the edit stands in the request. */
   argument: string;
 }
 
 /** Refuses an edit that changes or drops a locked value, or that copies a placeholder of any of the pause's calls. */
-export function assertLocksKept(calls: Arguments[], edits: Edit[]): void {
+export function assertLocksKept(calls: Call[], edits: Edit[]): void {
   const placeholders = edits.length > 0 ? placeholdersOf(calls) : [];
   let searched = 0;
   for (const { call, params, argument } of edits) {
     const refuse = (path: string, fault: string) =>
-      new InvalidArgumentError(`In ${argument}, the field ${path} ${fault}`);
+      new InvalidArgumentError(path ? `In ${argument}, the field ${path} ${fault}` : `${argument} ${fault}`);
     const broken = firstBrokenLock(lockOf(call), call.params, params, '');
     if (broken !== undefined)
       throw refuse(broken, 'is or holds a locked value. Leave that as it was shown, or reject the call.');
@@ -138,7 +140,7 @@ function firstBrokenLock(
 }
 
 /** The locked texts, and the bracketed words in them that stand for something else. */
-function placeholdersOf(calls: Arguments[]): string[] {
+function placeholdersOf(calls: Call[]): string[] {
   const found = new Set<string>();
   for (const call of calls) {
     visitLocked(call, (_, shown, real) => {

@@ -1,18 +1,17 @@
-/** The arrows of the status diagram that lead through a pause and back to a worker. */
-import {
-  AlreadyClaimedError,
-  CancelRequestedError,
-  InvalidArgumentError,
-  RunFinishedError,
-  RunNotRunningError,
-} from '../../domain/errors.js';
-import { stringifyJson } from '../../domain/json.js';
+/** The arrows of the status diagram that lead into a pause and out of it. */
+import { CancelRequestedError, InvalidArgumentError } from '../../domain/errors.js';
 import { LIMITS } from '../../domain/limits.js';
 import { KIND_RULES } from '../../domain/pause-kinds.js';
 import { namesOf, type Actor } from '../../domain/reach.js';
 import { entryKey } from '../../domain/subjects.js';
-import { activePause, withRun, withStatus, type Snapshot } from '../../runs/rules/snapshot.js';
-import { assertRunning, isTerminal } from '../../runs/rules/status.js';
+import {
+  activePause,
+  withCheckpoint,
+  withRun,
+  withStatus,
+  type Snapshot,
+} from '../../runs/rules/snapshot.js';
+import { assertRunning } from '../../runs/rules/status.js';
 import type { PauseRequest } from '../../wire.js';
 import { pausedEventData } from './pause-views.js';
 import type { Resolution } from './resolve-answer.js';
@@ -26,6 +25,7 @@ export function openPause(
 ): Snapshot {
   const { run, now } = snapshot;
   const { kind, tool_calls = [], approvers, expires_in_s, exclude_owner = false } = request;
+  const checkpoint = request.checkpoint ?? undefined;
   assertRunning(run.status);
   if (run.cancel_requested) throw new CancelRequestedError();
   const guests = approvers ? [...new Set([...run.guests, ...approvers.map(entryKey)])] : run.guests;
@@ -65,13 +65,12 @@ export function openPause(
     answered_with_key_id: null,
     answered_at: null,
   };
-  const opened = { ...withRun(snapshot, { last_pause_id: pauseId, guests }), pause };
-  return withStatus(
-    { ...opened, checkpoint: stringifyJson(request.checkpoint ?? null) },
-    KIND_RULES[kind].status,
-    'run.paused',
-    pausedEventData(pause),
-  );
+  const opened = withRun(withCheckpoint(snapshot, checkpoint), {
+    last_pause_id: pauseId,
+    guests,
+    is_pause_checkpoint: checkpoint !== undefined,
+  });
+  return withStatus({ ...opened, pause }, KIND_RULES[kind].status, 'run.paused', pausedEventData(pause));
 }
 
 /** Whoever comes first to a pause that is past its expiry, a sweep or a request, records that. */
@@ -105,15 +104,4 @@ function resume(snapshot: Snapshot, pause: StoredPause): Snapshot {
   const calls = answer.calls?.map((call, index) => ({ call_id: tool_calls[index]?.id, ...call }));
   const data = { pause_id, kind, outcome, answered_by, text: answer.text, calls };
   return withStatus({ ...snapshot, pause }, 'queued', 'run.resumed', data);
-}
-
-/** Throws `RunNotRunningError` while the run is still paused. */
-export function claimRun(given: Snapshot, claimId: string, leaseS: number | undefined): Snapshot {
-  const snapshot = expireIfDue(given);
-  const { status, last_pause_id, lease_s } = snapshot.run;
-  if (isTerminal(status)) throw new RunFinishedError(undefined, { runStatus: status });
-  if (status === 'running') throw new AlreadyClaimedError();
-  if (status !== 'queued') throw new RunNotRunningError();
-  const running = withStatus(snapshot, 'running', 'run.claimed', { pause_id: last_pause_id });
-  return withRun(running, { claim_id: claimId, lease_s: leaseS ?? lease_s });
 }

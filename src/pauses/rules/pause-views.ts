@@ -1,21 +1,21 @@
-/** Every way in which a pause is shown. Only `claimedPause` gives out an approval's execution values. */
-import { JsonText, type JsonObject } from '../../domain/json.js';
+/** Every way in which a pause is shown to a reader. None gives out an approval's execution values. */
+import type { Json } from '../../domain/json.js';
 import { LIMITS } from '../../domain/limits.js';
 import { isApproval, KIND_RULES } from '../../domain/pause-kinds.js';
 import type { Actor } from '../../domain/reach.js';
-import type { AuditedPause, ClaimedPause, PauseTerms, PendingPause, PendingToolCall } from '../../wire.js';
+import type { AuditedPause, PauseTerms, PendingPause, PendingToolCall } from '../../wire.js';
 import { levelFor, type Audience, type ViewLevel } from './audience.js';
-import { lockedFields, withRealValues } from './edits.js';
+import { lockedFields } from './edits.js';
 import { isNamedIn, type StoredCall, type StoredPause } from './stored-pause.js';
 
-function showCall(pause: StoredPause, call: StoredCall, params: JsonObject | null): PendingToolCall {
+function showCall(pause: StoredPause, call: StoredCall, params: Json): PendingToolCall {
   const { id, name, target, editable } = call;
   const locked_fields =
     params === call.params ? lockedFields(call, LIMITS.lockedFields / pause.tool_calls.length) : [];
   return { id, name, target, params, args_hidden: params === null, editable, locked_fields };
 }
 
-function pendingParams(pause: StoredPause, call: StoredCall, level: ViewLevel): JsonObject | null {
+function pendingParams(pause: StoredPause, call: StoredCall, level: ViewLevel): Json {
   if (level === 'guest') return null;
   switch (KIND_RULES[pause.kind].shows) {
     case 'params':
@@ -95,28 +95,5 @@ export function auditedPause(
     answered_with_key_id: pause.answered_with_key_id,
     answered_at: pause.answered_at,
     text: open ? (pause.answer.text ?? null) : null,
-  };
-}
-
-export function claimedPause(pause: StoredPause, checkpoint: string): ClaimedPause {
-  const { pause_id, kind, outcome, answered_by, answered_at, answer } = pause;
-  if (outcome === null || outcome === 'cancelled' || answered_at === null)
-    throw new Error('A claimed pause has no answer');
-  // An expired approval says so on each call too, so that no worker takes a missing decision for consent.
-  const unanswered = isApproval(pause) ? { approved: false, reason: null } : {};
-  const tool_calls = pause.tool_calls.map((call, at) => {
-    const reply = answer.calls?.[at];
-    const edit = reply?.edited_params && { edited_params: withRealValues(call, reply.edited_params) };
-    return { ...call, ...(reply ?? unanswered), ...edit };
-  });
-  return {
-    pause_id,
-    kind,
-    outcome,
-    answered_by,
-    answered_at,
-    text: answer.text ?? null,
-    checkpoint: new JsonText(checkpoint),
-    tool_calls,
   };
 }

@@ -42,7 +42,7 @@ function decide(calls: StoredCall[], { approved = false, reason, decisions }: Ap
     decisions ?? calls.map(({ id }) => ({ call_id: id, approved, reason, params: undefined })),
     'decisions',
   );
-  if (decided.some(([call, decision]) => decision.params && !call.editable)) {
+  if (decided.some(([call, decision]) => decision.params !== undefined && !call.editable)) {
     throw new InvalidArgumentError(
       'decisions may hold params only for an editable call. Approve or reject the others as they are.',
     );
@@ -51,7 +51,9 @@ function decide(calls: StoredCall[], { approved = false, reason, decisions }: Ap
     throw new ArgsHiddenError();
   const callOf = new Map(calls.map((call) => [call.id, call]));
   const edits = (decisions ?? []).flatMap(({ call_id, params }, at) =>
-    params ? { call: callOf.get(call_id) as StoredCall, params, argument: `decisions[${at}].params` } : [],
+    params !== undefined
+      ? { call: callOf.get(call_id) as StoredCall, params, argument: `decisions[${at}].params` }
+      : [],
   );
   assertLocksKept(calls, edits);
 
@@ -61,11 +63,12 @@ function decide(calls: StoredCall[], { approved = false, reason, decisions }: Ap
     edited_params: decision.params,
   }));
   encodeWithin(LIMITS.eventBytes, answers, 'The answer, with its reason on every call,');
-  const approvals = answers.filter((answer) => answer.approved).length;
-  return {
-    outcome: approvals === calls.length ? 'approved' : approvals === 0 ? 'rejected' : 'mixed',
-    answer: { calls: answers },
-  };
+  return { outcome: outcomeOf(answers), answer: { calls: answers } };
+}
+
+export function outcomeOf(decisions: CallAnswer[]): 'approved' | 'rejected' | 'mixed' {
+  const approvals = decisions.filter((decision) => decision.approved).length;
+  return approvals === decisions.length ? 'approved' : approvals === 0 ? 'rejected' : 'mixed';
 }
 
 function report(calls: StoredCall[], { results }: ToolResultsRequest): Resolution {

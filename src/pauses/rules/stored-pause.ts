@@ -1,13 +1,31 @@
 import type { AnswerForm } from '../../domain/pause-kinds.js';
 import { actorEntries, namesOf, type Actor } from '../../domain/reach.js';
 import { shareAnEntry } from '../../domain/subjects.js';
-import type { CallAnswer, PauseEnding, PauseTerms, Scope, ToolCall, ToolTarget } from '../../wire.js';
+import type {
+  CallAnswer,
+  ClaimedCall,
+  PauseEnding,
+  PauseTerms,
+  Scope,
+  ToolCall,
+  ToolTarget,
+} from '../../wire.js';
 
 export type StoredCall = ToolCall & { target: ToolTarget; editable: boolean };
+
+/** A call with its answer, as a worker gets it. */
+export interface AnsweredCall extends Omit<ClaimedCall, 'progress' | 'recorded'> {
+  /** The index of the event that opened its pause. */
+  since: number;
+  /** Its edit as the approver typed it, with no real value. */
+  typed_params?: ClaimedCall['edited_params'];
+}
 
 /** The part of a pause that is stored as one JSON text. */
 export interface PauseContent extends Pick<PauseTerms, 'question' | 'options' | 'reason' | 'message'> {
   tool_calls: StoredCall[];
+  /** In an approval that asks about some calls again: all those of the first, which its claim still needs. */
+  carried?: AnsweredCall[];
 }
 
 /** What a person answered. `calls` lines up with the pause's calls. */
@@ -16,11 +34,10 @@ export interface PauseAnswer {
   calls?: CallAnswer[];
 }
 
-/** A whole pause, apart from its checkpoint. Readers get a projection of it, never this. */
-export interface StoredPause extends PauseTerms, PauseEnding {
+/** A whole pause. Readers get a projection of it, never this. */
+export interface StoredPause extends PauseTerms, PauseContent, PauseEnding {
   run_id: string;
   sequence_index: number;
-  tool_calls: StoredCall[];
   owner_at_pause: string;
   /** Under `exclude_owner`: every name of whoever opened the pause, and owners who have handed the run on since. */
   excluded: string[];

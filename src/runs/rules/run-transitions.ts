@@ -1,11 +1,20 @@
-/** The arrows of the status diagram that begin and end a run, and the change of its access. */
-import { ForbiddenError } from '../../domain/errors.js';
+/** The arrows of the status diagram that begin and end a run, and the changes of its access and labels. */
+import { ForbiddenError, InvalidArgumentError } from '../../domain/errors.js';
+import { JsonText, stringifyJson } from '../../domain/json.js';
+import { LIMITS } from '../../domain/limits.js';
 import type { Actor } from '../../domain/reach.js';
 import { entryKey, isSameSubject } from '../../domain/subjects.js';
 import { closedPause, expireIfDue } from '../../pauses/rules/pause-transitions.js';
-import type { AccessRequest, CreateRunRequest, FinishRequest, TerminalStatus } from '../../wire.js';
+import type {
+  AccessRequest,
+  CreateRunRequest,
+  FailureReason,
+  FinishRequest,
+  LabelsRequest,
+  TerminalStatus,
+} from '../../wire.js';
 import type { StoredRun } from '../run.entity.js';
-import { activePause, withEvent, withRun, withStatus, type Snapshot } from './snapshot.js';
+import { activePause, withCheckpoint, withEvent, withRun, withStatus, type Snapshot } from './snapshot.js';
 import { assertRunning, isTerminal, TERMINAL_EVENT } from './status.js';
 
 interface Beginning {
@@ -20,12 +29,12 @@ export function startRun(
   request: CreateRunRequest,
   actor: Actor,
 ): Snapshot {
-  const { agent_name, input } = request;
+  const { agent_name, input, queued = false, start_by_s } = request;
   const run: StoredRun = {
     id,
     tenant,
     agent_name,
-    status: 'running',
+    status: queued ? 'queued' : 'running',
     owner_id: request.owner_id ?? actor.subject,
     created_by: actor.subject,
     creator_aliases: [...(actor.aliases ?? [])],
@@ -33,23 +42,37 @@ export function startRun(
     guests: [],
     labels: request.labels ?? {},
     request_id: request.request_id ?? null,
-    claim_id: claimId,
+    claim_id: queued ? null : claimId,
     parent_run_id: request.parent_run_id ?? null,
     last_pause_id: null,
     cancel_requested: false,
     cancelled_by: null,
     last_sequence_index: -1,
     lease_s: request.lease_s ?? null,
+    started_queued: queued,
+    start_by: start_by_s === undefined ? null : new Date(now.getTime() + start_by_s * 1000),
+    handed_on: false,
+    attempt: 1,
+    max_attempts: request.max_attempts ?? 1,
+    failure_reason: null,
+    checkpoint_size: 0,
+    is_pause_checkpoint: false,
+    input_tokens: '0',
+    output_tokens: '0',
+    cost_usd: '0',
     size: 0,
     created_at: now,
     updated_at: now,
     status_at: now,
   };
-  return withEvent({ run, events: [], now }, 'run.started', { agent_name, input });
+  const json = input === undefined ? undefined : new JsonText(stringifyJson(input));
+  const snapshot = { run, input: json?.text ?? 'null', events: [], now };
+  return withEvent(snapshot, 'run.started', { agent_name, input: json });
 }
 
-function end(snapshot: Snapshot, status: TerminalStatus, details: object): Snapshot {
-  return withStatus(snapshot, status, TERMINAL_EVENT[status], { status, ...details });
+export function endRun(snapshot: Snapshot, status: TerminalStatus, details: object): Snapshot {
+  const cleared = withRun(withCheckpoint(snapshot, null), { start_by: null });
+  return withStatus(cleared, status, TERMINAL_EVENT[status], { status, ...details });
 }
 
 export function finishRun(
@@ -58,13 +81,13 @@ export function finishRun(
   actor: Actor,
 ): Snapshot {
   assertRunning(snapshot.run.status);
-  if (status !== 'cancelled') return end(snapshot, status, { output, error });
+  if (status !== 'cancelled') return endRun(snapshot, status, { output, error });
   const requested_by = snapshot.run.cancelled_by ?? actor.subject;
-  return end(withRun(snapshot, { cancelled_by: requested_by }), status, { requested_by, output, error });
+  return endRun(withRun(snapshot, { cancelled_by: requested_by }), status, { requested_by, output, error });
 }
 
-export function loseWorker(snapshot: Snapshot): Snapshot {
-  return end(snapshot, 'error', { failure_reason: 'worker_lost' });
+export function failRun(snapshot: Snapshot, failure_reason: FailureReason): Snapshot {
+  return endRun(withRun(snapshot, { failure_reason }), 'error', { failure_reason });
 }
 
 /** A finished run only keeps the mark, which stops it from gaining children. */
@@ -80,17 +103,33 @@ export function cancelRun(given: Snapshot, force: boolean, actor: Actor): Snapsh
   }
   const active = activePause(snapshot);
   const pause = active && closedPause(active, { outcome: 'cancelled', answer: {} }, now.toISOString(), actor);
-  return end({ ...snapshot, pause: pause ?? snapshot.pause }, 'cancelled', requested);
+  return endRun({ ...snapshot, pause: pause ?? snapshot.pause }, 'cancelled', requested);
 }
 
-/** `holder`, if given, must own the run or have created it. Only the guests of the active pause stay. */
-export function setAccess(snapshot: Snapshot, request: AccessRequest, holder: string | undefined): Snapshot {
-  const { run, now } = snapshot;
+/** `holder`, if given, must own the run or have created it. */
+function assertHeldBy({ run }: Snapshot, holder: string | undefined): void {
   if (holder !== undefined && ![run.owner_id, run.created_by].some((each) => isSameSubject(each, holder))) {
     throw new ForbiddenError(
-      "Only the run's owner, its creator or a holder of runs:all can change who reaches it.",
+      "Only the run's owner, its creator or a holder of runs:all can change who reaches it, or its labels.",
     );
   }
+}
+
+export function setLabels(snapshot: Snapshot, request: LabelsRequest, holder: string | undefined): Snapshot {
+  assertHeldBy(snapshot, holder);
+  const entries = Object.entries({ ...snapshot.run.labels, ...request.labels });
+  const kept = entries.filter((entry): entry is [string, string] => entry[1] !== null);
+  if (kept.length > LIMITS.labels)
+    throw new InvalidArgumentError(
+      `labels would give the run more than ${LIMITS.labels}. Remove some with null.`,
+    );
+  return withRun(snapshot, { labels: Object.fromEntries(kept), updated_at: snapshot.now });
+}
+
+/** Only the guests of the active pause stay. */
+export function setAccess(snapshot: Snapshot, request: AccessRequest, holder: string | undefined): Snapshot {
+  assertHeldBy(snapshot, holder);
+  const { run, now } = snapshot;
   const current = expireIfDue(snapshot);
   const pause = activePause(current);
   const named = new Set(pause?.approvers?.map(entryKey));

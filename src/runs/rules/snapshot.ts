@@ -1,5 +1,5 @@
 /** A run as a value. A change of status is a function from one snapshot to the next, and touches no database. */
-import { stringifyJson } from '../../domain/json.js';
+import { stringifyJson, type Json } from '../../domain/json.js';
 import { toLogged, type LoggedEvent } from '../../events/rules/stored-events.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
 import type { RunStatus } from '../../wire.js';
@@ -9,8 +9,12 @@ export interface Snapshot {
   readonly run: Readonly<StoredRun>;
   /** The pause that is active, that waits to be claimed, or that has been opened since the run was read. */
   readonly pause?: Readonly<StoredPause>;
-  /** That pause's checkpoint as JSON text, if it is new, or small and waits to be claimed. */
+  /** The run's checkpoint as JSON text, if it is new, or small and waits to be claimed. */
   readonly checkpoint?: string;
+  /** The same for its input. */
+  readonly input?: string;
+  /** The tools that a worker has declared since the run was read. */
+  readonly tools?: readonly string[];
   /** What has happened since the run was read. */
   readonly events: readonly LoggedEvent[];
   /** The database's clock, as the run was read. */
@@ -41,6 +45,14 @@ export function withStatus(
   data: object,
 ): Snapshot {
   return withEvent(withRun(snapshot, { status, status_at: snapshot.now, claim_id: null }), eventType, data);
+}
+
+/** Replaces the run's checkpoint, unless none is given. Null deletes it. */
+export function withCheckpoint(snapshot: Snapshot, given: Json | undefined): Snapshot {
+  if (given === undefined) return snapshot;
+  const checkpoint = given === null ? undefined : stringifyJson(given);
+  const changed = withRun(snapshot, { checkpoint_size: checkpoint?.length ?? 0, is_pause_checkpoint: false });
+  return { ...changed, checkpoint };
 }
 
 /** The pause that still waits for its answer. */

@@ -11,6 +11,7 @@ import {
   type RunStatus,
   type TerminalStatus,
 } from '../../wire.js';
+import type { StoredRun } from '../run.entity.js';
 
 export const TERMINAL_EVENT: Record<TerminalStatus, `run.${string}`> = {
   success: 'run.completed',
@@ -31,11 +32,17 @@ export function assertRunning(status: RunStatus): void {
   if (status !== 'running') throw new RunNotRunningError();
 }
 
-/** The fence on a worker's writes. A write that names no claim passes. */
+/** The fence on a worker's writes. One that names no claim passes only while no worker has been replaced. */
 export function assertClaimHeld(
-  { status, claim_id }: { status: RunStatus; claim_id: string | null },
+  { status, claim_id, handed_on }: Pick<StoredRun, 'status' | 'claim_id' | 'handed_on'>,
   claimId: string | undefined,
 ): void {
+  if (claimId === undefined && handed_on) {
+    throw new ClaimLostError(
+      'This run has been released or taken from a lost worker, so a write must send its claim_id in Runfeed-Claim.',
+      { runStatus: status },
+    );
+  }
   if (claimId !== undefined && claimId !== claim_id)
     throw new ClaimLostError(undefined, { runStatus: status });
 }

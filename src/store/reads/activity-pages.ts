@@ -5,6 +5,7 @@ import { tenantOrNull } from '../../database/tenant-sql.js';
 import { CursorAheadError } from '../../domain/errors.js';
 import { reaches } from '../../domain/reach.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
+import { Allowlist } from '../../events/rules/allowlist.js';
 import { pendingPause } from '../../pauses/rules/pause-views.js';
 import type { ActivityRange } from '../call-options.js';
 import type { ActivityPage } from '../results.js';
@@ -29,6 +30,7 @@ export class ActivityPages {
   constructor(
     private readonly log: ActivityLog,
     private readonly answering: Answering,
+    private readonly allowlist: Allowlist,
     { poolSize }: Settings,
   ) {
     this.reads = new FairLimiter(Math.ceil(poolSize / 3));
@@ -54,7 +56,13 @@ export class ActivityPages {
         const pause = activePause ? pendingPause(activePause, level) : null;
         item = {
           position,
-          activity: { event_type, sequence_index, run: toRun(run), pause, can_answer: canAnswer },
+          activity: {
+            event_type,
+            sequence_index,
+            run: toRun(run, this.allowlist.usageFigures),
+            pause,
+            can_answer: canAnswer,
+          },
         };
         made.set(variant, item);
       }

@@ -5,19 +5,25 @@ import type { Reach } from '../../domain/reach.js';
 import { entryKey } from '../../domain/subjects.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 
-/** An agent's answered runs, as far as one caller reaches them other than as a guest. */
+/** An agent's queued runs, as far as one caller reaches them other than as a guest. */
 export interface Queue {
   tenant: TenantFilter;
   reach: Reach;
   agentName: string;
+  /** Whether it includes the runs that only a `resumable` claim gets. */
+  isResumable: boolean;
 }
+
+/** Whether `claimRun` would give out the queued run `r`. */
+export const isClaimable = (isResumable: Sql) =>
+  sql`(${isResumable} OR NOT (r.started_queued OR r.handed_on)) AND (r.start_by IS NULL OR r.start_by > now())`;
 
 /** The same for claims that would win the same runs. Two rules written as code cannot be compared. */
 export function queueKey(queue: Queue): string {
   return queue.reach.allows ? crypto.randomUUID() : JSON.stringify(queue);
 }
 
-/** All tenants share the query, so it passes over no more than this many of a queue's runs that the caller does not reach. */
+/** All tenants share the query, so it passes over no more than this many of a queue's runs that are not for the caller. */
 const MAX_SCANNED = 100;
 
 export interface Newest {
@@ -28,25 +34,27 @@ export interface Newest {
 
 /** The queues that may hold a run, each with its newest one, in one query. */
 export async function newestQueued(queries: Queries, queues: Queue[]): Promise<Map<Queue, Newest>> {
-  const wanted = queues.map(({ tenant, agentName, reach }, place) => ({
+  const wanted = queues.map(({ tenant, agentName, reach, isResumable }, place) => ({
     place,
     tenant: tenantOrNull(tenant),
     agent_name: agentName,
     readers: reach.readers?.map(entryKey),
     run_id: reach.runId,
+    is_resumable: isResumable,
   }));
   const newest = (ofTenant: Sql) => sql`(
     SELECT r.id, r.place < ${MAX_SCANNED} AS is_sure FROM (
-      SELECT r.id, row_number() OVER (ORDER BY r.status_at DESC ROWS UNBOUNDED PRECEDING) AS place FROM runfeed.runs r
+      SELECT r.id, ${isClaimable(sql`q.is_resumable`)} AS is_claimable,
+        row_number() OVER (ORDER BY r.status_at DESC ROWS UNBOUNDED PRECEDING) AS place FROM runfeed.runs r
       WHERE r.status = 'queued' AND r.agent_name = q.agent_name AND ${ofTenant} ORDER BY r.status_at DESC
     ) r
-    WHERE r.place = ${MAX_SCANNED} OR (q.run_id IS NULL OR r.id = q.run_id)
+    WHERE r.place = ${MAX_SCANNED} OR r.is_claimable AND (q.run_id IS NULL OR r.id = q.run_id)
       AND (q.readers IS NULL OR EXISTS (SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(q.readers) AND NOT x.is_guest OFFSET 0))
     LIMIT 1
   )`;
   const rows = await queries.rows<{ place: number; id: string; is_sure: boolean }>(sql`
     SELECT q.place, found.*
-    FROM json_to_recordset(${JSON.stringify(wanted)}::text::json) q (place integer, tenant text, agent_name text, readers text[], run_id uuid),
+    FROM json_to_recordset(${JSON.stringify(wanted)}::text::json) q (place integer, tenant text, agent_name text, readers text[], run_id uuid, is_resumable boolean),
       LATERAL (${newest(sql`q.tenant IS NULL`)} UNION ALL ${newest(sql`r.tenant = q.tenant`)}) found`);
   return new Map(
     rows.map(({ place, id, is_sure }) => {

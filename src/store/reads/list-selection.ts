@@ -33,6 +33,7 @@ export const LONGEST_PAUSED: List = {
 export const INDEXED = {
   request: { key: raw('r.request_id'), type: 'text', isByTime: false },
   parent: { key: raw('r.parent_run_id'), type: 'uuid', isByTime: true },
+  failure: { key: raw('r.failure_reason'), type: 'text', isByTime: true },
   owner: { key: raw('runfeed.subject_key(r.owner_id)'), type: 'text', isByTime: true },
   agent: { key: raw('r.agent_name'), type: 'text', isByTime: true },
   status: { key: raw('r.status'), type: 'text', isByTime: true },

@@ -29,17 +29,6 @@ export async function readPause(queries: Queries, pauseId: string | null): Promi
   return toPause(row);
 }
 
-export async function readPauseWithCheckpoint(
-  queries: Queries,
-  pauseId: string | null,
-): Promise<[StoredPause, checkpoint: string]> {
-  const [row] = await queries.rows<PauseRow & { checkpoint: string }>(
-    sql`SELECT ${PAUSE_COLUMNS}, p.checkpoint FROM runfeed.pauses p WHERE p.id = ${pauseId}`,
-  );
-  if (!row) throw new RunNotFoundError();
-  return [toPause(row), row.checkpoint];
-}
-
 type StoredState = Omit<RunState, 'run'> & { run: StoredRun };
 
 export async function readState(queries: Queries, tenant: TenantFilter, runId: string): Promise<StoredState> {

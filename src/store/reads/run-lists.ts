@@ -19,7 +19,8 @@ import {
   toOptionalPause,
   type MaybePauseRow,
 } from '../rows/pause-row.js';
-import { RUN_COLUMNS, toRun, toRunAccess } from '../rows/run-row.js';
+import { RUN_COLUMNS, toRunAccess } from '../rows/run-row.js';
+import { isClaimable, type Queue } from './claimable.js';
 import { allOf, INDEXED, LONGEST_PAUSED, NEWEST, type Filter, type Selection } from './list-selection.js';
 import { narrowIds } from './narrow-filters.js';
 import { SealedCursors } from './sealed-cursors.js';
@@ -46,7 +47,7 @@ const withPauses = (runs: Sql) => sql`
 
 const isAllowed = async ({ allows }: Reach, run: StoredRun) => !allows || allows(toRunAccess(run));
 
-/** The run list, the inbox and the queue of answered runs. */
+/** The run list, the inbox and the queue. */
 @Injectable()
 export class RunLists {
   constructor(
@@ -54,13 +55,19 @@ export class RunLists {
     private readonly cursors: SealedCursors,
   ) {}
 
-  async runs(scope: TenantFilter, reach: Reach, query: RunsQuery): Promise<Page<Run>> {
+  async runs(
+    scope: TenantFilter,
+    reach: Reach,
+    query: RunsQuery,
+    toItem: (run: StoredRun) => Run,
+  ): Promise<Page<Run>> {
     const { status = [], label = [], tenant_id, owner_id } = query;
     const tenant = scope === EVERY_TENANT && tenant_id !== undefined ? tenantFilter(tenant_id) : scope;
     if (tenant_id !== undefined && tenant_id !== tenant) return { items: [], next_cursor: null };
     const filters = [
       ...filterBy('request', query.request_id),
       ...filterBy('parent', query.parent_run_id),
+      ...filterBy('failure', query.failure_reason),
       ...filterBy('owner', owner_id && subjectKey(owner_id)),
       ...filterBy('agent', query.agent_name),
       ...filterBy('status', ...status),
@@ -70,7 +77,7 @@ export class RunLists {
       { list: NEWEST, tenant, reach, filters, labels, between: [query.created_after, query.created_before] },
       alone,
       query,
-      toRun,
+      toItem,
     );
   }
 
@@ -99,14 +106,13 @@ export class RunLists {
 
   /** Longest queued first, without the runs that the caller reaches only as a guest. */
   queued(
-    tenant: TenantFilter,
-    reach: Reach,
-    agentName: string,
+    { tenant, reach, agentName, isResumable }: Queue,
     except: string[],
     query: PageQuery,
   ): Promise<Page<string>> {
     const claimable = allOf([
       sql`r.status = 'queued' AND r.agent_name = ${agentName} AND ${inTenant(tenant)} AND r.id <> ALL(${except}::uuid[])`,
+      isClaimable(sql`${isResumable}::boolean`),
       reach.runId === undefined ? undefined : sql`r.id = ${reach.runId}`,
       reach.readers &&
         sql`EXISTS (

@@ -1,3 +1,4 @@
+import { PLAIN_ID } from '../../domain/values.js';
 import type { EncodedEvent, LoggedEvent } from '../../events/rules/stored-events.js';
 
 /** Small enough that reading a few events never means fetching many. A larger event is a chunk by itself. */
@@ -18,9 +19,9 @@ export interface ChunkRow {
   lines: string;
 }
 
-/** Serialised JSON holds no raw control character, and neither do types and ids, so the separators are safe. */
-export function encodeLine(event: EncodedEvent): string {
-  return `${event.event_type}\t${event.correlation_id ?? ''}\t${event.json}`;
+/** Types, plain ids and serialised JSON hold no raw control character, so the separators are safe. Any other id is kept as JSON. */
+export function encodeLine({ event_type, correlation_id: id, json }: EncodedEvent): string {
+  return `${event_type}\t${id === null ? '' : PLAIN_ID.test(id) ? id : JSON.stringify(id)}\t${json}`;
 }
 
 /** Most rows hold one token, and most of such a line would be the same in all. It is kept as no type, the message id and the text. */
@@ -62,9 +63,10 @@ export function decodeChunk({ first_index, created_at, lines }: ChunkRow): Logge
     .map((line, offset) => {
       const afterType = line.indexOf('\t');
       const afterCorrelation = line.indexOf('\t', afterType + 1);
+      const id = line.slice(afterType + 1, afterCorrelation);
       return {
         event_type: line.slice(0, afterType),
-        correlation_id: line.slice(afterType + 1, afterCorrelation) || null,
+        correlation_id: id.startsWith('"') ? (JSON.parse(id) as string) : id || null,
         json: line.slice(afterCorrelation + 1),
         sequence_index: first_index + offset,
         created_at: createdAt,

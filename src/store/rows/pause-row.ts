@@ -3,18 +3,15 @@ import { parseOwnJson, stringifyJson } from '../../domain/json.js';
 import { PauseEntity } from '../../pauses/pause.entity.js';
 import type { PauseAnswer, PauseContent, StoredPause } from '../../pauses/rules/stored-pause.js';
 
-type Columns = Omit<PauseEntity, 'checkpoint'>;
 type AsText<Value> = Value extends Date ? string : Value;
 /** The columns with their times as text. */
-type Fields = { [Column in keyof Columns]: AsText<Columns[Column]> };
+type Fields = { [Column in keyof PauseEntity]: AsText<PauseEntity[Column]> };
 
-const COLUMNS = Object.keys(new PauseEntity()).filter(
-  (column) => column !== 'checkpoint',
-) as (keyof Columns)[];
+const COLUMNS = Object.keys(new PauseEntity()) as (keyof PauseEntity)[];
 
 /** Every statement calls the pauses table `p`. The prefix lets its columns stand beside a run's. */
 export const PAUSE_COLUMNS = raw(COLUMNS.map((column) => `p.${column} AS pause_${column}`).join(', '));
-export type PauseRow = { [Column in keyof Columns as `pause_${Column}`]: Columns[Column] };
+export type PauseRow = { [Column in keyof PauseEntity as `pause_${Column}`]: PauseEntity[Column] };
 
 /** About what a pause takes in a response; 0 where an outer join found none. */
 export const PAUSE_BYTES = raw(`coalesce(octet_length(p.content), 0) + coalesce(octet_length(p.answer), 0)
@@ -53,13 +50,20 @@ export function toOptionalPause(row: MaybePauseRow): StoredPause | undefined {
   return row.pause_id === null ? undefined : toPause(row);
 }
 
-/** The columns that can change, which is all but `content` and `checkpoint`. */
+/** The columns that can change, which is all but `content`. */
 export function toPauseFields(pause: StoredPause): Record<string, unknown> {
   const fields: Record<string, unknown> = {};
   for (const column of COLUMNS) fields[column] = pause[column as keyof StoredPause];
   return Object.assign(fields, { id: pause.pause_id, answer: pause.outcome && stringifyJson(pause.answer) });
 }
 
-export function encodeContent({ tool_calls, question, options, reason, message }: StoredPause): string {
-  return stringifyJson({ tool_calls, question, options, reason, message } satisfies PauseContent);
+export function encodeContent({
+  tool_calls,
+  question,
+  options,
+  reason,
+  message,
+  carried,
+}: StoredPause): string {
+  return stringifyJson({ tool_calls, question, options, reason, message, carried } satisfies PauseContent);
 }

@@ -1,9 +1,9 @@
 import sql, { raw, type Sql } from 'sql-template-tag';
 import type { RunAccess } from '../../domain/reach.js';
 import { subjectKey } from '../../domain/subjects.js';
-import { isPaused } from '../../runs/rules/status.js';
+import { isPaused, isTerminal } from '../../runs/rules/status.js';
 import { RunEntity, UNREAD_COLUMNS, type StoredRun } from '../../runs/run.entity.js';
-import type { Run } from '../../wire.js';
+import type { Run, Usage, UsageFigure } from '../../wire.js';
 
 /** The index and the time of a running run's last event. Both are in the row itself for any other run. */
 export const LAST_EVENT = raw(`CASE r.status WHEN 'running' THEN (
@@ -50,14 +50,18 @@ export function ownedBy(subject: string): Sql {
   return sql`runfeed.subject_key(r.owner_id) = ${subjectKey(subject)}`;
 }
 
-export function toRun(stored: StoredRun): Run {
+/** @param figures those of its usage that the reader may see. */
+export function toRun(stored: StoredRun, figures: readonly UsageFigure[]): Run {
   const row = upToDate(stored);
+  const usage: Usage = {};
+  for (const figure of figures) usage[figure] = Number(row[figure]);
   return {
     run_id: row.id,
     tenant_id: row.tenant || null,
     agent_name: row.agent_name,
     status: row.status,
     owner_id: row.owner_id,
+    created_by: row.created_by,
     shared_with: row.shared_with,
     labels: row.labels,
     request_id: row.request_id,
@@ -65,8 +69,12 @@ export function toRun(stored: StoredRun): Run {
     pause_id: isPaused(row.status) ? row.last_pause_id : null,
     cancel_requested: row.cancel_requested,
     last_sequence_index: row.last_sequence_index,
+    attempt: row.attempt,
+    failure_reason: row.failure_reason,
+    usage,
     created_at: row.created_at.toISOString(),
     updated_at: row.updated_at.toISOString(),
+    finished_at: isTerminal(row.status) ? row.status_at.toISOString() : null,
   };
 }
 
@@ -79,12 +87,13 @@ const ACCESS = [
   'shared_with',
   'guests',
   'labels',
+  'started_queued',
 ] as const;
 export const ACCESS_COLUMNS = raw(ACCESS.join(', '));
 export type AccessRow = Pick<StoredRun, (typeof ACCESS)[number]>;
 
 export function toRunAccess(run: AccessRow): RunAccess {
-  const { id, tenant, agent_name, owner_id, created_by, shared_with, guests, labels } = run;
+  const { id, tenant, agent_name, owner_id, created_by, shared_with, guests, labels, started_queued } = run;
   return {
     run_id: id,
     tenant_id: tenant || null,
@@ -94,10 +103,11 @@ export function toRunAccess(run: AccessRow): RunAccess {
     shared_with,
     guests,
     labels,
+    started_queued,
   };
 }
 
 export function sizeOf(run: Pick<StoredRun, 'shared_with' | 'guests' | 'labels'>): number {
-  const otherFields = 600;
+  const otherFields = 800;
   return Buffer.byteLength(JSON.stringify([run.shared_with, run.guests, run.labels])) + otherFields;
 }

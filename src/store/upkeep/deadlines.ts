@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import sql, { type Sql } from 'sql-template-tag';
+import { failIfNotStarted, loseWorker } from '../../claims/rules/claim-transitions.js';
 import { Database } from '../../database/database.js';
 import { expireIfDue } from '../../pauses/rules/pause-transitions.js';
-import { loseWorker } from '../../runs/rules/run-transitions.js';
 import type { Transition } from '../../runs/rules/snapshot.js';
 import { lockRuns } from '../writes/read-snapshots.js';
 import { RunTransactions } from '../writes/run-transactions.js';
@@ -14,18 +14,22 @@ import { Backlog } from './backlog.js';
  */
 const OUTAGE_S = { afterBeingAway: 1.5, otherwise: 3 };
 
-/** Expires pauses and ends runs whose worker is lost. Instances that sweep at once skip each other's runs. */
+/** Expires pauses, ends runs that nobody claimed, and takes runs from lost workers. Instances that sweep at once skip each other's runs. */
 @Injectable()
 export class Deadlines {
   /** True until this instance has reached the database, at start and after any failure. */
   private wasAway = true;
-  private readonly backlogs: Record<'pauses' | 'leases', Backlog>;
+  private readonly backlogs: Record<'pauses' | 'starts' | 'leases', Backlog>;
 
   constructor(
     private readonly database: Database,
     private readonly transactions: RunTransactions,
   ) {
-    this.backlogs = { pauses: new Backlog(database), leases: new Backlog(database) };
+    this.backlogs = {
+      pauses: new Backlog(database),
+      starts: new Backlog(database),
+      leases: new Backlog(database),
+    };
   }
 
   /** Expires some pauses. Returns whether there may be more. */
@@ -34,7 +38,14 @@ export class Deadlines {
     return this.changeSome(this.backlogs.pauses, overdue, (ids) => this.change(ids, expireIfDue));
   }
 
-  /** Ends some runs whose lease has run out. Returns whether there may be more. */
+  /** Ends some runs that are past their `start_by_s`. Returns whether there may be more. */
+  endUnstartedRuns(): Promise<boolean> {
+    return this.changeSome(this.backlogs.starts, sql`r.start_by <= now()`, (ids) =>
+      this.change(ids, failIfNotStarted),
+    );
+  }
+
+  /** Queues again or ends some runs whose lease has run out. Returns whether there may be more. */
   async endLostRuns(): Promise<boolean> {
     const isLeased = sql`r.status = 'running' AND r.lease_s IS NOT NULL`;
     const outageS = this.wasAway ? OUTAGE_S.afterBeingAway : OUTAGE_S.otherwise;

@@ -1,12 +1,14 @@
 import sql, { raw, type Sql } from 'sql-template-tag';
+import { NIL } from 'uuid';
 import type { Queries } from '../../database/database.js';
 
 /**
- * The tables that grow with a run, each with the column that orders a run's rows and a value below any of them. A batch of
+ * The tables in which a run can be large, each with the column that orders a run's rows and a value below any of them. A batch of
  * the largest rows must still fit in the statement timeout.
  */
 const LOGS = [
   { table: 'pauses', key: 'sequence_index', type: 'integer', least: '-1', rows: 50 },
+  { table: 'checkpoints', key: 'run_id', type: 'uuid', least: NIL, rows: 20 },
   { table: 'event_chunks', key: 'last_index', type: 'integer', least: '-1', rows: 500 },
   { table: 'activity', key: 'sequence_index', type: 'integer', least: '-1', rows: 500 },
   { table: 'receipts', key: 'key_hash', type: 'bytea', least: '', rows: 500 },

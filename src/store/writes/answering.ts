@@ -74,7 +74,7 @@ export class Answering {
       return false;
     // An edit must not take a call past what the actor may approve.
     const edits = new Map(
-      request.decisions?.flatMap(({ call_id, params }) => (params ? [[call_id, params]] : [])),
+      request.decisions?.flatMap(({ call_id, params }) => (params === undefined ? [] : [[call_id, params]])),
     );
     const tool_calls = pause.tool_calls.map((call) => ({
       ...call,

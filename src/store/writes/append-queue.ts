@@ -2,6 +2,7 @@ import { Quota } from '../../concurrency/quota.js';
 import { RoundRobin } from '../../concurrency/round-robin.js';
 import { UnavailableError } from '../../domain/errors.js';
 import { MIB } from '../../domain/limits.js';
+import { charsOf } from '../../events/rules/stored-events.js';
 import type { Appended } from '../../wire.js';
 import type { Append, Group } from './append-statement.js';
 
@@ -20,7 +21,7 @@ export interface QueuedAppend extends Append {
 
 function bytesHeldBy({ events, isShared }: Append): number {
   const overhead = OVERHEAD_BYTES[isShared ? 'shared' : 'request'];
-  return events.reduce((sum, event) => sum + event.json.length + OVERHEAD_BYTES.event, overhead);
+  return events.reduce((sum, event) => sum + charsOf(event) + OVERHEAD_BYTES.event, overhead);
 }
 
 /** Appends that wait for a commit: bounded in bytes, in order within a run, and taken from each tenant in turn. */

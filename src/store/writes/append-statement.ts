@@ -4,6 +4,7 @@ import { DURABLE_COMMIT } from '../../database/durable-commit.js';
 import { tenantOrNull } from '../../database/tenant-sql.js';
 import { IdempotencyConflictError } from '../../domain/errors.js';
 import type { EncodedEvent } from '../../events/rules/stored-events.js';
+import type { Usage } from '../../wire.js';
 import { encodeLine, packLines, toChunks, unpackLines } from '../rows/event-chunk.js';
 import type { ReceiptKey } from './receipts.js';
 import type { Target } from './run-transactions.js';
@@ -43,6 +44,7 @@ export async function appendGroups(queries: Queries, groups: Group[]): Promise<(
   const chunks: (Span & { batch: string | undefined; types: string | undefined; lines: string })[] = [];
   const receipts: (Span & ReceiptKey)[] = [];
   const quiet: number[] = [];
+  const usages: (Usage & { place: number })[] = [];
 
   groups.forEach((group, at) => {
     const [place, events] = [at + 1, [] as EncodedEvent[]];
@@ -52,6 +54,7 @@ export async function appendGroups(queries: Queries, groups: Group[]): Promise<(
       events.push(...own);
     }
     if (events.length === 0) quiet.push(place);
+    for (const { usage } of events) if (usage) usages.push({ place, ...usage });
     for (const { offset, types, lines } of toChunks(events)) {
       const listed = lines.length > 1 ? [...new Set(types)].join(' ') : undefined;
       chunks.push({
@@ -75,7 +78,8 @@ export async function appendGroups(queries: Queries, groups: Group[]): Promise<(
       ${column(chunks, 'place')}, ${column(chunks, 'first')}, ${column(chunks, 'last')}, ${column(chunks, 'batch')},
       ${chunks.map(({ types }) => types ?? null)}, ${chunks.map(({ lines }) => lines).join(CHUNK_SEPARATOR)},
       ${column(receipts, 'place')}, ${column(receipts, 'first')}, ${column(receipts, 'last')},
-      ${hex('keyHash')}, ${hex('requestHash')}, ${hex('spelledKeyHash')})`)) as [
+      ${hex('keyHash')}, ${hex('requestHash')}, ${hex('spelledKeyHash')},
+      ${usages.length > 0 ? JSON.stringify(usages) : null}::text::json)`)) as [
     { firsts: number[]; cancels: boolean[]; written_at: Date },
   ];
   const createdAt = written_at.toISOString();

@@ -168,7 +168,8 @@ export class Appends {
       }
       count += events.length;
       const [{ runId }] = group as Queued;
-      this.savedRuns.noteAppend(runId, events.at(-1));
+      const hasUsage = group.some((request) => request.events.some(({ usage }) => usage));
+      this.savedRuns.noteAppend(runId, hasUsage ? undefined : events.at(-1));
       if (events.length > 0) this.bus.committed({ runId, events });
     }
     this.metrics.appendedEvents.inc(count);

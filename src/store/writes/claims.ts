@@ -1,24 +1,26 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
+import { claimRun } from '../../claims/rules/claim-transitions.js';
+import { answeredCalls, claimedPause } from '../../claims/rules/claimed-pause.js';
+import { Progress } from '../../claims/rules/progress.js';
 import { Database } from '../../database/database.js';
 import { sqlState, UNIQUE_VIOLATION } from '../../database/failures.js';
 import {
   AlreadyClaimedError,
   ClaimLostError,
+  ResumableRequiredError,
   RunFinishedError,
   RunNotFoundError,
   RunNotRunningError,
 } from '../../domain/errors.js';
-import { parseOwnJson, stringifyJson } from '../../domain/json.js';
+import { JsonText } from '../../domain/json.js';
 import { assertNotGuest, isGuest } from '../../domain/reach.js';
 import type { StoredTenant } from '../../domain/tenant-scope.js';
-import { claimRun } from '../../pauses/rules/pause-transitions.js';
-import { claimedPause } from '../../pauses/rules/pause-views.js';
-import type { Claim } from '../../wire.js';
-import type { TextOptions } from '../call-options.js';
+import type { Claim, ClaimRequest } from '../../wire.js';
+import { forCaller, type TextOptions } from '../call-options.js';
 import type { Queue } from '../reads/claimable.js';
-import { readPauseWithCheckpoint } from '../reads/pause-queries.js';
+import { readHandover, readProgress } from '../reads/handover.js';
 import { RunQueries } from '../reads/run-queries.js';
 import { QueuePicks } from './queue-picks.js';
 import { findReceipt, type ReceiptKey } from './receipts.js';
@@ -38,10 +40,10 @@ export class Claims {
   ) {}
 
   /** Null while the run is still paused. */
-  async claimRun(target: Target, leaseS: number | undefined): Promise<Claim | null> {
+  async claimRun(target: Target, request: ClaimRequest): Promise<Claim | null> {
     try {
       return await this.toClaim(
-        await this.transactions.change(target, (run) => claimRun(run, randomUUID(), leaseS)),
+        await this.transactions.change(target, (run) => claimRun(run, randomUUID(), request)),
       );
     } catch (error) {
       if (error instanceof RunNotRunningError) return null;
@@ -49,17 +51,13 @@ export class Claims {
     }
   }
 
-  claimNext(
-    queue: Queue,
-    leaseS: number | undefined,
-    receipt: ReceiptKey | undefined,
-  ): Promise<Claim | null> {
+  claimNext(queue: Queue, request: ClaimRequest, receipt: ReceiptKey | undefined): Promise<Claim | null> {
     const attempt = async () => {
       for (let looks = 0; ; looks++) {
         const missed: string[] = [];
         const { isRetry, hasRuns } = await this.picks.look(queue, receipt);
         let won = isRetry ? await this.replay(queue, receipt) : null;
-        if (hasRuns) won ??= await this.claimFirstFree(queue, leaseS, receipt, missed);
+        if (hasRuns) won ??= await this.claimFirstFree(queue, request, receipt, missed);
         if (won || missed.length === 0 || looks === LOOK_AGAIN_MS.length) return won;
         await sleep(LOOK_AGAIN_MS[looks]);
       }
@@ -72,18 +70,18 @@ export class Claims {
     const runId = (await findReceipt<Written>(this.database.writing(tenant), undefined, receipt))?.run.run_id;
     if (runId === undefined) return null;
     assertNotGuest({ isGuest: isGuest(reach, await this.runs.getReached(tenant, runId, reach)) });
-    return this.claimRun({ tenant, runId, receipt }, undefined);
+    return this.claimRun({ tenant, runId, receipt }, {});
   }
 
   /** Passes over a run that is locked or has just been taken, and adds it to `missed`. */
   private async claimFirstFree(
     queue: Queue,
-    leaseS: number | undefined,
+    request: ClaimRequest,
     receipt: ReceiptKey | undefined,
     missed: string[],
   ): Promise<Claim | null> {
     for (let runId; (runId = await this.picks.pick(queue, missed)); missed.push(runId)) {
-      const outcome = await this.claimPicked({ tenant: queue.tenant, runId, receipt }, leaseS);
+      const outcome = await this.claimPicked({ tenant: queue.tenant, runId, receipt }, request);
       if (outcome?.written.run.run_id === runId) return this.toClaim(outcome);
       // A twin of this request, on another instance, has won another run.
       if (outcome) return this.replay(queue, receipt);
@@ -91,43 +89,57 @@ export class Claims {
     return null;
   }
 
-  private claimPicked(target: Target, leaseS: number | undefined): Promise<Outcome | null> {
+  private claimPicked(target: Target, request: ClaimRequest): Promise<Outcome | null> {
     return this.transactions
-      .changeIfFree(target, (run) => claimRun(run, randomUUID(), leaseS))
+      .changeIfFree(target, (run) => claimRun(run, randomUUID(), request))
       .catch(ignoreLostRace)
       .finally(() => this.picks.release(target.runId));
   }
 
   /** A retry gets the answer only while its claim holds: the approved action may have run since. */
   private async toClaim({ written, current }: Outcome): Promise<Claim> {
-    const [{ run, lastPauseId, leaseS }, { run: now, pause: answered, checkpoint }] = [written, current];
-    const claimId = written.claimId ?? (lastPauseId === now.last_pause_id ? now.claim_id : null);
+    const [{ run, lastPauseId, leaseS }, { run: now }] = [written, current];
+    const claimId =
+      written.claimId ?? (lastPauseId === now.last_pause_id && !now.handed_on ? now.claim_id : null);
     if (claimId === null || claimId !== now.claim_id)
       throw new ClaimLostError(undefined, { runStatus: now.status });
-    const pause =
-      answered && checkpoint !== undefined
-        ? claimedPause(answered, checkpoint)
-        : claimedPause(
-            ...(await readPauseWithCheckpoint(
-              this.database.writing(now.tenant as StoredTenant),
-              lastPauseId,
-            )),
-          );
-    return { claim_id: claimId, run, pause, lease_s: leaseS };
+
+    const lane = this.database.writing(now.tenant as StoredTenant);
+    const { input, checkpoint: text, pause } = await readHandover(lane, current);
+    const [calls, checkpoint] = [pause ? answeredCalls(pause) : [], new JsonText(text)];
+    const mayHaveRun = now.handed_on || now.last_sequence_index > run.last_sequence_index;
+    const tracked = mayHaveRun ? await readProgress(lane, now, calls) : new Progress(calls).calls;
+    return {
+      claim_id: claimId,
+      run,
+      attempt: run.attempt,
+      input: new JsonText(input),
+      checkpoint,
+      pause: pause ? claimedPause(pause, tracked, now.is_pause_checkpoint ? checkpoint : null) : null,
+      lease_s: leaseS,
+    };
   }
 }
 
 /** Someone else holds the run or took it, or a twin of this request took another and left the receipt. */
 function ignoreLostRace(error: unknown): null {
-  const lost = [AlreadyClaimedError, RunFinishedError, RunNotFoundError, RunNotRunningError].some(
-    (kind) => error instanceof kind,
-  );
+  const lost = [
+    AlreadyClaimedError,
+    RunFinishedError,
+    RunNotFoundError,
+    RunNotRunningError,
+    ResumableRequiredError,
+  ].some((kind) => error instanceof kind);
   if (lost || sqlState(error) === UNIQUE_VIOLATION) return null;
   throw error;
 }
 
-/** A claim is made with its checkpoint still as text. */
-export function forCaller(claim: Claim | null, { asText }: TextOptions): Claim | null {
-  if (claim && !asText) claim.pause.checkpoint = parseOwnJson(stringifyJson(claim.pause.checkpoint));
+/** A claim is made with its free-form JSON still as text. */
+export function claimForCaller(claim: Claim, options: TextOptions): Claim {
+  const { pause } = claim;
+  claim.input = forCaller(claim.input, options);
+  claim.checkpoint = forCaller(claim.checkpoint, options);
+  if (pause) pause.checkpoint &&= claim.checkpoint;
+  for (const call of pause?.tool_calls ?? []) call.recorded &&= forCaller(call.recorded, options);
   return claim;
 }

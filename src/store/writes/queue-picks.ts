@@ -75,12 +75,12 @@ export class QueuePicks {
   }
 
   /** @param claims the runs that each has missed. Each learns of the others', and so will look again too. */
-  private async pickForAll({ tenant, reach, agentName }: Queue, claims: string[][]): Promise<string[]> {
+  private async pickForAll(queue: Queue, claims: string[][]): Promise<string[]> {
     const missed = [...new Set(claims.flat())];
     for (const own of claims) own.splice(0, Infinity, ...missed);
     const found = new Set<string>();
     for (let cursor: string | null | undefined; cursor !== null && found.size < claims.length;) {
-      const page = await this.lists.queued(tenant, reach, agentName, [...this.picked, ...missed], {
+      const page = await this.lists.queued(queue, [...this.picked, ...missed], {
         cursor,
         limit: claims.length - found.size,
       });

@@ -4,7 +4,8 @@ import { inTenant } from '../../database/tenant-sql.js';
 import { RunNotFoundError } from '../../domain/errors.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import type { Snapshot } from '../../runs/rules/snapshot.js';
-import type { StoredRun } from '../../runs/run.entity.js';
+import { IS_FINISHED, type StoredRun } from '../../runs/run.entity.js';
+import { inputOf } from '../reads/handover.js';
 import { PAUSE_BYTES, PAUSE_COLUMNS, toOptionalPause, type MaybePauseRow } from '../rows/pause-row.js';
 import { RUN_COLUMNS, toStoredRun } from '../rows/run-row.js';
 import type { Target } from './run-transactions.js';
@@ -20,25 +21,31 @@ export type Lock = keyof typeof LOCKS;
 /** Anything larger is not read in a statement that many runs share. */
 export const SMALL_RUN_BYTES = 16 * 1024;
 const SMALL = raw(String(SMALL_RUN_BYTES));
+const WAITS = raw(`r.status <> 'running' AND NOT r.${IS_FINISHED}`);
 
 /** A run as it was read, with what a write needs to know that it has not changed since. */
 export interface Versioned extends Snapshot {
   readonly version: string;
 }
 
-type Row = StoredRun & MaybePauseRow & { version: string; checkpoint: string | null; now: Date };
+type Row = StoredRun &
+  MaybePauseRow & { version: string; checkpoint: string | null; started: string | null; now: Date };
 
-/** A snapshot of each run that meets a condition on `r` and `p`, with its last pause if that is active or waits to be claimed. */
+/** A snapshot of each run that meets a condition on `r` and `p`, with all that its next claim needs and that is small. */
 async function readSnapshots(queries: Queries, condition: Sql): Promise<Versioned[]> {
   const rows = await queries.rows<Row>(sql`
     SELECT ${RUN_COLUMNS}, r.xmin::text AS version, ${PAUSE_COLUMNS}, clock_timestamp() AS now,
-      CASE WHEN r.status = 'queued' AND octet_length(p.checkpoint) <= ${SMALL} THEN p.checkpoint END AS checkpoint
+      CASE WHEN ${WAITS} AND r.checkpoint_size BETWEEN 1 AND ${SMALL} THEN (
+        SELECT checkpoint FROM runfeed.checkpoints WHERE run_id = r.id) END AS checkpoint,
+      CASE WHEN ${WAITS} THEN (
+        SELECT lines FROM runfeed.event_chunks WHERE run_id = r.id AND last_index = 0 AND octet_length(lines) <= ${SMALL}) END AS started
     FROM runfeed.runs r LEFT JOIN runfeed.pauses p ON p.id = r.last_pause_id AND (p.outcome IS NULL OR r.status = 'queued')
     WHERE ${condition}`);
   return rows.map((row) => ({
     run: toStoredRun(row),
     pause: toOptionalPause(row),
     checkpoint: row.checkpoint ?? undefined,
+    input: row.started === null ? undefined : inputOf(row.started),
     events: [],
     now: row.now,
     version: row.version,

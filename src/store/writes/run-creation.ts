@@ -15,6 +15,7 @@ import {
 import { assertNotGuest, isGuest, type Actor, type Reach } from '../../domain/reach.js';
 import { subjectKey } from '../../domain/subjects.js';
 import { EVERY_TENANT, isInTenant, tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
+import { Allowlist } from '../../events/rules/allowlist.js';
 import { startRun } from '../../runs/rules/run-transitions.js';
 import type { Snapshot } from '../../runs/rules/snapshot.js';
 import type { StoredRun } from '../../runs/run.entity.js';
@@ -35,6 +36,8 @@ export interface Start {
   idempotencyKey: string | undefined;
 }
 
+type Started = Omit<CreatedRun, 'run'> & { run: StoredRun };
+
 @Injectable()
 export class RunCreation {
   constructor(
@@ -42,9 +45,15 @@ export class RunCreation {
     private readonly transactions: RunTransactions,
     private readonly runs: RunQueries,
     private readonly clock: DatabaseClock,
+    private readonly allowlist: Allowlist,
   ) {}
 
-  async create(given: Start): Promise<CreatedRun> {
+  async create(start: Start): Promise<CreatedRun> {
+    const { run, ...outcome } = await this.findOrInsert(start);
+    return { run: toRun(run, this.allowlist.usageFigures), ...outcome };
+  }
+
+  private async findOrInsert(given: Start): Promise<Started> {
     const { request, reach } = given;
     if (reach.runId !== undefined)
       throw new ForbiddenError('A credential that is confined to one run cannot start another.');
@@ -120,19 +129,19 @@ function newRun(start: Start, key: Buffer | null, now: Date): Change {
       tools: request.tools ?? [],
       request_key: bytea(key),
       request_hash: bytea(key && requestHash(start, actor.subject)),
-      start_key: bytea(key && startKey(start)),
+      start_key: bytea(key && !request.queued ? startKey(start) : null),
     },
   };
 }
 
-const created = ({ run }: Snapshot): CreatedRun => ({
-  run: toRun(run),
+const created = ({ run }: Snapshot): Started => ({
+  run,
   created: true,
   claim_id: run.claim_id ?? undefined,
 });
 
 /** It takes a lock for the sake of the commit that follows: see `RunTransactions`. */
-async function findEarlier(session: Queries, start: Start): Promise<CreatedRun | undefined> {
+async function findEarlier(session: Queries, start: Start): Promise<Started | undefined> {
   if (start.request.request_id === undefined) return undefined;
   const [row] = await session.rows<StoredRun & { request_hash: Uint8Array; is_retry: boolean | null }>(sql`
     SELECT ${RUN_COLUMNS}, r.request_hash, r.start_key = ${startKey(start)} AS is_retry FROM runfeed.runs r
@@ -143,7 +152,7 @@ async function findEarlier(session: Queries, start: Start): Promise<CreatedRun |
     throw new IdempotencyConflictError(
       'This request_id already started a run from a different request. Use a new request_id.',
     );
-  return { run: toRun(row), created: false, claim_id: (row.is_retry && row.claim_id) || undefined };
+  return { run: row, created: false, claim_id: (row.is_retry && row.claim_id) || undefined };
 }
 
 /** The lock stands in the way of a cancel and of nothing else, and is taken last so as to be held briefly. */

@@ -8,15 +8,24 @@ import { SHARED_WRITE_BYTES } from '../../database/lane.js';
 import { InternalError, RunfeedError, UnavailableError } from '../../domain/errors.js';
 import { MIB } from '../../domain/limits.js';
 import { isInTenant, type StoredTenant, type TenantFilter } from '../../domain/tenant-scope.js';
+import { Allowlist } from '../../events/rules/allowlist.js';
 import { activePause, type Snapshot, type Transition } from '../../runs/rules/snapshot.js';
-import { assertClaimHeld } from '../../runs/rules/status.js';
+import { assertClaimHeld, isTerminal } from '../../runs/rules/status.js';
+import type { StoredRun } from '../../runs/run.entity.js';
 import type { Run } from '../../wire.js';
 import { ChangeBus } from '../change-bus.js';
 import { SIZED_RUN, takeBatch, type SizedRun } from '../rows/run-batch.js';
 import { toRun } from '../rows/run-row.js';
 import { lockRun, lockRuns, peekAtRuns, type Lock, type Versioned } from './read-snapshots.js';
 import { findReceipt, type ReceiptKey } from './receipts.js';
-import { changesAccess, encodeChange, saveRuns, type Change, type EncodedChange } from './save-runs.js';
+import {
+  bulkOf,
+  changesAccess,
+  encodeChange,
+  saveRuns,
+  type Change,
+  type EncodedChange,
+} from './save-runs.js';
 import { SavedRuns } from './saved-runs.js';
 
 /** Of a larger commit, followers and waiting claims learn the rest by polling. */
@@ -27,6 +36,8 @@ export interface Target {
   tenant: TenantFilter;
   runId: string;
   receipt?: ReceiptKey;
+  /** If so, it is fenced by `claimId`. */
+  isByWorker?: boolean;
   claimId?: string;
 }
 
@@ -70,6 +81,7 @@ export class RunTransactions {
     private readonly bus: ChangeBus,
     private readonly savedRuns: SavedRuns,
     private readonly clock: DatabaseClock,
+    private readonly allowlist: Allowlist,
   ) {}
 
   /** `ofDescendants` is applied to the run's children, to theirs and so on, in the same commit. */
@@ -121,7 +133,7 @@ export class RunTransactions {
   private async applyShared(target: Target, transition: Transition): Promise<Outcome | undefined> {
     const attempt = async (before: Versioned | undefined) => {
       if (!before || !isInTenant(target.tenant, before.run.tenant)) return undefined;
-      const { change, outcome } = apply(target, before, transition);
+      const { change, outcome } = this.apply(target, before, transition);
       return (await this.saveShared(change)) ? outcome : undefined;
     };
     const guess = this.savedRuns.take(target.runId, await this.clock.now());
@@ -133,10 +145,8 @@ export class RunTransactions {
   }
 
   private async saveShared(change: Change): Promise<boolean> {
-    const { run, checkpoint = '', events } = change.after;
-    const tenant = run.tenant as StoredTenant;
-    const isLarge =
-      events.reduce((sum, { json }) => sum + json.length, checkpoint.length) > SHARED_WRITE_BYTES;
+    const tenant = change.after.run.tenant as StoredTenant;
+    const isLarge = bulkOf(change) > SHARED_WRITE_BYTES;
     const saving = isLarge ? this.saveAlone(tenant, change) : this.saveWithOthers(tenant, change);
     const version = await saving.catch((error: unknown) => {
       if (!hasRolledBack(error)) throw error;
@@ -164,12 +174,31 @@ export class RunTransactions {
     return this.commit(this.database.writing(tenant), async (session, save): Promise<Outcome> => {
       const before = await lockRun(session, tenant, runId, lock);
       const replay = await findReceipt<Written>(session, runId, receipt);
-      if (replay) return { written: replay, current: before };
-      const { change, outcome } = apply(target, before, transition);
+      if (replay)
+        return { written: { ...replay, run: completed(replay.run, this.show(before.run)) }, current: before };
+      const { change, outcome } = this.apply(target, before, transition);
       await save([change]);
       if (ofDescendants) await changeDescendants(session, save, runId, ofDescendants);
       return outcome;
     });
+  }
+
+  private apply({ claimId, receipt, isByWorker }: Target, before: Versioned, transition: Transition) {
+    if (isByWorker) assertClaimHeld(before.run, claimId);
+    const after = transition(before);
+    const { last_pause_id, lease_s, claim_id } = after.run;
+    const written = {
+      run: this.show(after.run),
+      lastPauseId: last_pause_id,
+      leaseS: lease_s,
+      claimId: claim_id,
+    };
+    const change = { before, after, isByWorker, receipt: receipt && { key: receipt, result: written } };
+    return { change, outcome: { written, current: after } };
+  }
+
+  private show(run: StoredRun): Run {
+    return toRun(run, this.allowlist.usageFigures);
   }
 
   /** Holds on to no more of the change than it announces. */
@@ -180,18 +209,16 @@ export class RunTransactions {
       events: [...change.after.events],
       status,
       activePause: activePause(change.after),
+      declaresTools: change.after.tools !== undefined,
     };
     return this.bus.changed.bind(this.bus, commit, changesAccess(change));
   }
 }
 
-function apply({ claimId, receipt }: Target, before: Versioned, transition: Transition) {
-  assertClaimHeld(before.run, claimId);
-  const after = transition(before);
-  const { last_pause_id, lease_s, claim_id } = after.run;
-  const written = { run: toRun(after.run), lastPauseId: last_pause_id, leaseS: lease_s, claimId: claim_id };
-  const change = { before, after, receipt: receipt && { key: receipt, result: written } };
-  return { change, outcome: { written, current: after } };
+/** The run in a receipt of storage format 1 lacks the fields that came later. */
+function completed(receipted: Run, current: Run): Run {
+  const ending = isTerminal(receipted.status) ? {} : { finished_at: null, failure_reason: null };
+  return { ...current, ...ending, ...receipted };
 }
 
 /**

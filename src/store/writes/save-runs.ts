@@ -1,4 +1,4 @@
-/** Writing snapshots back: the runs with their events, pauses, readers and receipts. */
+/** Writing snapshots back: the runs with their events, pauses, checkpoints, readers and receipts. */
 import sql, { join } from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
 import { DURABLE_COMMIT } from '../../database/durable-commit.js';
@@ -9,6 +9,7 @@ import { isPaused } from '../../runs/rules/status.js';
 import type { RunEntity, StoredRun } from '../../runs/run.entity.js';
 import { encodeLine } from '../rows/event-chunk.js';
 import { encodeContent, toPauseFields } from '../rows/pause-row.js';
+import { DELETED_PER_WRITTEN } from '../rows/run-batch.js';
 import { sizeOf } from '../rows/run-row.js';
 import type { Versioned } from './read-snapshots.js';
 import type { ReceiptKey } from './receipts.js';
@@ -20,6 +21,8 @@ export interface Change {
   /** For a new run, the columns that no snapshot has. */
   unread?: Partial<Record<keyof RunEntity, unknown>>;
   receipt?: { key: ReceiptKey; result: object };
+  /** If so, it renews the lease. */
+  isByWorker?: boolean;
 }
 
 /** The arguments of the function `save_runs`, in its order. */
@@ -32,6 +35,7 @@ const LISTS = [
   'changedPauses',
   'readers',
   'receipts',
+  'checkpoints',
 ] as const;
 
 export interface EncodedChange {
@@ -44,21 +48,39 @@ export interface EncodedChange {
 export const bytea = (bytes: Buffer | null | undefined) => bytes && `\\x${bytes.toString('hex')}`;
 
 export function changesAccess({ before, after: { run } }: Change): boolean {
-  return (['owner_id', 'shared_with', 'guests'] as const).some((field) => run[field] !== before?.run[field]);
+  return (['owner_id', 'shared_with', 'guests', 'labels'] as const).some(
+    (field) => run[field] !== before?.run[field],
+  );
+}
+
+function changesCheckpoint({ before, after }: Change): boolean {
+  return (
+    after.checkpoint !== before?.checkpoint ||
+    after.run.checkpoint_size !== (before?.run.checkpoint_size ?? 0)
+  );
+}
+
+/** About how many bytes a change writes besides its run and its pause. Dropping a checkpoint counts too. */
+export function bulkOf(change: Change): number {
+  const { before, after } = change;
+  const checkpoints = changesCheckpoint(change)
+    ? after.run.checkpoint_size + (before?.run.checkpoint_size ?? 0) / DELETED_PER_WRITTEN
+    : 0;
+  return after.events.reduce((sum, { json }) => sum + json.length, checkpoints);
 }
 
 /** The rows of each list that a change makes. */
 function rowsOf(change: Change): Partial<Record<(typeof LISTS)[number], object[]>> {
   const { before, after, unread, receipt } = change;
-  const { run, pause, checkpoint, events } = after;
+  const { run, pause, events } = after;
   const { id: run_id, tenant } = run;
   const isNewPause = pause && pause.pause_id !== before?.pause?.pause_id;
   const movesReaders =
     changesAccess(change) || isPaused(run.status) !== isPaused(before?.run.status ?? 'running');
   return {
-    newRuns: before ? undefined : [Object.assign({}, run, unread, changingColumns(run))],
+    newRuns: before ? undefined : [Object.assign({}, run, changingColumns(change), unread)],
     versions: before && [versionRow(before, receipt?.key)],
-    changedRuns: before && [changingColumns(run)],
+    changedRuns: before && [changingColumns(change)],
     events: events.map((event) => ({
       run_id,
       tenant,
@@ -68,11 +90,12 @@ function rowsOf(change: Change): Partial<Record<(typeof LISTS)[number], object[]
       line: encodeLine(event),
     })),
     newPauses: isNewPause
-      ? [Object.assign(toPauseFields(pause), { content: encodeContent(pause), checkpoint })]
+      ? [Object.assign(toPauseFields(pause), { content: encodeContent(pause) })]
       : undefined,
     changedPauses: pause && !isNewPause && pause !== before?.pause ? [toPauseFields(pause)] : undefined,
     readers: movesReaders ? readerRows(run) : undefined,
     receipts: receipt && [receiptRow(run_id, receipt.key, receipt.result)],
+    checkpoints: changesCheckpoint(change) ? [{ run_id, checkpoint: after.checkpoint }] : undefined,
   };
 }
 
@@ -102,13 +125,14 @@ export async function saveRuns(queries: Queries, changes: EncodedChange[]): Prom
 }
 
 /** Those that `save_runs` updates. */
-function changingColumns(run: StoredRun): Partial<Record<keyof RunEntity, unknown>> {
+function changingColumns({ before, after, isByWorker }: Change): Partial<Record<keyof RunEntity, unknown>> {
+  const { run, tools, now } = after;
   const statusAt = run.status_at.toISOString();
   return {
     id: run.id,
     status: run.status,
     status_at: statusAt,
-    seen_at: statusAt,
+    seen_at: isByWorker ? now.toISOString() : statusAt,
     updated_at: run.updated_at.toISOString(),
     last_sequence_index: run.last_sequence_index,
     last_pause_id: run.last_pause_id,
@@ -119,7 +143,15 @@ function changingColumns(run: StoredRun): Partial<Record<keyof RunEntity, unknow
     owner_id: run.owner_id,
     shared_with: run.shared_with,
     guests: run.guests,
+    start_by: run.start_by,
+    handed_on: run.handed_on,
+    attempt: run.attempt,
+    failure_reason: run.failure_reason,
+    checkpoint_size: run.checkpoint_size,
+    is_pause_checkpoint: run.is_pause_checkpoint,
     size: sizeOf(run),
+    labels: run.labels === before?.run.labels ? undefined : run.labels,
+    tools,
   };
 }
 

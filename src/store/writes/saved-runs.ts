@@ -14,11 +14,14 @@ import { SMALL_RUN_BYTES, type Versioned } from './read-snapshots.js';
 /** Long enough for an answer that a program gives, and for the claim that follows any answer. */
 const KEPT = { ms: 10_000, bytes: 16 * MIB };
 
+const ifSmall = (text: string | undefined) => (text && text.length <= SMALL_RUN_BYTES / 2 ? text : undefined);
+
 interface Saved {
   run: StoredRun;
   /** As text, because the library's callers go on to own the objects. */
   pause: string | undefined;
   checkpoint: string | undefined;
+  input: string | undefined;
   version: string;
 }
 
@@ -30,7 +33,7 @@ interface Saved {
 export class SavedRuns {
   private readonly runs = new LRUCache<string, Saved>({
     maxSize: KEPT.bytes,
-    maxEntrySize: SMALL_RUN_BYTES,
+    maxEntrySize: 2 * SMALL_RUN_BYTES,
     ttl: KEPT.ms,
     ttlResolution: 100,
   });
@@ -41,33 +44,32 @@ export class SavedRuns {
   }
 
   keep(snapshot: Snapshot, version: string): void {
-    const { run, checkpoint } = snapshot;
-    // Whether a pause has expired is for the database's clock to say.
-    if (isTerminal(run.status) || activePause(snapshot)?.expires_at) return;
+    const { run } = snapshot;
+    // Whether a deadline has passed is for the database's clock to say.
+    if (isTerminal(run.status) || activePause(snapshot)?.expires_at || run.start_by) return;
     const pause = run.status === 'running' ? undefined : stringifyJson(snapshot.pause);
-    this.runs.set(
-      run.id,
-      { run: copyOf(run), pause, checkpoint: pause && checkpoint, version },
-      { size: sizeOf(run) + (pause ? pause.length + (checkpoint?.length ?? 0) : 0) },
-    );
+    const [checkpoint, input] = [ifSmall(snapshot.checkpoint), ifSmall(snapshot.input)];
+    const size = [pause, checkpoint, input].reduce((sum, text) => sum + (text?.length ?? 0), sizeOf(run));
+    this.runs.set(run.id, { run: copyOf(run), pause, checkpoint, input, version }, { size });
   }
 
   take(runId: string, now: Date): Versioned | undefined {
     const saved = this.runs.get(runId);
     if (!saved) return undefined;
     this.runs.delete(runId);
-    const { run, pause, checkpoint, version } = saved;
+    const { run, pause, checkpoint, input, version } = saved;
     return {
       run,
       pause: pause === undefined ? undefined : (parseOwnJson(pause) as unknown as StoredPause),
       checkpoint,
+      input,
       events: [],
       now: now > run.updated_at ? now : run.updated_at,
       version,
     };
   }
 
-  /** An append leaves the run's version as it is. A heartbeat, which has no events, does not. */
+  /** @param last of an append that left the run's version as it is. A heartbeat does not, and neither does usage. */
   noteAppend(runId: string, last: LoggedEvent | undefined): void {
     const run = this.runs.peek(runId)?.run;
     if (run && last)

@@ -1,0 +1,97 @@
+import type { Json, JsonObject } from '../domain/json.js';
+import type { ClaimedCall } from '../wire.js';
+import { RunfeedError } from './errors.js';
+import { errorText } from './recordable.js';
+import type { RunWriter } from './run-writer.js';
+
+/** Gets the arguments that were approved: the edit, or else the real values, or else the model's. */
+export type Tool<Result> = (params: Json) => Result | Promise<Result>;
+
+export const approvedParams = (call: ClaimedCall): Json =>
+  call.edited_params ?? call.execution_params ?? call.params;
+
+const inDoubt = () =>
+  new RunfeedError(
+    'in_doubt',
+    'An earlier worker stopped in the middle of an approved call. Let the handler end, and a person is asked again.',
+  );
+
+/** The calls of one claim's pause. The log decides whether one may run, so each runs at most once across workers too. */
+export class ApprovedCalls {
+  /** The ids of those that the work wanted, but that an earlier worker left started. */
+  readonly inDoubt = new Set<string>();
+  private readonly calls: Map<string, ClaimedCall>;
+  private readonly outcomes = new Map<string, Promise<unknown>>();
+
+  constructor(
+    private readonly run: RunWriter,
+    calls: ClaimedCall[] = [],
+  ) {
+    this.calls = new Map(calls.map((call) => [call.id, call]));
+  }
+
+  once<Result>(id: string, tool: Tool<Result>): Promise<Result> {
+    const outcome = this.outcomes.get(id) ?? this.settle(id, tool);
+    this.outcomes.set(id, outcome);
+    return outcome as Promise<Result>;
+  }
+
+  /** Waits for the tools that are under way, unless the work has been told to stop. */
+  async settled(): Promise<void> {
+    const { signal } = this.run;
+    if (this.outcomes.size === 0 || signal.aborted) return;
+    const stopped = new Promise((resolve) => signal.addEventListener('abort', resolve));
+    await Promise.race([Promise.allSettled(this.outcomes.values()), stopped]);
+  }
+
+  /** The run must not move on, which would hide them. */
+  assertNoneInDoubt(): void {
+    if (this.inDoubt.size > 0) throw inDoubt();
+  }
+
+  private async settle(id: string, tool: Tool<unknown>): Promise<unknown> {
+    const call = this.calls.get(id);
+    if (!call?.approved)
+      throw new RunfeedError('not_approved', "The run's last pause did not approve this call.");
+    switch (call.progress) {
+      case 'not_started':
+        return this.execute(call, tool);
+      case 'completed':
+        return recordedResult(call.recorded);
+      case 'started':
+        this.inDoubt.add(id);
+        throw inDoubt();
+    }
+  }
+
+  private async execute(call: ClaimedCall, tool: Tool<unknown>): Promise<unknown> {
+    const { run } = this;
+    const record = (type: string, data?: object) =>
+      run
+        .append(type, { tool_name: call.name, target: call.target, ...data }, call.id)
+        .then(() => run.flush());
+    run.signal.throwIfAborted();
+    await record('tool.started');
+    const began = performance.now();
+    const complete = (outcome: object) =>
+      record('tool.completed', { duration_ms: Math.round(performance.now() - began), ...outcome });
+    let result: unknown;
+    try {
+      // Storing that event may have brought news of a cancel.
+      run.signal.throwIfAborted();
+      result = await tool(approvedParams(call));
+    } catch (error) {
+      await complete({ success: false, error: errorText(error) });
+      throw error;
+    }
+    await complete({ success: true, result });
+    return result;
+  }
+}
+
+function recordedResult(recorded: JsonObject | undefined): Json | undefined {
+  if (!recorded) return '[truncated: the call has run, and its result is in the log]';
+  if (recorded.success === false)
+    throw new Error(errorText(recorded.error ?? 'The call failed.').replace(/^Error: /, ''));
+  return recorded.result;
+}

@@ -1,0 +1,119 @@
+import type { ActiveRun, Handler } from './active-run.js';
+import { sleep } from './timing.js';
+
+export interface ServeOptions {
+  /** How many runs at once. Default 10. */
+  concurrency?: number;
+  /** Begins the drain. Without one, SIGTERM and SIGINT do; give your own in a process that has other work. */
+  signal?: AbortSignal;
+  /** How long the drain lets work finish before it releases the runs. Default 8,000, within the 10 s that Docker gives. */
+  graceMs?: number;
+  /** Hears of each run that failed or was lost. Default: `console.error`. */
+  onError?: (error: unknown, runId: string) => void;
+}
+
+/** More would fill no slot sooner, and each counts against the tenant's waiting claims. */
+const CLAIMS_AT_ONCE = 64;
+/** After this a drain leaves a run that it could not release to its lease. */
+const RELEASE_WITHIN_MS = 5_000;
+
+/** Gives null once the signal has aborted. */
+type Claimer = (signal: AbortSignal) => Promise<ActiveRun | null>;
+
+const logError = (error: unknown, runId: string) => console.error(`Run ${runId} failed:`, error);
+
+/** Keeps a worker's slots filled, and drains them. */
+export class Server {
+  private readonly stopping = new AbortController();
+  /** Each ends when its slot is free again, and never rejects. */
+  private readonly claims = new Set<Promise<void>>();
+  private readonly running = new Map<ActiveRun, Promise<void>>();
+  /** Grows with each run that is won, so that an idle worker holds few requests open. */
+  private claimsAtOnce = 1;
+  private failure: { error: unknown } | undefined;
+
+  constructor(
+    private readonly claim: Claimer,
+    private readonly handler: Handler,
+    private readonly options: ServeOptions,
+  ) {
+    const { concurrency = 1 } = options;
+    if (!Number.isInteger(concurrency) || concurrency < 1)
+      throw new TypeError('concurrency must be a whole number from 1');
+  }
+
+  async serve(): Promise<void> {
+    const { signal } = this.stopping;
+    const stopListening = onStopSignal(this.options.signal, () => this.stopping.abort());
+    this.fill();
+    if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve));
+    stopListening();
+    await Promise.all([...this.claims, this.drain()]);
+    if (this.failure) throw this.failure.error;
+  }
+
+  private fill(): void {
+    const { concurrency = 10 } = this.options;
+    const hasRoom = () => this.claims.size < Math.min(this.claimsAtOnce, concurrency - this.running.size);
+    while (!this.stopping.signal.aborted && hasRoom()) {
+      const claim: Promise<void> = this.claimOne(() => this.claims.delete(claim));
+      this.claims.add(claim);
+    }
+  }
+
+  private async claimOne(leaveSlot: () => void): Promise<void> {
+    // Each has a signal of its own, because Node warns of more than ten listeners on one.
+    const run = await this.claim(AbortSignal.any([this.stopping.signal])).catch((error: unknown) => {
+      this.failure ??= { error };
+      this.stopping.abort();
+    });
+    if (!run) return;
+    if (this.stopping.signal.aborted) return giveBack(run);
+    leaveSlot();
+    this.claimsAtOnce = Math.min(this.claimsAtOnce + 1, CLAIMS_AT_ONCE);
+    this.running.set(run, this.execute(run));
+    this.fill();
+  }
+
+  private async execute(run: ActiveRun): Promise<void> {
+    const { onError = logError } = this.options;
+    try {
+      await run.execute(this.handler).catch((error: unknown) => onError(error, run.id));
+    } catch (error) {
+      logError(error, run.id);
+    }
+    this.running.delete(run);
+    this.fill();
+  }
+
+  private async drain(): Promise<void> {
+    await within(this.options.graceMs ?? 8_000, Promise.all(this.running.values()));
+    await Promise.all([...this.running.keys()].map(giveBack));
+  }
+}
+
+async function giveBack(run: ActiveRun): Promise<void> {
+  await within(RELEASE_WITHIN_MS, run.handOver());
+  run.abandon();
+}
+
+async function within(ms: number, work: Promise<unknown>): Promise<void> {
+  const timer = new AbortController();
+  await Promise.race([work, sleep(ms, timer.signal)]);
+  timer.abort();
+}
+
+type Listening = Record<'on' | 'off', (name: string, listener: () => void) => void>;
+
+/** Returns the way to stop listening, after which a second signal ends the process as usual. */
+function onStopSignal(signal: AbortSignal | undefined, stop: () => void): () => void {
+  if (signal) {
+    if (signal.aborted) stop();
+    signal.addEventListener('abort', stop);
+    return () => signal.removeEventListener('abort', stop);
+  }
+  const { process } = globalThis as { process?: Listening };
+  const names = ['SIGTERM', 'SIGINT'];
+  for (const name of names) process?.on(name, stop);
+  return () => names.forEach((name) => process?.off(name, stop));
+}

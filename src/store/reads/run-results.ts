@@ -1,0 +1,123 @@
+import { Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
+import type { Subscription } from 'rxjs';
+import { coalesce } from '../../concurrency/coalesce.js';
+import { FailureStreak } from '../../concurrency/failure-streak.js';
+import { Quota } from '../../concurrency/quota.js';
+import { WaitQueue } from '../../concurrency/wait-queue.js';
+import { Database } from '../../database/database.js';
+import { UnavailableError } from '../../domain/errors.js';
+import { LIMITS } from '../../domain/limits.js';
+import type { TenantFilter } from '../../domain/tenant-scope.js';
+import type { LoggedEvent } from '../../events/rules/stored-events.js';
+import { isTerminal } from '../../runs/rules/status.js';
+import { FailureLog } from '../../telemetry/failure-log.js';
+import { ChangeBus } from '../change-bus.js';
+import { readLog } from './history.js';
+import { RunQueries } from './run-queries.js';
+
+const MAX_WAITING_RESULTS = { total: 20_000, perTenant: 5_000 };
+
+/** The last event of a run that has just ended here, or word that a read will tell. */
+type Ending = LoggedEvent | 'look' | Error;
+
+/** Holds requests until their run ends. They hold no connection: a local end brings its event, and one query looks for all others. */
+@Injectable()
+export class RunResults implements BeforeApplicationShutdown {
+  private readonly waiting = new Map<string, Set<(ending: Ending) => void>>();
+  /** Awaited runs that another instance may have ended. */
+  private readonly suspects = new Set<string>();
+  private readonly quota = new Quota(MAX_WAITING_RESULTS);
+  private readonly failures = new FailureLog('Looking for runs that have ended');
+  private readonly failing = new FailureStreak();
+  private listening: Subscription | undefined;
+  private closed = false;
+
+  constructor(
+    private readonly database: Database,
+    private readonly runs: RunQueries,
+    private readonly bus: ChangeBus,
+  ) {}
+
+  /** The run's last event. Null if the time is up or the signal aborts before there is one. */
+  async wait(
+    tenant: TenantFilter,
+    runId: string,
+    waitS: number,
+    signal?: AbortSignal,
+  ): Promise<LoggedEvent | null> {
+    if (waitS === 0) return this.read(tenant, runId);
+    if (this.closed || !this.quota.take(tenant))
+      throw new UnavailableError(
+        'No more requests can wait for a result just now. Try again in a few seconds.',
+      );
+    let ending: Ending | undefined;
+    const queue = new WaitQueue();
+    const hear = (news: Ending) => ((ending ??= news), void queue.wake());
+    const listeners = this.waiting.get(runId) ?? new Set();
+    this.waiting.set(runId, listeners.add(hear));
+    if (this.listening?.closed !== false) this.listening = this.listen();
+    try {
+      // This also checks the tenant, which the news does not.
+      const last = await this.read(tenant, runId);
+      if (last) return last;
+      if (!ending) await queue.wait(runId, { timeoutMs: waitS * 1000, signal });
+      if (ending instanceof Error) throw ending;
+      return ending === 'look' ? await this.read(tenant, runId) : (ending ?? null);
+    } finally {
+      if (listeners.delete(hear) && listeners.size === 0) this.waiting.delete(runId);
+      if (this.waiting.size === 0) this.listening.unsubscribe();
+      this.quota.give(tenant);
+    }
+  }
+
+  beforeApplicationShutdown(): void {
+    this.closed = true;
+    this.failAll();
+  }
+
+  private listen(): Subscription {
+    const { commits$, hints$, accessChanges$, polls$ } = this.bus;
+    const all = commits$.subscribe(({ runId, status, events }) => {
+      if (status && isTerminal(status)) this.tell(runId, events.at(-1) as LoggedEvent);
+    });
+    all.add(hints$.subscribe(({ runIds, lifecycle }) => lifecycle && this.suspect(runIds)));
+    // The run may have been erased.
+    all.add(accessChanges$.subscribe((runId) => this.suspect([runId])));
+    all.add(polls$.subscribe(() => this.suspect(this.waiting.keys())));
+    return all;
+  }
+
+  private async read(tenant: TenantFilter, runId: string): Promise<LoggedEvent | null> {
+    const { status, last_sequence_index } = await this.runs.get(tenant, runId);
+    if (!isTerminal(status)) return null;
+    const range = { after: last_sequence_index - 1, limit: 1, maxBytes: LIMITS.pageBytes };
+    return (await readLog(this.database.reading(tenant), tenant, runId, range)).events[0] ?? null;
+  }
+
+  private tell(runId: string, ending: Ending): void {
+    this.waiting.get(runId)?.forEach((hear) => hear(ending));
+  }
+
+  private failAll(): void {
+    for (const runId of this.waiting.keys()) this.tell(runId, new UnavailableError());
+  }
+
+  private suspect(runIds: Iterable<string>): void {
+    for (const runId of runIds) if (this.waiting.has(runId)) this.suspects.add(runId);
+    if (this.suspects.size > 0) void this.look();
+  }
+
+  private readonly look = coalesce(async () => {
+    const runIds = [...this.suspects];
+    this.suspects.clear();
+    try {
+      const heads = await this.runs.heads(runIds);
+      for (const runId of runIds)
+        if (isTerminal(heads.get(runId)?.status ?? 'error')) this.tell(runId, 'look');
+      this.failing.reset();
+    } catch (error) {
+      this.failures.report(error);
+      if (this.failing.failed()) this.failAll();
+    }
+  });
+}
