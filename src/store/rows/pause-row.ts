@@ -4,9 +4,6 @@ import { PauseEntity } from '../../pauses/pause.entity.js';
 import type { PauseAnswer, PauseContent, StoredPause } from '../../pauses/rules/stored-pause.js';
 
 type Columns = Omit<PauseEntity, 'checkpoint'>;
-type AsText<Value> = Value extends Date ? string : Value;
-/** The columns with their times as text. */
-type Fields = { [Column in keyof Columns]: AsText<Columns[Column]> };
 
 const COLUMNS = Object.keys(new PauseEntity()).filter(
   (column) => column !== 'checkpoint',
@@ -28,18 +25,30 @@ export const IS_ACTIVE_PAUSE = raw(
 /** The columns of an outer join that may have found no pause. */
 export type MaybePauseRow = PauseRow | { pause_id: null };
 
+/** Field by field: a loop and spreads would take longer than anything else in a page of the inbox. */
 export function toPause(row: PauseRow): StoredPause {
-  const fields: Record<string, unknown> = {};
-  for (const column of COLUMNS) {
-    const value = row[`pause_${column}`];
-    fields[column] = value instanceof Date ? value.toISOString() : value;
-  }
-  const { id, content, answer, ...others } = fields as Fields;
+  const content = parseOwnJson(row.pause_content) as unknown as PauseContent;
   return {
-    ...(parseOwnJson(content) as unknown as PauseContent),
-    ...others,
-    pause_id: id,
-    answer: parseOwnJson(answer ?? '{}') as PauseAnswer,
+    tool_calls: content.tool_calls,
+    question: content.question,
+    options: content.options,
+    reason: content.reason,
+    message: content.message,
+    pause_id: row.pause_id,
+    run_id: row.pause_run_id,
+    sequence_index: row.pause_sequence_index,
+    kind: row.pause_kind,
+    approvers: row.pause_approvers,
+    exclude_owner: row.pause_exclude_owner,
+    owner_at_pause: row.pause_owner_at_pause,
+    excluded: row.pause_excluded,
+    created_at: row.pause_created_at.toISOString(),
+    expires_at: row.pause_expires_at?.toISOString() ?? null,
+    outcome: row.pause_outcome,
+    answer: row.pause_answer === null ? {} : (parseOwnJson(row.pause_answer) as PauseAnswer),
+    answered_by: row.pause_answered_by,
+    answered_with_key_id: row.pause_answered_with_key_id,
+    answered_at: row.pause_answered_at?.toISOString() ?? null,
   };
 }
 
