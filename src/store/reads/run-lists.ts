@@ -11,6 +11,7 @@ import { splitLabel } from '../../domain/values.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
 import type { StoredRun } from '../../runs/run.entity.js';
 import type { InboxQuery, Page, PageQuery, Run, RunsQuery } from '../../wire.js';
+import { IDLE_RUN_COLUMNS, LISTED_COLUMNS, type ListedRun } from '../rows/listed-run.js';
 import {
   extraWeight,
   IS_ACTIVE_PAUSE,
@@ -19,7 +20,7 @@ import {
   toOptionalPause,
   type MaybePauseRow,
 } from '../rows/pause-row.js';
-import { RUN_COLUMNS, toRun, toRunAccess } from '../rows/run-row.js';
+import { LAST_EVENT, toRun, toRunAccess } from '../rows/run-row.js';
 import { allOf, INDEXED, LONGEST_PAUSED, NEWEST, type Filter, type Selection } from './list-selection.js';
 import { narrowIds } from './narrow-filters.js';
 import { SealedCursors } from './sealed-cursors.js';
@@ -38,13 +39,30 @@ const mightAnswer = (actor: Actor) => sql`EXISTS (
   )) OFFSET 0
 )`;
 
-const alone = (runs: Sql) => sql`SELECT r.*, r.size AS bytes FROM (${runs}) r`;
-const withPauses = (runs: Sql) => sql`
-  SELECT r.*, p.*, r.size + coalesce(p.pause_bytes, 0) AS bytes FROM (${runs}) r LEFT JOIN LATERAL (
-    SELECT ${PAUSE_COLUMNS}, ${PAUSE_BYTES} AS pause_bytes FROM runfeed.pauses p WHERE r.is_match AND ${IS_ACTIVE_PAUSE} OFFSET 0
-  ) p ON true`;
+/** What a list reads of each run. */
+interface RowShape<Row> {
+  columns: Sql;
+  /** Adds `bytes`, and what is looked up only for the runs that are on the page. */
+  complete: (runs: Sql) => Sql;
+  timeOf: (row: Row) => Date;
+}
 
-const isAllowed = async ({ allows }: Reach, run: StoredRun) => !allows || allows(toRunAccess(run));
+const RUN_ALONE: RowShape<ListedRun> = {
+  columns: LISTED_COLUMNS,
+  complete: (runs) => sql`SELECT r.*, ${LAST_EVENT}, r.size AS bytes FROM (${runs}) r`,
+  timeOf: (row) => row.created_at,
+};
+
+const RUN_WITH_PAUSE: RowShape<StoredRun & MaybePauseRow> = {
+  columns: IDLE_RUN_COLUMNS,
+  complete: (runs) => sql`
+    SELECT r.*, p.*, r.size + coalesce(p.pause_bytes, 0) AS bytes FROM (${runs}) r LEFT JOIN LATERAL (
+      SELECT ${PAUSE_COLUMNS}, ${PAUSE_BYTES} AS pause_bytes FROM runfeed.pauses p WHERE r.is_match AND ${IS_ACTIVE_PAUSE} OFFSET 0
+    ) p ON true`,
+  timeOf: (row) => row.status_at,
+};
+
+const isAllowed = async ({ allows }: Reach, run: ListedRun) => !allows || allows(toRunAccess(run));
 
 /** The run list, the inbox and the queue of answered runs. */
 @Injectable()
@@ -68,7 +86,7 @@ export class RunLists {
     const labels = label.map((each) => JSON.stringify(Object.fromEntries([splitLabel(each)])));
     return this.page(
       { list: NEWEST, tenant, reach, filters, labels, between: [query.created_after, query.created_before] },
-      alone,
+      RUN_ALONE,
       query,
       toRun,
     );
@@ -87,9 +105,9 @@ export class RunLists {
     const condition = query.can_answer ? mightAnswer(viewer) : undefined;
     return this.page(
       { list: LONGEST_PAUSED, tenant, reach, filters, condition },
-      withPauses,
+      RUN_WITH_PAUSE,
       query,
-      (row: StoredRun & MaybePauseRow) => {
+      (row) => {
         const pause = toOptionalPause(row);
         // Kinds may share a status.
         return pause && pause.kind === (query.kind ?? pause.kind) ? toItem(row, pause) : undefined;
@@ -116,18 +134,19 @@ export class RunLists {
     return readPage<StoredRun, string>(query, {
       fetch: (after, limit) => {
         const runs = sql`
-          SELECT ${RUN_COLUMNS} FROM runfeed.runs r WHERE ${allOf([claimable, pastKeyset(after, 'r.status_at', 'r.id', 'ASC')])}
+          SELECT ${IDLE_RUN_COLUMNS}, r.size AS bytes FROM runfeed.runs r
+          WHERE ${allOf([claimable, pastKeyset(after, 'r.status_at', 'r.id', 'ASC')])}
           ORDER BY r.status_at, r.id LIMIT ${limit}`;
-        return this.database.reading(tenant).rows(cutByBytes(alone(runs), 'status_at, id'));
+        return this.database.reading(tenant).rows(cutByBytes(runs, 'status_at, id'));
       },
       keysetOf: (row) => ({ position: row.status_at.getTime(), id: row.id }),
       toItem: async (row) => ((await isAllowed(reach, row)) ? row.id : undefined),
     });
   }
 
-  private async page<Row extends StoredRun, Item>(
+  private async page<Row extends ListedRun, Item>(
     selection: Selection,
-    measure: (runs: Sql) => Sql,
+    { columns, complete, timeOf }: RowShape<Row>,
     query: PageQuery,
     toItem: Listing<Row, Item>['toItem'],
   ): Promise<Page<Item>> {
@@ -138,11 +157,13 @@ export class RunLists {
       { ...query, cursor },
       {
         fetch: (after, limit) => {
-          const runs = ids ? selectAmong(ids, selection, after, limit) : selectRuns(selection, after, limit);
+          const runs = ids
+            ? selectAmong(ids, columns, selection, after, limit)
+            : selectRuns(columns, selection, after, limit);
           const order = `${list.time} ${list.direction}, id ${list.direction}`;
-          return this.database.reading(tenant).rows(cutByBytes(measure(runs), order));
+          return this.database.reading(tenant).rows(cutByBytes(complete(runs), order));
         },
-        keysetOf: (row) => ({ position: row[list.time].getTime(), id: row.id }),
+        keysetOf: (row) => ({ position: timeOf(row).getTime(), id: row.id }),
         extraWeight: (row) => ('pause_id' in row ? extraWeight(row as MaybePauseRow) : 0),
         endsScan: (row) => row.ends_scan,
         toItem: async (row) => (row.is_match && (await isAllowed(reach, row)) ? toItem(row) : undefined),

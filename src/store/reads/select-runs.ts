@@ -4,7 +4,6 @@ import { pastKeyset, type Keyset } from '../../database/paging.js';
 import { inTenant } from '../../database/tenant-sql.js';
 import { entryKey } from '../../domain/subjects.js';
 import { EVERY_TENANT } from '../../domain/tenant-scope.js';
-import { RUN_COLUMNS } from '../rows/run-row.js';
 import {
   allOf,
   MAX_SCANNED_RUNS,
@@ -78,7 +77,13 @@ function scanRuns(
     ORDER BY ${by ? sql`${by.key} ${raw(direction)},` : empty} ${inOrder(selection)} LIMIT ${unseen(length, 'integer')}`;
 }
 
-export function selectRuns(selection: Selection, after: Keyset | undefined, limit: number): Sql {
+/** `columns` are those of `r`, and include its id and the list's time. */
+export function selectRuns(
+  columns: Sql,
+  selection: Selection,
+  after: Keyset | undefined,
+  limit: number,
+): Sql {
   const { list, tenant, reach } = selection;
   const [conditions, leading] = [conditionsOf(selection), leadingFilter(selection)];
   const values = reach.readers?.map(entryKey) ?? leading?.values;
@@ -93,9 +98,9 @@ export function selectRuns(selection: Selection, after: Keyset | undefined, limi
   const scan = reach.readers ? scanReader(selection, after, length) : scanRuns(selection, after, length, by);
   const matches =
     conditions.length === 0
-      ? sql`SELECT ${RUN_COLUMNS}, true AS is_match, false AS ends_scan FROM (${scan}) r LIMIT ${limit}`
+      ? sql`SELECT ${columns}, true AS is_match, false AS ends_scan FROM (${scan}) r LIMIT ${limit}`
       : sql`
-        SELECT ${RUN_COLUMNS}, is_match, ends_scan FROM (
+        SELECT ${columns}, is_match, ends_scan FROM (
           SELECT r.*, (${allOf(conditions)}) IS TRUE AS is_match, row_number() OVER (ROWS UNBOUNDED PRECEDING) = ${length} AS ends_scan
           FROM (${scan}) r LIMIT ${length}
         ) r WHERE is_match OR ends_scan LIMIT ${limit}`;
@@ -110,6 +115,7 @@ export function selectRuns(selection: Selection, after: Keyset | undefined, limi
 /** The same from a few runs that are known by id. */
 export function selectAmong(
   ids: string[],
+  columns: Sql,
   selection: Selection,
   after: Keyset | undefined,
   limit: number,
@@ -119,7 +125,7 @@ export function selectAmong(
     reach.readers &&
     sql`EXISTS (SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(${reach.readers.map(entryKey)}::text[]) OFFSET 0)`;
   return sql`
-    SELECT ${RUN_COLUMNS}, true AS is_match, false AS ends_scan
+    SELECT ${columns}, true AS is_match, false AS ends_scan
     FROM unnest(${ids}::uuid[]) known (id), LATERAL (SELECT * FROM runfeed.runs WHERE id = known.id OFFSET 0) r
     WHERE ${allOf([list.members, inTenant(tenant), inRange(selection, after), ...conditionsOf(selection), reached])}
     ORDER BY ${inOrder(selection)} LIMIT ${limit}`;

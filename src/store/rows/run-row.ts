@@ -4,6 +4,7 @@ import { subjectKey } from '../../domain/subjects.js';
 import { isPaused } from '../../runs/rules/status.js';
 import { RunEntity, UNREAD_COLUMNS, type StoredRun } from '../../runs/run.entity.js';
 import type { Run } from '../../wire.js';
+import type { ListedRun } from './listed-run.js';
 
 /** The index and the time of a running run's last event. Both are in the row itself for any other run. */
 export const LAST_EVENT = raw(`CASE r.status WHEN 'running' THEN (
@@ -50,7 +51,7 @@ export function ownedBy(subject: string): Sql {
   return sql`runfeed.subject_key(r.owner_id) = ${subjectKey(subject)}`;
 }
 
-export function toRun(stored: StoredRun): Run {
+export function toRun(stored: ListedRun): Run {
   const row = upToDate(stored);
   return {
     run_id: row.id,
