@@ -40,16 +40,16 @@ export function pastKeyset(
 
 export interface Measured {
   bytes: number;
-  /** How many rows the query selected before the cut. */
-  selected: number;
+  /** Whether the query selected a row after this one, even if that was cut. */
+  has_next: boolean;
 }
 
 /** Keeps the rows of a query, which has a `bytes` column, until they fill a page. Large values that are cut are never fetched. */
 export function cutByBytes(query: Sql, order: string, maxBytes: number = LIMITS.pageBytes): Sql {
   return sql`
     SELECT * FROM (
-      SELECT *, sum(bytes) OVER (ORDER BY ${raw(order)}) - bytes AS bytes_before, (count(*) OVER ())::integer AS selected
-      FROM (${query}) selection
+      SELECT *, sum(bytes) OVER so_far - bytes AS bytes_before, lead(true, 1, false) OVER so_far AS has_next
+      FROM (${query}) selection WINDOW so_far AS (ORDER BY ${raw(order)} ROWS UNBOUNDED PRECEDING)
     ) measured
     WHERE bytes_before < ${maxBytes} ORDER BY ${raw(order)}`;
 }
@@ -88,7 +88,7 @@ export async function readPage<Row, Item>(
       }
       if (listing.endsScan?.(row)) return { items, next_cursor: encodeKeyset(after) };
     }
-    if (rows.length < wanted && rows.length === (rows[0]?.selected ?? 0)) return { items, next_cursor: null };
+    if (rows.length < wanted && !rows.at(-1)?.has_next) return { items, next_cursor: null };
     if (items.length === limit || bytes >= MAX_WAITING_BYTES) break;
   }
   return { items, next_cursor: after ? encodeKeyset(after) : null };

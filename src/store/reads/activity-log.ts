@@ -93,7 +93,7 @@ export class ActivityLog {
           run: row,
           activePause: toOptionalPause(row),
         })),
-      position: last && (rows.length === PAGE.rows || rows.length < last.selected) ? last.position : upTo,
+      position: last && (rows.length === PAGE.rows || last.has_next) ? last.position : upTo,
     };
   }
 
