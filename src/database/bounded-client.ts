@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
 import { BackendCanceller } from './backend-canceller.js';
+import { useFastParsers } from './type-parsers.js';
 
 /** How long a cancelled statement may take to answer before its connection is taken for dead. */
 const CANCEL_GRACE_MS = 1_000;
@@ -39,6 +40,7 @@ export function boundedClient(timeoutMs: number): typeof pg.Client {
 
     constructor(private readonly config?: pg.ClientConfig) {
       super(config);
+      useFastParsers(this);
       this.on('notice', ({ routine }) => {
         if (routine === STANDBY_WAIT) this.unconfirmedCommits++;
       });
