@@ -15,9 +15,11 @@ export class FairLimiter {
     return this.running === 0;
   }
 
-  async run<Result>(key: unknown, task: () => Promise<Result>): Promise<Result> {
+  /** A `deadline`, on the clock of `performance.now()`, replaces the timeout, so that several waits can share one. */
+  async run<Result>(key: unknown, task: () => Promise<Result>, deadline?: number): Promise<Result> {
+    const timeoutMs = deadline === undefined ? this.timeoutMs : deadline - performance.now();
     if (this.running < this.size) this.running++;
-    else if (!(await this.waiting.wait(key, { timeoutMs: this.timeoutMs }))) throw new UnavailableError();
+    else if (!(await this.waiting.wait(key, { timeoutMs }))) throw new UnavailableError();
     try {
       return await task();
     } finally {

@@ -9,11 +9,11 @@ export class KeyedLimiter {
     private readonly timeoutMs?: number,
   ) {}
 
-  async run<Result>(key: unknown, task: () => Promise<Result>): Promise<Result> {
+  async run<Result>(key: unknown, task: () => Promise<Result>, deadline?: number): Promise<Result> {
     let limiter = this.busy.get(key);
     if (!limiter) this.busy.set(key, (limiter = new FairLimiter(this.size, this.timeoutMs)));
     try {
-      return await limiter.run(key, task);
+      return await limiter.run(key, task, deadline);
     } finally {
       if (limiter.isIdle && this.busy.get(key) === limiter) this.busy.delete(key);
     }

@@ -26,12 +26,13 @@ export class Lane {
   constructor(
     private readonly pool: Transactional,
     poolSize: number,
-    waitMs: number | undefined,
+    /** How long a statement may wait for its turn, in all the queues together. */
+    private readonly waitMs: number | undefined,
   ) {
     const size = Math.max(1, Math.floor(poolSize * SHARE));
-    this.ofTenant = new KeyedLimiter(Math.max(1, Math.floor(size * 0.75)), waitMs);
-    this.ofTenantInCompany = new KeyedLimiter(Math.ceil(size / 2), waitMs);
-    this.ofAll = new FairLimiter(size, waitMs);
+    this.ofTenant = new KeyedLimiter(Math.max(1, Math.floor(size * 0.75)));
+    this.ofTenantInCompany = new KeyedLimiter(Math.ceil(size / 2));
+    this.ofAll = new FairLimiter(size);
   }
 
   for(tenant: unknown): TenantQueries {
@@ -44,18 +45,19 @@ export class Lane {
 
   private async run<Result>(tenant: unknown, work: () => Promise<Result>): Promise<Result> {
     if (!this.callers.take(tenant)) throw new UnavailableError();
+    const deadline = this.waitMs === undefined ? undefined : performance.now() + this.waitMs;
     const inTurn = async () => {
       // Sending a large statement is work too.
       await loopShare.enter(tenant);
-      const result = await this.ofAll.run(tenant, work);
+      const result = await this.ofAll.run(tenant, work, deadline);
       // It keeps its place meanwhile, so that results do not pile up in memory.
       await loopShare.enter(tenant);
       return result;
     };
+    const inShare = () =>
+      loopShare.hasCompany(tenant) ? this.ofTenantInCompany.run(tenant, inTurn, deadline) : inTurn();
     try {
-      return await this.ofTenant.run(tenant, () =>
-        loopShare.hasCompany(tenant) ? this.ofTenantInCompany.run(tenant, inTurn) : inTurn(),
-      );
+      return await this.ofTenant.run(tenant, inShare, deadline);
     } finally {
       this.callers.give(tenant);
     }
