@@ -13,7 +13,7 @@ import { Lane, type TenantQueries } from './lane.js';
 import { migrate } from './migrate.js';
 import { StartError } from './start-error.js';
 
-/** Past this many callers using or waiting for a connection, more are refused at once. */
+/** Past this many callers using or waiting for a connection, more are refused at once. Unlike a lane's limit, it covers shared work. */
 const MAX_CALLERS = 2_000;
 
 /** The query also fails in a transaction that an error has aborted, where COMMIT alone would roll back and succeed. */
@@ -113,7 +113,10 @@ export class Database implements Transactional, OnApplicationShutdown {
     return this.lanes.reading.for(tenant);
   }
 
-  /** For a tenant's writes that cannot share a statement. No read stands before them. */
+  /**
+   * For a tenant's writes that cannot share a statement. No read takes their connections, but the event loop is one
+   * for both lanes: after the tenant has held it long, for whatever work, they too wait out its rest.
+   */
   writing(tenant: TenantFilter): TenantQueries {
     return this.lanes.writing.for(tenant);
   }
