@@ -31,7 +31,7 @@ const forbid = (files, ...patterns) => ({
 
 const layering = LAYERS.flatMap((row, level) =>
   row.map((folder) => {
-    const below = [...LAYERS.slice(level).flat(), 'client'].filter((other) => other !== folder);
+    const below = [...LAYERS.slice(level).flat(), 'client', 'adapters'].filter((other) => other !== folder);
     return forbid(
       [`src/${folder}/**`],
       [`^(\\.\\./)+(${below.join('|')})/(?!${SHAPES_AND_RULES})`, 'Import only from the layers above.'],
@@ -74,7 +74,11 @@ export default defineConfig(
   ),
   forbid(
     ['src/client/**'],
-    ['^(?!\\./|\\.\\./(wire|domain/json)\\.js$|(eventsource-parser|devalue)$)', 'The client runs in browsers.'],
+    ['^(?!\\./|\\.\\./(wire|domain/json)\\.js$|eventsource-parser$)', 'The client runs in browsers.'],
+  ),
+  forbid(
+    ['src/adapters/**'],
+    ['^(\\.\\./){2,}(?!client/|(wire|domain/json)\\.js$)', 'An adapter is built on the client alone.'],
   ),
   forbid(
     ['src/console/ui/**'],

@@ -1,4 +1,4 @@
-import { type Json, stringifyJson } from '../domain/json.js';
+import type { Json } from '../domain/json.js';
 import type {
   Claim,
   ClaimedCall,
@@ -73,8 +73,7 @@ export class ActiveRun extends RunWriter {
   checkpoint(state: unknown): Promise<void> {
     return this.write(async () => {
       this.calls.assertNoneInDoubt();
-      // As text, so that the caller may go on changing its objects.
-      const body = stringifyJson({ checkpoint: encodeCheckpoint(state) ?? null });
+      const body = { checkpoint: encodeCheckpoint(state) ?? null };
       const saved = this.caughtUp().then(() => this.client.checkpoint(this.id, body, this.writeOptions));
       this.saving = saved.catch(() => undefined);
       this.noteCancel(await saved);

@@ -1,37 +1,80 @@
-/** A checkpoint comes back as it was: plain JSON is stored as it is, and anything else in devalue's format. */
-import { DevalueError, parse, stringify } from 'devalue';
-import { ExactNumber, isJsonObject, type Json } from '../domain/json.js';
+/**
+ * A checkpoint comes back as it was. Plain JSON is stored as it is, and any other value as `{"$runfeed": [type, data]}`.
+ * General serialisers do not fit: they know nothing of exact numbers, and would put the client past its size for browsers.
+ */
+import { isJsonObject, type Json, type JsonObject, JsonText } from '../domain/json.js';
 import { RunfeedError } from './errors.js';
-import { weigh } from './recordable.js';
+import { isPlainObject, MAX_DEPTH, tagOf } from './recordable.js';
 
-const WRAPPER = 'runfeed:devalue';
+const MARK = '$runfeed';
 
-/** Left to devalue, a `Buffer` would come back as a `Uint8Array`. */
 const { Buffer: NodeBuffer } = globalThis as {
-  Buffer?: { isBuffer(value: unknown): value is Uint8Array; from(bytes: Uint8Array): Uint8Array };
-};
-const REDUCERS = {
-  ExactNumber: (value: unknown) => value instanceof ExactNumber && value.text,
-  Buffer: (value: unknown) => NodeBuffer?.isBuffer(value) && new Uint8Array(value),
-};
-const REVIVERS = {
-  ExactNumber: (text: string) => new ExactNumber(text),
-  Buffer: (bytes: Uint8Array) => NodeBuffer?.from(bytes) ?? bytes,
+  Buffer?: { isBuffer(value: unknown): boolean; from(bytes: Uint8Array): Uint8Array };
 };
 
-const isWrapped = (value: unknown): value is { [WRAPPER]: string } => isJsonObject(value) && WRAPPER in value;
-
-export function encodeCheckpoint(state: unknown): Json | undefined {
-  if (state === undefined || (weigh(state) < Infinity && !isWrapped(state))) return state as Json | undefined;
-  try {
-    return { [WRAPPER]: stringify(state, REDUCERS) };
-  } catch (cause) {
-    const where = cause instanceof DevalueError ? `checkpoint${cause.path}` : 'checkpoint';
-    const advice = 'Keep to plain objects, lists, bytes, dates, maps and sets.';
-    throw new RunfeedError('invalid_argument', `${where} would not come back as it is. ${advice}`, { cause });
-  }
+function toBase64(bytes: Uint8Array): string {
+  let binary = '';
+  for (let at = 0; at < bytes.length; at += 8_192)
+    binary += String.fromCharCode(...bytes.subarray(at, at + 8_192));
+  return btoa(binary);
 }
 
-export function decodeCheckpoint(stored: Json): unknown {
-  return isWrapped(stored) ? parse(stored[WRAPPER], REVIVERS) : stored;
+function fromBase64(text: string): Uint8Array {
+  const binary = atob(text);
+  return new Uint8Array(binary.length).map((_, at) => binary.charCodeAt(at));
+}
+
+/** By type: the data that stands for a value, and the way back. */
+const TYPES: Partial<Record<string, [(value: never) => unknown, (data: never) => unknown]>> = {
+  Undefined: [() => null, () => undefined],
+  Number: [String, Number],
+  Date: [(date: Date) => date.getTime(), (ms: number) => new Date(ms)],
+  URL: [String, (text: string) => new URL(text)],
+  Map: [Array.from, (entries: [unknown, unknown][]) => new Map(entries)],
+  Set: [Array.from, (items: unknown[]) => new Set(items)],
+  Uint8Array: [toBase64, fromBase64],
+  Buffer: [toBase64, (text: string) => NodeBuffer?.from(fromBase64(text)) ?? fromBase64(text)],
+  ArrayBuffer: [
+    (bytes: ArrayBuffer) => toBase64(new Uint8Array(bytes)),
+    (text: string) => fromBase64(text).buffer,
+  ],
+  /** A plain object that has the mark as a key of its own. */
+  Marked: [Object.entries, Object.fromEntries],
+};
+
+function encode(value: unknown, path: (string | number)[]): Json {
+  if (value === null || value instanceof JsonText || Number.isFinite(value)) return value as Json;
+  if (typeof value === 'string' || typeof value === 'boolean' || typeof value === 'bigint') return value;
+  if (path.length >= MAX_DEPTH) throw refusal(path.slice(0, 5), 'holds a cycle, or is nested too deeply');
+  if (Array.isArray(value)) return Array.from(value, (item, at) => encode(item, [...path, at]));
+  const isPlain = typeof value === 'object' && isPlainObject(value);
+  if (isPlain && !Object.hasOwn(value, MARK)) {
+    const members = Object.entries(value).filter(([, item]) => item !== undefined);
+    return Object.fromEntries(members.map(([key, item]) => [key, encode(item, [...path, key])]));
+  }
+  const type = isPlain ? 'Marked' : NodeBuffer?.isBuffer(value) ? 'Buffer' : tagOf(value);
+  const [toData] = TYPES[type] ?? [];
+  if (!toData) throw refusal(path, 'would not come back as it is');
+  return { [MARK]: [type, encode(toData(value as never), [...path, MARK, 1])] };
+}
+
+function refusal(path: (string | number)[], fault: string): RunfeedError {
+  const advice = 'Keep to plain objects, lists, bytes, dates, URLs, maps and sets.';
+  return new RunfeedError('invalid_argument', `${['checkpoint', ...path].join('.')} ${fault}. ${advice}`);
+}
+
+/** A copy, so the caller may go on changing its objects. */
+export function encodeCheckpoint(state: unknown): Json | undefined {
+  return state === undefined ? undefined : encode(state, []);
+}
+
+export function decodeCheckpoint(stored: Json | undefined): unknown {
+  if (Array.isArray(stored)) return stored.map(decodeCheckpoint);
+  if (!isJsonObject(stored)) return stored;
+  const [type, data] = Array.isArray(stored[MARK]) ? stored[MARK] : [];
+  const [, fromData] = (typeof type === 'string' && Object.hasOwn(TYPES, type) && TYPES[type]) || [];
+  if (fromData) return fromData(decodeCheckpoint(data) as never);
+  return Object.fromEntries(
+    Object.entries<JsonObject[string]>(stored).map(([key, item]) => [key, decodeCheckpoint(item)]),
+  );
 }

@@ -226,10 +226,10 @@ export class RunfeedClient {
     return this.writeRun(runId, '/ask-again', body, options);
   }
 
-  /** Replaces the run's checkpoint. Takes the request, or its JSON text. */
+  /** Replaces the run's checkpoint. */
   async checkpoint(
     runId: string,
-    body: Wire.CheckpointRequest | string,
+    body: Wire.CheckpointRequest,
     options?: WriteOptions & ClaimHolder,
   ): Promise<Wire.Run> {
     return this.write({ method: 'PUT', path: runPath(runId, '/checkpoint'), body }, options);

@@ -2,21 +2,22 @@
 import { type Json, JsonText, stringifyJson } from '../domain/json.js';
 
 /** The server's limits on one event. */
-const MAX = { bytes: 1024 * 1024, depth: 64, structures: 190_000 };
+const MAX = { bytes: 1024 * 1024, structures: 190_000 };
+export const MAX_DEPTH = 64;
 /** Each round of cutting keeps this share of the last round's characters in a string, and items in a list or an object. */
 const SHRINK = { chars: 0.6, items: 0.3 };
 
-const tagOf = (value: unknown) => Object.prototype.toString.call(value).slice(8, -1);
+export const tagOf = (value: unknown) => Object.prototype.toString.call(value).slice(8, -1);
 const isError = (value: unknown): value is Error => value instanceof Error || tagOf(value) === 'Error';
 
 /** Also true of an object from another realm, such as a test runner's. */
-function isPlainObject(value: object): boolean {
+export function isPlainObject(value: object): boolean {
   const prototype = Object.getPrototypeOf(value) as object | null;
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
 /** At least the bytes that it takes as JSON. Infinity if JSON would change it, or it is nested too deeply. */
-export function weigh(value: unknown, depthLeft = MAX.depth): number {
+function weigh(value: unknown, depthLeft = MAX_DEPTH): number {
   if (typeof value === 'string') return 6 * value.length + 3;
   if (typeof value === 'number') return Number.isFinite(value) ? 25 : Infinity;
   if (value === null || typeof value === 'boolean') return 6;
@@ -52,7 +53,7 @@ class Copier {
     if (ArrayBuffer.isView(value) || tagOf(value) === 'ArrayBuffer')
       return this.mark(`${(value as ArrayBuffer).byteLength} bytes`);
     if (this.ancestors.has(value)) return this.mark('a cycle');
-    if (this.ancestors.size === MAX.depth) return this.mark('nested too deeply');
+    if (this.ancestors.size === MAX_DEPTH) return this.mark('nested too deeply');
     if (++this.structures > MAX.structures) return null;
     this.ancestors.add(value);
     try {

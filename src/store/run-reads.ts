@@ -17,7 +17,6 @@ import {
 import type { Audience } from '../pauses/rules/audience.js';
 import { auditedPause, pendingPause } from '../pauses/rules/pause-views.js';
 import { resultOf } from '../runs/rules/result.js';
-import type { StoredRun } from '../runs/run.entity.js';
 import { ResultQuery, RunsQuery, type Run, type RunResult } from '../runs/runs.dto.js';
 import { checked, refusal } from '../validation/check.js';
 import { USAGE_FIGURES, type Page } from '../wire.js';
@@ -53,6 +52,7 @@ import type {
   RunState,
   TenantActivity,
 } from './results.js';
+import type { ListedRun } from './rows/listed-run.js';
 import { toRun } from './rows/run-row.js';
 import { Answering } from './writes/answering.js';
 
@@ -260,7 +260,7 @@ export abstract class RunReads {
     return this.bus;
   }
 
-  private show(run: StoredRun, audience?: Audience): Run {
+  private show(run: ListedRun, audience?: Audience): Run {
     return toRun(run, audience === 'payloads' ? USAGE_FIGURES : this.allowlist.usageFigures);
   }
 }

@@ -17,7 +17,7 @@ describe('every route', () => {
       Object.entries(methods).map(([method, operation]) => ({
         path,
         isOpen: !operation.security,
-        scope: /Needs the scope `(.+?)`/.exec(operation.description)?.[1],
+        scope: /Needs the scope `(.+)`\./.exec(operation.description)?.[1].split('` or `'),
         call(api, id) {
           const [example] = Object.values(operation.requestBody?.content['application/json'].examples ?? {});
           return api.send(method.toUpperCase(), path.replace(/{\w+}/, id), example?.value);
@@ -74,7 +74,7 @@ describe('every route', () => {
   test('refuses a credential with every scope but its own', async () => {
     const runId = await (await service.root.issue()).startRun();
     for (const { path, scope, call } of operations.filter(({ scope }) => scope)) {
-      const api = await service.root.issue({ scopes: SCOPES.filter((other) => other !== scope) });
+      const api = await service.root.issue({ scopes: SCOPES.filter((other) => !scope.includes(other)) });
       expect([path, outcome(await call(api, runId))]).toEqual([path, '403 forbidden']);
     }
     expect(outcome(await (await service.root.issue({ scopes: SCOPES })).get('/metrics'))).toBe(

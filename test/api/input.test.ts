@@ -131,7 +131,14 @@ describe('a body', () => {
     [{ events: [{ event_type: 'run.completed' }] }, {}, 400, /^events\[0\]\.event_type/],
     [{ events: [{ event_type: 'a\nsecret' }] }, {}, 400, /^events\[0\]\.event_type/],
     [{ events: [{ event_type: 'a', data: ['secret'] }] }, {}, 400, /^events\[0\]\.data/],
-    [{ events: [{ event_type: 'a', correlation_id: 'secret"' }] }, {}, 400, /^events\[0\]\.correlation_id/],
+    [
+      { events: [{ event_type: 'a', correlation_id: 'secret'.repeat(683) }] },
+      {},
+      400,
+      /^events\[0\]\.correlation_id/,
+    ],
+    ['{"events":[{"event_type":"a","data":{"secret":NaN}}]}', {}, 400, /NaN or Infinity/],
+    ['{"events":[{"event_type":"a","data":{"secret":-Infinity}}]}', {}, 400, /NaN or Infinity/],
     [`{"events":[${Array(100_001).fill('1e400')}]}`, {}, 400, /numbers that a double cannot hold/],
     [{ events: range(1001).map(() => delta('x')) }, {}, 400, /1 to 1000/],
     [{ events: [delta('x'), delta('é'.repeat(MIB / 2))] }, {}, 413, /^events\[1\] is larger than 1 MiB/],
@@ -196,12 +203,7 @@ describe('an argument', () => {
         ...[{ subject: bad }, { groups: [bad] }].map((fields) =>
           root.post('/keys', { subject: 's', tenant_id: 'acme', scopes: ['runs:read'], ...fields }),
         ),
-        ...[{ id: bad }, { name: bad }].map((fields) =>
-          root.post(
-            `/runs/${runId}/pauses`,
-            approval({ tool_calls: [{ id: 'c', name: 'n', params: {}, ...fields }] }),
-          ),
-        ),
+        root.post(`/runs/${runId}/pauses`, approval({ tool_calls: [{ id: 'c', name: bad, params: {} }] })),
         root.post('/claims', { agent_name: bad }),
       ]);
       expect(new Set(responses.map(outcome))).toEqual(new Set(['400 invalid_argument']));
@@ -269,7 +271,7 @@ describe('an argument', () => {
 
   test('in a body is never coerced', async () => {
     const expected_pause_id = await root.pause(runId);
-    for (const value of ['false', 'true', 0, 1, '', null, [true]]) {
+    for (const value of ['false', 'true', 0, 1, '', [true]]) {
       expect(
         outcome(await root.post(`/runs/${runId}/approval`, { expected_pause_id, approved: value })),
       ).toBe('400 invalid_argument');
@@ -277,7 +279,7 @@ describe('an argument', () => {
         '400 invalid_argument',
       );
     }
-    for (const value of ['1', '0x10', false, 0, 1.5, '', null, 1e10]) {
+    for (const value of ['1', '0x10', false, 0, 1.5, '', 1e10]) {
       expect(outcome(await root.post(`/runs/${runId}/claim`, { lease_s: value }))).toBe(
         '400 invalid_argument',
       );

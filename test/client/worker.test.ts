@@ -90,7 +90,7 @@ describe('recording', () => {
     const run = await newWorker().start();
     const work = run.execute(async () => {
       for (const type of ['a', 'b', 'c']) void run.append(type);
-      void run.append('bad', {}, 'not an id');
+      void run.append('not a type');
       void run.append('d');
     });
     await expect(work).rejects.toMatchObject({ code: 'invalid_argument' });

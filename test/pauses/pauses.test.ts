@@ -212,7 +212,7 @@ describe('an answer', () => {
         { ...tool_calls[0], target: 'server', editable: false, approved: true, reason: null },
         { ...tool_calls[1], target: 'server', approved: true, reason: null, edited_params: { to: 'team' } },
         { ...tool_calls[2], target: 'server', editable: false, approved: false, reason: 'too many' },
-      ],
+      ].map((call) => ({ ...call, progress: 'not_started' })),
     });
   });
 

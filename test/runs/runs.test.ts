@@ -22,6 +22,7 @@ describe('a run', () => {
       agent_name: 'billing',
       status: 'running',
       owner_id: 'owner',
+      created_by: 'owner',
       shared_with: [],
       labels: { channel: 'chat' },
       request_id: null,
@@ -31,6 +32,10 @@ describe('a run', () => {
       last_sequence_index: 0,
       created_at: expect.stringMatching(/^\d{4}-.*\.\d{3}Z$/),
       updated_at: created.body.created_at,
+      finished_at: null,
+      attempt: 1,
+      failure_reason: null,
+      usage: { input_tokens: 0, output_tokens: 0, cost_usd: 0 },
       claim_id: expect.any(String),
     });
     const { run_id } = created.body;

@@ -4,6 +4,7 @@ import { subjectKey } from '../../domain/subjects.js';
 import { isPaused, isTerminal } from '../../runs/rules/status.js';
 import { RunEntity, UNREAD_COLUMNS, type StoredRun } from '../../runs/run.entity.js';
 import type { Run, Usage, UsageFigure } from '../../wire.js';
+import type { ListedRun } from './listed-run.js';
 
 /** The index and the time of a running run's last event. Both are in the row itself for any other run. */
 export const LAST_EVENT = raw(`CASE r.status WHEN 'running' THEN (
@@ -51,7 +52,7 @@ export function ownedBy(subject: string): Sql {
 }
 
 /** @param figures those of its usage that the reader may see. */
-export function toRun(stored: StoredRun, figures: readonly UsageFigure[]): Run {
+export function toRun(stored: ListedRun, figures: readonly UsageFigure[]): Run {
   const row = upToDate(stored);
   const usage: Usage = {};
   for (const figure of figures) usage[figure] = Number(row[figure]);

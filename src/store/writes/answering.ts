@@ -10,10 +10,10 @@ import { pendingPause } from '../../pauses/rules/pause-views.js';
 import { resolveAnswer, type Answer } from '../../pauses/rules/resolve-answer.js';
 import { mayAnswer, SCOPE_TO_ANSWER, type StoredPause } from '../../pauses/rules/stored-pause.js';
 import { activePause } from '../../runs/rules/snapshot.js';
-import type { StoredRun } from '../../runs/run.entity.js';
 import type { ApprovalRequest, Run } from '../../wire.js';
 import type { Viewer } from '../call-options.js';
 import { readState } from '../reads/pause-queries.js';
+import type { WaitingRun } from '../rows/listed-run.js';
 import { toRunAccess } from '../rows/run-row.js';
 import { RunTransactions, type Target } from './run-transactions.js';
 
@@ -52,7 +52,7 @@ export class Answering {
   /** How much the reader sees of the active pause of a run that they reach, and whether they can answer it. */
   async rightsTo(
     reader: PauseReader,
-    run: StoredRun,
+    run: WaitingRun,
     pause: StoredPause,
   ): Promise<{ level: ViewLevel; canAnswer: boolean }> {
     const viewer = isGuest(reader.reach, run) ? asGuest(reader.viewer) : reader.viewer;
@@ -83,7 +83,7 @@ export class Answering {
     return edits.size === 0 || this.askAuthority(actor, run, { ...pause, tool_calls });
   }
 
-  private async askAuthority(actor: Actor, run: StoredRun, pause: StoredPause): Promise<boolean> {
+  private async askAuthority(actor: Actor, run: WaitingRun, pause: StoredPause): Promise<boolean> {
     const { approvalAuthority } = this.hooks;
     return (
       !isApproval(pause) ||

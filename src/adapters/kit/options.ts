@@ -1,0 +1,23 @@
+import type { Json } from '../../domain/json.js';
+import type { PauseKind, PauseRequest } from '../../wire.js';
+
+/** A tool call as the model made it. */
+export interface AgentCall {
+  id: string;
+  name: string;
+  params: Json;
+}
+
+export type Terms = Pick<PauseRequest, 'approvers' | 'exclude_owner' | 'expires_in_s' | 'reason' | 'message'>;
+
+/** What every adapter takes after its agent. */
+export interface AgentOptions {
+  /** Who may decide, and until when. Only an approval has `approvers` and `exclude_owner`. */
+  terms?: Terms | ((pause: { kind: PauseKind; calls: AgentCall[] }) => Terms | Promise<Terms>);
+  /** The real arguments of a call that waits, where the model knows only placeholders. Approvers never see them. */
+  executionParams?: (call: AgentCall) => Json | undefined | Promise<Json | undefined>;
+  /** Tools that the caller's own software runs. Each call is a `client_tool` pause. */
+  clientTools?: string[];
+  /** Tools that ask a person: the argument `question` is asked, with any `options`, and the answer is the result. */
+  questionTools?: string[];
+}
