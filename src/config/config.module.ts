@@ -35,7 +35,8 @@ function hooksOf({ authenticator, runAccess, approvalAuthority }: RunfeedOptions
 @Global()
 @Module({
   providers: [
-    { provide: Settings, inject: [OPTIONS, ModulesContainer], useFactory: settingsOf },
+    // Hooks are checked first: settings open the database, and a start that fails does not close it.
+    { provide: Settings, inject: [OPTIONS, ModulesContainer, Hooks], useFactory: settingsOf },
     { provide: Hooks, inject: [OPTIONS], useFactory: hooksOf },
   ],
   exports: [Settings, Hooks],
