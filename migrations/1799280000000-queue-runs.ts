@@ -52,7 +52,7 @@ const FILL_FAILURE_REASONS = `
 
 /** As `usageOf` reads a figure: a number below 1e15. The pattern keeps out exponents that `numeric` cannot hold. */
 const total = (figure: string) => `coalesce(sum(
-  CASE WHEN (data -> '${figure}')::text ~ '^-?[0-9]{1,15}([.][0-9]{1,400})?([eE][-+]?[0-9]{1,3})?$' THEN
+  CASE WHEN (data -> '${figure}')::text ~ '^-?[0-9]{1,15}([.][0-9]{1,255})?([eE][-+]?[0-9]{1,3})?$' THEN
     CASE WHEN abs((data ->> '${figure}')::numeric) < 1e15 THEN round((data ->> '${figure}')::numeric, 12) END
   END), 0) AS ${figure}`;
 

@@ -122,6 +122,19 @@ async function writeRuns(url) {
   await send(keys.worker, 'POST', `${success}/claim`, {});
   await write(`${success}/finish`, `{"status":"success","output":${AWKWARD}}`);
   await write(`${await start('error')}/finish`, { status: 'error', error: 'no model' });
+  const lost = await start('lost', { lease_s: 1 });
+  const usage = [
+    `{"input_tokens":10,"cost_usd":0.1,"body":${AWKWARD}}`,
+    '{"input_tokens":"7","output_tokens":1e400}',
+  ];
+  await write(
+    `${lost}/events`,
+    `{"events":[${usage.map((data) => `{"event_type":"llm.completed","data":${data}}`)}]}`,
+  );
+  await write(`${lost}/events`, {
+    events: [deltas[0], { event_type: 'llm.completed', data: { output_tokens: 3, cost_usd: 0.2 } }],
+  });
+  await send(keys.worker, 'GET', `${lost}/live`);
   const cancelled = await start('cancelled');
   await send(keys.worker, 'POST', `${cancelled}/pauses`, approval);
   await write(`${cancelled}/cancel`, { force: true });

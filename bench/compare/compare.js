@@ -16,17 +16,18 @@ import { runfeed } from '../targets/runfeed.js';
 import { startSlowLink } from '../targets/slow-link.js';
 import { FEED_WORKLOADS } from './feed-workloads.js';
 import { judge } from './goals.js';
+import { QUEUE_WORKLOADS } from './queue-workloads.js';
 import { WORKER_WORKLOADS } from './worker-workloads.js';
 
 export const TARGETS = { runfeed, nchan, 'durable-streams': durableStreams, baseline, redis, dbos };
-export const WORKLOADS = { ...WORKER_WORKLOADS, ...FEED_WORKLOADS };
+export const WORKLOADS = { ...WORKER_WORKLOADS, ...QUEUE_WORKLOADS, ...FEED_WORKLOADS };
 
 const titleOf = (target) => TARGETS[target].title;
 
 /** Starts the targets on a new cluster, and adds the figures of `rounds` rounds to `results`. */
 async function measure(name, results, rounds, { durationMs, cpuProf, nchanWorkers }) {
   const workload = WORKLOADS[name];
-  const { instances = 1, door, linkMs } = workload.setUp ?? {};
+  const { linkMs, ...setUp } = workload.setUp ?? {};
   const cluster = await startCluster();
   const link = linkMs && (await startSlowLink(cluster.url, linkMs));
   const newDatabase = () => createDatabase(link || cluster);
@@ -47,7 +48,10 @@ async function measure(name, results, rounds, { durationMs, cpuProf, nchanWorker
     const entrant = { target };
     entrants.push(entrant);
     await step(entrant, async () => {
-      Object.assign(entrant, await TARGETS[target].start({ newDatabase, instances, door, nchanWorkers }));
+      Object.assign(
+        entrant,
+        await TARGETS[target].start({ newDatabase, instances: 1, nchanWorkers, ...setUp }),
+      );
       Object.assign(entrant, await workload.begin(entrant, durationMs));
       if (!workload.newProcessEachRound && !workload.oneRound) await entrant.round();
     });
@@ -116,7 +120,7 @@ async function printComparison(names, options) {
 export async function compare(options) {
   const { workloads, targets, rounds, durationMs } = options;
   const notes = targets.map((target) => `- ${titleOf(target)}: ${TARGETS[target].prepare(options)}.`);
-  for (const table of [WORKER_WORKLOADS, FEED_WORKLOADS]) {
+  for (const table of [WORKER_WORKLOADS, QUEUE_WORKLOADS, FEED_WORKLOADS]) {
     await printComparison(
       workloads.filter((name) => name in table),
       options,

@@ -4,7 +4,7 @@ import { installPeer } from './peer-packages.js';
 
 /** Tells the approver of a pause at no cost, as Runfeed's is told by the worker. */
 const pauses = new Map();
-let workflow;
+let workflow, task;
 let runs = 0;
 
 export const dbos = {
@@ -18,6 +18,9 @@ export const dbos = {
       await DBOS.setEvent('pause', approval());
       pauses.get(DBOS.workflowID)();
       return DBOS.recv('answer');
+    });
+    task ??= DBOS.registerWorkflow(async function echo(input) {
+      return input;
     });
     DBOS.setConfig({
       name: 'bench',
@@ -37,6 +40,19 @@ export const dbos = {
       await DBOS.send(workflowID, { approved: true }, 'answer');
       assert.equal((await handle.getResult()).approved, true);
     }
-    return { servers: [], cycle, close: () => DBOS.shutdown() };
+
+    /** @param polling how often the queue and the wait for a result look, in ms. */
+    async function queueWith([minPollingIntervalMs, pollingIntervalMs]) {
+      const queueName = `queue-${runs++}`;
+      await DBOS.registerQueue(queueName, { minPollingIntervalMs });
+      return {
+        async request(input) {
+          const handle = await DBOS.startWorkflow(task, { queueName })(input);
+          return handle.getResult({ pollingIntervalMs });
+        },
+        stop: () => DBOS.deleteQueue(queueName),
+      };
+    }
+    return { servers: [], cycle, queueWith, close: () => DBOS.shutdown() };
   },
 };

@@ -1,14 +1,12 @@
 /** An approval cycle (start, pause, approve, claim, finish) through each of Runfeed's interfaces. */
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
-import { Agent, request } from 'node:http';
-import { json } from 'node:stream/consumers';
 import { AgentWorker, RunfeedClient } from '../../dist/src/client/index.js';
 import { approval } from '../wide/fixtures.js';
 import { startLibrarySite } from '../wide/library-site.js';
 import { PEOPLE } from '../wide/people.js';
-import { bearer, startRunfeed } from './runfeed-server.js';
+import { plainClient } from './plain-client.js';
+import { startRunfeed } from './runfeed-server.js';
 
 const START = { agent_name: 'bench', owner_id: 'alice' };
 const approve = ({ pause_id }) => ({ expected_pause_id: pause_id, approved: true });
@@ -22,28 +20,6 @@ async function cycleThrough({ worker, owner }) {
   const claim = await worker.claim(run.run_id, {}, safely());
   assert.equal(claim.pause.tool_calls[0].approved, true);
   await worker.finish(run.run_id, { status: 'success' }, safely(claim));
-}
-
-/** The client's methods on `node:http`, which costs the shared cores a fraction of what `fetch` does. */
-function plainClient({ port }, key) {
-  const agent = new Agent({ keepAlive: true });
-  async function post(path, body, { idempotencyKey, claimId } = safely()) {
-    const headers = { ...bearer(key), 'Content-Type': 'application/json', 'Idempotency-Key': idempotencyKey };
-    if (claimId) headers['Runfeed-Claim'] = claimId;
-    const sent = request({ host: '127.0.0.1', port, path, method: 'POST', headers, agent });
-    const [response] = await once(sent.end(JSON.stringify(body)), 'response');
-    const answer = await json(response);
-    if (response.statusCode >= 300) throw new Error(`POST ${path}: ${answer.detail}`);
-    return answer;
-  }
-  const onRun = (route) => (runId, body, options) => post(`/runs/${runId}/${route}`, body, options);
-  return {
-    createRun: (body) => post('/runs', body),
-    pause: onRun('pauses'),
-    decide: onRun('approval'),
-    claim: onRun('claim'),
-    finish: onRun('finish'),
-  };
 }
 
 async function startServer(databaseUrl, connect) {

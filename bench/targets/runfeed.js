@@ -46,8 +46,9 @@ export const runfeed = {
   title: 'Runfeed',
   prepare: () => 'as shipped on PostgreSQL, tenant-bound API keys, redaction on, follower caps raised',
 
-  async start({ newDatabase, instances, door }) {
+  async start({ newDatabase, instances, door, queue }) {
     const databaseUrl = await newDatabase();
+    if (queue) return (await import('./runfeed-queue.js')).startQueue(databaseUrl, queue);
     if (door) return (await import('./runfeed-cycles.js')).CYCLES[door](databaseUrl);
     const site = await startRunfeed({ databaseUrl, instances });
     const createRun = await site.addTenant('globex');

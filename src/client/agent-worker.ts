@@ -3,7 +3,7 @@ import { ActiveRun, type Handler, type Work, workOf } from './active-run.js';
 import type { RunfeedClient, WriteOptions } from './client.js';
 import { RunfeedError } from './errors.js';
 import type { RunTiming } from './run-writer.js';
-import { type ServeOptions, Server } from './serve.js';
+import { type ServeOptions, Serving } from './serve.js';
 import { randomId } from './transport.js';
 import { waitForClaim } from './wait-for-claim.js';
 
@@ -59,7 +59,7 @@ export class AgentWorker {
       );
       return claim && new ActiveRun(this.client, claim, { ...this.options, isServed: true });
     };
-    await new Server(claimRun, handler, options).serve();
+    await new Serving(claimRun, handler, options).serve();
   }
 
   /** Creates a run to execute here. A `request_id` that has a run already throws `already_started`, so its work is not done twice. */

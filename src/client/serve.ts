@@ -23,10 +23,10 @@ type Claimer = (signal: AbortSignal) => Promise<ActiveRun | null>;
 const logError = (error: unknown, runId: string) => console.error(`Run ${runId} failed:`, error);
 
 /** Keeps a worker's slots filled, and drains them. */
-export class Server {
+export class Serving {
   private readonly stopping = new AbortController();
-  /** Each ends when its slot is free again, and never rejects. */
-  private readonly claims = new Set<Promise<void>>();
+  /** Each has a signal of its own, because Node warns of more than ten listeners on one. None rejects. */
+  private readonly claims = new Map<AbortController, Promise<void>>();
   private readonly running = new Map<ActiveRun, Promise<void>>();
   /** Grows with each run that is won, so that an idle worker holds few requests open. */
   private claimsAtOnce = 1;
@@ -48,7 +48,8 @@ export class Server {
     this.fill();
     if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve));
     stopListening();
-    await Promise.all([...this.claims, this.drain()]);
+    for (const claiming of this.claims.keys()) claiming.abort();
+    await Promise.all([...this.claims.values(), this.drain()]);
     if (this.failure) throw this.failure.error;
   }
 
@@ -56,20 +57,19 @@ export class Server {
     const { concurrency = 10 } = this.options;
     const hasRoom = () => this.claims.size < Math.min(this.claimsAtOnce, concurrency - this.running.size);
     while (!this.stopping.signal.aborted && hasRoom()) {
-      const claim: Promise<void> = this.claimOne(() => this.claims.delete(claim));
-      this.claims.add(claim);
+      const claiming = new AbortController();
+      this.claims.set(claiming, this.claimOne(claiming));
     }
   }
 
-  private async claimOne(leaveSlot: () => void): Promise<void> {
-    // Each has a signal of its own, because Node warns of more than ten listeners on one.
-    const run = await this.claim(AbortSignal.any([this.stopping.signal])).catch((error: unknown) => {
+  private async claimOne(claiming: AbortController): Promise<void> {
+    const run = await this.claim(claiming.signal).catch((error: unknown) => {
       this.failure ??= { error };
       this.stopping.abort();
     });
     if (!run) return;
     if (this.stopping.signal.aborted) return giveBack(run);
-    leaveSlot();
+    this.claims.delete(claiming);
     this.claimsAtOnce = Math.min(this.claimsAtOnce + 1, CLAIMS_AT_ONCE);
     this.running.set(run, this.execute(run));
     this.fill();

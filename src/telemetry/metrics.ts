@@ -17,6 +17,7 @@ export class Metrics {
   readonly followers = this.gauge('followers', 'Open live feeds.');
   readonly watchedRuns = this.gauge('watched_runs', 'Runs that have a follower.');
   readonly waitingClaims = this.gauge('waiting_claims', 'Claims waiting for a run.');
+  readonly waitingResults = this.gauge('waiting_results', 'Requests waiting for a run to end.');
   readonly queuedAppendBytes = this.gauge(
     'append_queue_bytes',
     'Size of the appends waiting for their commit.',

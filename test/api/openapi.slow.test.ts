@@ -94,12 +94,17 @@ describe('the examples in the document', () => {
       resumeRun: 'paused',
       claimRun: 'queued',
       claimNext: 'queued',
+      askAgain: 'waiting_approval',
       followRun: 'success',
     };
     const inTenant = await service.root.issue({ scopes: SCOPES });
     for (const operation of operations.filter(({ path }) => path !== '/live')) {
       for (const example of bodyExamples(operation)) {
         const { run_id, pause_id } = await runIn(NEEDS[operation.operationId] ?? 'running');
+        if (operation.operationId === 'askAgain') {
+          await service.root.approve(run_id, pause_id);
+          await service.root.claim(run_id);
+        }
         const key_id = operation.path.includes('{key_id}') && (await service.root.issue()).keyId;
         const body = withPause(example, pause_id);
         const api = example && !example.tenant_id ? inTenant : service.root;
@@ -177,11 +182,14 @@ describe(`requests generated from the document with seed ${SEED}`, () => {
   /** A feed or a wait that would be granted is cut short. */
   function withoutWaiting({ caller, values, body }) {
     const durationS = Number(stringifyJson(values?.max_duration_s ?? 0).replace(/["[\]]/g, ''));
-    const waitS = Number(stringifyJson(body?.wait_s));
+    const brief = (part) => {
+      const waitS = Number(stringifyJson(part?.wait_s ?? 0).replace(part === body ? '' : /["[\]]/g, ''));
+      return waitS > 0 && waitS <= 60 ? { ...part, wait_s: 0.01 } : part;
+    };
     return {
       caller,
-      values: durationS <= 900 ? { ...values, max_duration_s: 0.1 } : values,
-      body: stringifyJson(waitS > 0 && waitS <= 60 ? { ...body, wait_s: 0.01 } : body),
+      values: brief(durationS <= 900 ? { ...values, max_duration_s: 0.1 } : values),
+      body: stringifyJson(brief(body)),
     };
   }
 

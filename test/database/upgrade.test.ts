@@ -32,6 +32,15 @@ describe.each(FORMATS.flatMap((format) => KINDS.map((kind) => [format, kind])))(
       expect(new Set(items.map((run) => run.status)).size).toBe(9);
     });
 
+    test('gives its runs the fields that came later', async () => {
+      const { items } = await service.root.ok('GET', '/runs?failure_reason=worker_lost');
+      const { created_at: finished_at } = (await worker.history(runs.lost)).at(-1);
+      const usage = { input_tokens: 10, output_tokens: 3, cost_usd: 0.3 };
+      expect(items).toMatchObject([
+        { run_id: runs.lost, created_by: 'Worker@Example.com', attempt: 1, finished_at, usage },
+      ]);
+    });
+
     test('answers every read as it did', async () => {
       for (const read of sent('GET')) {
         const { text } = await repeat(read);
@@ -77,9 +86,13 @@ describe.each(FORMATS.flatMap((format) => KINDS.map((kind) => [format, kind])))(
         }),
       ];
       expect(answers.map(outcome)).toEqual(['200', '200', '200']);
-      expect((await worker.claim(runs.queued)).pause).toMatchObject({
+      expect(await worker.claim(runs.queued)).toMatchObject({
+        input: 'private',
         checkpoint: { step: 2 },
-        tool_calls: [{ edited_params: { to: 'real@example.com', amount: 25 } }],
+        pause: {
+          checkpoint: { step: 2 },
+          tool_calls: [{ edited_params: { to: 'real@example.com', amount: 25 } }],
+        },
       });
       const waited = ['waiting_approval', 'waiting_human_input', 'waiting_client_tool'];
       for (const name of waited) await worker.claim(runs[name]);

@@ -11,6 +11,7 @@ import type { TenantFilter } from '../../domain/tenant-scope.js';
 import type { LoggedEvent } from '../../events/rules/stored-events.js';
 import { isTerminal } from '../../runs/rules/status.js';
 import { FailureLog } from '../../telemetry/failure-log.js';
+import { Metrics } from '../../telemetry/metrics.js';
 import { ChangeBus } from '../change-bus.js';
 import { readLog } from './history.js';
 import { RunQueries } from './run-queries.js';
@@ -36,6 +37,7 @@ export class RunResults implements BeforeApplicationShutdown {
     private readonly database: Database,
     private readonly runs: RunQueries,
     private readonly bus: ChangeBus,
+    private readonly metrics: Metrics,
   ) {}
 
   /** The run's last event. Null if the time is up or the signal aborts before there is one. */
@@ -50,6 +52,7 @@ export class RunResults implements BeforeApplicationShutdown {
       throw new UnavailableError(
         'No more requests can wait for a result just now. Try again in a few seconds.',
       );
+    this.metrics.waitingResults.inc();
     let ending: Ending | undefined;
     const queue = new WaitQueue();
     const hear = (news: Ending) => ((ending ??= news), void queue.wake());
@@ -67,6 +70,7 @@ export class RunResults implements BeforeApplicationShutdown {
       if (listeners.delete(hear) && listeners.size === 0) this.waiting.delete(runId);
       if (this.waiting.size === 0) this.listening.unsubscribe();
       this.quota.give(tenant);
+      this.metrics.waitingResults.dec();
     }
   }
 

@@ -67,8 +67,8 @@ export class Appends {
   private send(groups: Queued[]): void {
     const shared: Queued[] = [];
     for (const group of groups) {
-      if (this.refuseIfOverdue(group)) continue;
-      if (group[0].bytes > SHARED_WRITE_BYTES)
+      if (this.isOverdue(group)) this.fail(group, new UnavailableError());
+      else if (group[0].bytes > SHARED_WRITE_BYTES)
         void this.commit(this.database.writing(group[0].tenant), [group]);
       else shared.push(group);
     }
@@ -102,7 +102,8 @@ export class Appends {
   /** For a run that the shared statement left out: waits for its lock, and checks each request by itself. */
   private async commitAlone(group: Queued): Promise<void> {
     const [{ tenant, isShared }] = group;
-    const work = (session: Session) => this.appendLocked(session, group);
+    const work = (session: Session) =>
+      this.isOverdue(group) ? Promise.reject(new UnavailableError()) : this.appendLocked(session, group);
     try {
       const settle = await (isShared
         ? this.sharedLockWaits.run(tenant, () => this.database.transaction(work))
@@ -177,10 +178,8 @@ export class Appends {
     setImmediate(() => answers.forEach(([request, appended]) => request.resolve(appended)));
   }
 
-  private refuseIfOverdue(group: Queued): boolean {
-    const overdue = performance.now() - group[0].queuedAt > this.settings.statementTimeoutS * 1000;
-    if (overdue) this.fail(group, new UnavailableError());
-    return overdue;
+  private isOverdue([{ queuedAt }]: Queued): boolean {
+    return performance.now() - queuedAt > this.settings.statementTimeoutS * 1000;
   }
 
   private fail(group: Queued, error: unknown): void {
