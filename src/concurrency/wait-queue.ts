@@ -9,6 +9,10 @@ interface WaitLimits {
 export class WaitQueue {
   private readonly waiters = new RoundRobin<(isWoken: boolean) => void>();
 
+  get isEmpty(): boolean {
+    return this.waiters.isEmpty;
+  }
+
   /** Resolves to true when woken, and to false once the time is up or the signal has aborted. */
   wait(key: unknown, { timeoutMs, signal }: WaitLimits = {}): Promise<boolean> {
     if (signal?.aborted) return Promise.resolve(false);

@@ -11,14 +11,15 @@ export class ChangeBus implements Changes {
   readonly hints$: Observable<Hint>;
   readonly polls$: Observable<unknown>;
   readonly lifecycle$: Observable<unknown>;
+  readonly lifecycleElsewhere$: Observable<unknown>;
 
   constructor(private readonly hints: ChangeHints) {
     this.hints$ = hints.hints$;
     this.polls$ = hints.polls$;
+    this.lifecycleElsewhere$ = merge(this.hints$.pipe(filter((hint) => hint.lifecycle)), this.polls$);
     this.lifecycle$ = merge(
       this.commits$.pipe(filter((commit) => commit.status !== undefined)),
-      this.hints$.pipe(filter((hint) => hint.lifecycle)),
-      this.polls$,
+      this.lifecycleElsewhere$,
     );
   }
 

@@ -3,6 +3,7 @@ import type { Observable } from 'rxjs';
 import type { Hint } from '../database/change-hints.js';
 import type { LoggedEvent } from '../events/rules/stored-events.js';
 import type { StoredPause } from '../pauses/rules/stored-pause.js';
+import type { StoredRun } from '../runs/run.entity.js';
 import type { Activity, Run, RunStatus } from '../wire.js';
 
 export interface CreatedRun {
@@ -44,6 +45,8 @@ export interface Commit {
   /** The run's status afterwards, where the events are lifecycle events. */
   status?: RunStatus;
   activePause?: StoredPause;
+  /** The run, if these events have queued it. */
+  queued?: Readonly<StoredRun>;
   /** Whether it may have added to the run's tools. */
   declaresTools?: boolean;
 }

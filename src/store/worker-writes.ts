@@ -199,7 +199,9 @@ export abstract class WorkerWrites extends RunReads {
     const { agent_name: agentName, resumable: isResumable = false } = terms;
     const queue = { tenant, agentName, isResumable, reach: options.reach ?? {} };
     const wait = { tenant, lineKey: queueKey(queue), awaited: queue, waitS: wait_s, signal: options.signal };
-    const claim = await this.waiting.claim(wait, () => this.claims.claimNext(queue, terms, receipt));
+    const claim = await this.waiting.claim(wait, (news) =>
+      this.claims.claimNext(queue, terms, receipt, news),
+    );
     return (claim && claimForCaller(claim, options)) as ClaimFor<Request> | null;
   }
 

@@ -9,15 +9,19 @@ import { expireIfDue } from '../../pauses/rules/pause-transitions.js';
 import { endRun, failRun } from '../../runs/rules/run-transitions.js';
 import { withCheckpoint, withRun, withStatus, type Snapshot } from '../../runs/rules/snapshot.js';
 import { assertRunning, isTerminal } from '../../runs/rules/status.js';
+import type { StoredRun } from '../../runs/run.entity.js';
 import type { CheckpointRequest, ClaimRequest, ReleaseRequest } from '../../wire.js';
+
+/** A worker that knows nothing of `progress` or a null `pause` must not get such a run. */
+export const needsResumable = (run: StoredRun) => run.started_queued || run.handed_on;
 
 /** Throws `RunNotRunningError` while the run is still paused. */
 export function claimRun(given: Snapshot, claimId: string, request: ClaimRequest): Snapshot {
   const snapshot = failIfNotStarted(expireIfDue(given));
-  const { status, last_pause_id, lease_s, started_queued, handed_on } = snapshot.run;
+  const { status, last_pause_id, lease_s } = snapshot.run;
   if (isTerminal(status)) throw new RunFinishedError(undefined, { runStatus: status });
   if (status === 'running') throw new AlreadyClaimedError();
-  if ((started_queued || handed_on) && !request.resumable) throw new ResumableRequiredError();
+  if (needsResumable(snapshot.run) && !request.resumable) throw new ResumableRequiredError();
   if (status !== 'queued') throw new RunNotRunningError();
   const running = withStatus(snapshot, 'running', 'run.claimed', { pause_id: last_pause_id });
   const claimed = withRun(running, {

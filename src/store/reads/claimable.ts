@@ -1,9 +1,11 @@
 import sql, { type Sql } from 'sql-template-tag';
+import { needsResumable } from '../../claims/rules/claim-transitions.js';
 import type { Queries } from '../../database/database.js';
 import { tenantOrNull } from '../../database/tenant-sql.js';
-import type { Reach } from '../../domain/reach.js';
+import { isGuest, type Reach } from '../../domain/reach.js';
 import { entryKey } from '../../domain/subjects.js';
-import type { TenantFilter } from '../../domain/tenant-scope.js';
+import { isInTenant, type TenantFilter } from '../../domain/tenant-scope.js';
+import type { StoredRun } from '../../runs/run.entity.js';
 
 /** An agent's queued runs, as far as one caller reaches them other than as a guest. */
 export interface Queue {
@@ -17,6 +19,17 @@ export interface Queue {
 /** Whether `claimRun` would give out the queued run `r`. */
 export const isClaimable = (isResumable: Sql) =>
   sql`(${isResumable} OR NOT (r.started_queued OR r.handed_on)) AND (r.start_by IS NULL OR r.start_by > now())`;
+
+/** Whether the run, just queued, is in the queue for certain. A rule written as code is not asked here. */
+export function surelyHolds({ tenant, agentName, isResumable, reach }: Queue, run: StoredRun): boolean {
+  if (
+    run.agent_name !== agentName ||
+    !isInTenant(tenant, run.tenant) ||
+    (!isResumable && needsResumable(run))
+  )
+    return false;
+  return !reach.allows && (reach.runId ?? run.id) === run.id && !isGuest(reach, run);
+}
 
 /** The same for claims that would win the same runs. Two rules written as code cannot be compared. */
 export function queueKey(queue: Queue): string {
@@ -34,6 +47,7 @@ export interface Newest {
 
 /** The queues that may hold a run, each with its newest one, in one query. */
 export async function newestQueued(queries: Queries, queues: Queue[]): Promise<Map<Queue, Newest>> {
+  if (queues.length === 0) return new Map();
   const wanted = queues.map(({ tenant, agentName, reach, isResumable }, place) => ({
     place,
     tenant: tenantOrNull(tenant),

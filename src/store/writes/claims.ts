@@ -29,6 +29,13 @@ import { RunTransactions, type Outcome, type Target, type Written } from './run-
 /** Most locks last a moment, so a claim that won nothing but met one looks again after each of these. */
 const LOOK_AGAIN_MS = [10, 40, 150];
 
+/** What a line of waiting claims knows of its queue, which spares an attempt its search. */
+export interface QueueNews {
+  /** It was empty until this run was queued. */
+  offered?: string;
+  isEmpty?: boolean;
+}
+
 /** One attempt at a claim. The run's lock makes exactly one claimer win. */
 @Injectable()
 export class Claims {
@@ -51,11 +58,20 @@ export class Claims {
     }
   }
 
-  claimNext(queue: Queue, request: ClaimRequest, receipt: ReceiptKey | undefined): Promise<Claim | null> {
+  claimNext(
+    queue: Queue,
+    request: ClaimRequest,
+    receipt: ReceiptKey | undefined,
+    { offered, isEmpty = false }: QueueNews,
+  ): Promise<Claim | null> {
     const attempt = async () => {
+      if (offered) {
+        this.picks.reserve(offered);
+        return this.claimPicked(queue, offered, request, receipt);
+      }
       for (let looks = 0; ; looks++) {
         const missed: string[] = [];
-        const { isRetry, hasRuns } = await this.picks.look(queue, receipt);
+        const { isRetry, hasRuns } = await this.picks.look(queue, receipt, isEmpty);
         let won = isRetry ? await this.replay(queue, receipt) : null;
         if (hasRuns) won ??= await this.claimFirstFree(queue, request, receipt, missed);
         if (won || missed.length === 0 || looks === LOOK_AGAIN_MS.length) return won;
@@ -81,19 +97,25 @@ export class Claims {
     missed: string[],
   ): Promise<Claim | null> {
     for (let runId; (runId = await this.picks.pick(queue, missed)); missed.push(runId)) {
-      const outcome = await this.claimPicked({ tenant: queue.tenant, runId, receipt }, request);
-      if (outcome?.written.run.run_id === runId) return this.toClaim(outcome);
-      // A twin of this request, on another instance, has won another run.
-      if (outcome) return this.replay(queue, receipt);
+      const claim = await this.claimPicked(queue, runId, request, receipt);
+      if (claim) return claim;
     }
     return null;
   }
 
-  private claimPicked(target: Target, request: ClaimRequest): Promise<Outcome | null> {
-    return this.transactions
-      .changeIfFree(target, (run) => claimRun(run, randomUUID(), request))
+  private async claimPicked(
+    queue: Queue,
+    runId: string,
+    request: ClaimRequest,
+    receipt: ReceiptKey | undefined,
+  ): Promise<Claim | null> {
+    const outcome = await this.transactions
+      .changeIfFree({ tenant: queue.tenant, runId, receipt }, (run) => claimRun(run, randomUUID(), request))
       .catch(ignoreLostRace)
-      .finally(() => this.picks.release(target.runId));
+      .finally(() => this.picks.release(runId));
+    if (outcome?.written.run.run_id === runId) return this.toClaim(outcome);
+    // A twin of this request, on another instance, may have won another run.
+    return outcome && this.replay(queue, receipt);
   }
 
   /** A retry gets the answer only while its claim holds: the approved action may have run since. */

@@ -6,7 +6,8 @@ import { RunLists } from '../reads/run-lists.js';
 import { findRetries, type ReceiptKey } from './receipts.js';
 
 interface Look {
-  queue: Queue;
+  /** Undefined where it is known to be empty. */
+  queue: Queue | undefined;
   receipt: ReceiptKey | undefined;
 }
 
@@ -33,8 +34,12 @@ export class QueuePicks {
   ) {}
 
   /** What there may be for a claim. An idle worker's nearly always has nothing. */
-  look(queue: Queue, receipt: ReceiptKey | undefined): Promise<{ hasRuns: boolean; isRetry: boolean }> {
-    return this.looks.add(queue.tenant, { queue, receipt });
+  look(
+    queue: Queue,
+    receipt: ReceiptKey | undefined,
+    isEmpty: boolean,
+  ): Promise<{ hasRuns: boolean; isRetry: boolean }> {
+    return this.looks.add(queue.tenant, { queue: isEmpty ? undefined : queue, receipt });
   }
 
   /** The longest-queued run that no other claim here has picked. The caller must `release` it. */
@@ -56,6 +61,11 @@ export class QueuePicks {
     }
   }
 
+  /** Picks a run that is known already. */
+  reserve(runId: string): void {
+    this.picked.add(runId);
+  }
+
   release(runId: string): void {
     this.picked.delete(runId);
   }
@@ -64,14 +74,17 @@ export class QueuePicks {
     const [newest, retries] = await Promise.all([
       newestQueued(
         this.database,
-        looks.map(({ queue }) => queue),
+        looks.flatMap(({ queue }) => queue ?? []),
       ),
       findRetries(
         this.database,
         looks.map(({ receipt }) => receipt),
       ),
     ]);
-    return looks.map(({ queue }, at) => ({ hasRuns: newest.has(queue), isRetry: retries[at] === true }));
+    return looks.map(({ queue }, at) => ({
+      hasRuns: queue !== undefined && newest.has(queue),
+      isRetry: retries[at] === true,
+    }));
   }
 
   /** @param claims the runs that each has missed. Each learns of the others', and so will look again too. */

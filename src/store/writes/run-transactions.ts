@@ -209,6 +209,7 @@ export class RunTransactions {
       events: [...change.after.events],
       status,
       activePause: activePause(change.after),
+      queued: status === 'queued' ? change.after.run : undefined,
       declaresTools: change.after.tools !== undefined,
     };
     return this.bus.changed.bind(this.bus, commit, changesAccess(change));
