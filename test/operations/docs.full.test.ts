@@ -28,6 +28,7 @@ const [PRELUDE] = blocksOf('docs/getting-started.md', 'sh');
 
 /** The other side of the examples that wait for someone: answers every pause, and finishes every run that is answered. */
 const COUNTERPARTS = {
+  'docs/queues.md': (api) => COUNTERPARTS['docs/workers.md'](api),
   async 'docs/workers.md'(api) {
     for (const { pause } of (await api.ok('GET', '/pending')).items) {
       const [route, answer] =
