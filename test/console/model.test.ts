@@ -84,12 +84,70 @@ describe("the console's timeline", () => {
     ]);
   });
 
+  it.each(['run.released', 'run.requeued'])(
+    'marks what %s cut short, and starts afresh under the same ids',
+    (type) => {
+      const work = [
+        ['message.delta', { message_id: 'a', text: 'Half' }],
+        ['tool.started', { tool_name: 'pay' }, 'x'.repeat(4096)],
+      ];
+      const { entries } = fold(...work, [type], ...work, ['tool.completed', {}, 'x'.repeat(4096)]);
+      expect(entries.map(({ text, open, interrupted, failed }) => [text, open, interrupted, failed])).toEqual(
+        [
+          ['Half', false, true, undefined],
+          [undefined, false, true, undefined],
+          [undefined, undefined, undefined, undefined],
+          ['Half', true, undefined, undefined],
+          [undefined, false, undefined, false],
+        ],
+      );
+    },
+  );
+
+  it('takes away the text of a discarded message, be it open, complete or without an id', () => {
+    const { entries } = fold(
+      ['message.delta', { message_id: 'a', text: 'Open' }],
+      ['message.completed', { message_id: 'b', text: 'Complete' }],
+      ['message.delta', { text: 'No id' }],
+      ...['a', 'b', undefined].map((message_id) => ['message.discarded', { message_id }]),
+      ['message.delta', { message_id: 'a', text: 'Retry' }],
+    );
+    const gone = { text: '', open: false, discarded: true };
+    expect(entries).toMatchObject([gone, gone, gone, { text: 'Retry', open: true }]);
+  });
+
+  it('makes one entry of each stretch of reasoning', () => {
+    const think = (text) => ['reasoning.delta', { text }];
+    expect(fold(think('a'), think('b'), ['llm.completed'], think(), think()).entries).toMatchObject([
+      { type: 'reasoning', text: 'ab' },
+      { type: 'event' },
+      { type: 'reasoning', text: '' },
+    ]);
+  });
+
+  it('takes no call id for the name of a tool', () => {
+    const { entries } = fold(['tool.started', { tool_name: 'get' }], ['tool.completed', {}, 'name get']);
+    expect(entries.map(({ open }) => open)).toEqual([true, false]);
+  });
+
+  it.each([
+    ['run.released', { attempt: 1 }, 'Its worker gave the run back', 'queued for another'],
+    ['run.requeued', { attempt: 2 }, 'Its worker went silent', 'queued for attempt 2'],
+    ['run.error', { failure_reason: 'not_started' }, 'Run failed', 'No worker took it in time'],
+    ['run.error', { failure_reason: null }, 'Run failed', ''],
+    ['agent.handoff', { from: 'triage', to: 'billing' }, 'Handed over', 'from triage to billing'],
+    ['agent.handoff', { to: 'billing' }, 'Handed over', 'to billing'],
+    ['llm.completed', { model: 'small-1', input_tokens: 5 }, 'Model call', 'small-1 · 5 in'],
+  ])('has words for %s with %j', (event_type, data, title, detail) => {
+    expect(describeEvent({ event_type, data })).toMatchObject({ title, detail });
+  });
+
   it('passes over payload fields of the wrong kind', () => {
-    const { entries, totals } = fold(
+    const { entries, usage } = fold(
       ['llm.completed', { input_tokens: '9', output_tokens: 4, cost_usd: {} }],
       ['message.delta', { text: { a: 1 } }],
     );
-    expect(totals).toMatchObject({ inputTokens: 0, outputTokens: 4, costUsd: 0 });
+    expect(usage).toEqual({ output_tokens: 4 });
     expect(describeEvent(entries[0].events[0]).detail).toBe('4 out');
     expect(entries[1].text).toBe('');
   });
@@ -126,7 +184,7 @@ describe('drafts of answers', () => {
   it('sends nothing while a call is undecided, hidden or badly edited', () => {
     expect(approvalOf([{ call, approved: true }, { call }], '')).toBeUndefined();
     expect(approvalOf([{ call: { ...call, args_hidden: true }, approved: true }], '')).toBeUndefined();
-    for (const edit of ['', '[]', '{"a":1,"a":2}'])
+    for (const edit of ['', 'null', '{"a":1,"a":2}'])
       expect(approvalOf([{ call, approved: true, edit }], '')).toBeUndefined();
   });
 
@@ -141,6 +199,12 @@ describe('drafts of answers', () => {
       { call_id: 'a', approved: true, params: { amount: 5 } },
       { call_id: 'a', approved: false, reason: 'Its own' },
     ]);
+  });
+
+  it.each([['text'], [[1]], [0], [false], ['']])('sends %j as edited arguments', (params) => {
+    const { decisions } = approvalOf([{ call, approved: true, edit: editableJson(params) }], '');
+    expect(decisions[0].params).toEqual(params);
+    expect(editOf({ call: { ...call, params }, edit: editableJson(params) })).toEqual({});
   });
 
   it('gives the shared reason to every call of a uniform decision, and to the rejected ones of a mixed one', () => {

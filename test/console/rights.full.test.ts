@@ -94,9 +94,17 @@ describe('a named approver, who is a guest of the run', () => {
     expect(await controls.count()).toBe(2);
   });
 
-  it("is given Runfeed's reason for a refused cancel, if they could have created the run", async () => {
+  it('is known for a guest with runs:write too', async () => {
     const { page, runId } = await invite(USER_SCOPES);
     await page.goto(`${service.url}/console/#/runs/${runId}`);
+    await sees(page, 'You are a guest');
+    expect(await button(page, 'Cancel run').or(button(page, 'Edit labels')).count()).toBe(0);
+  });
+
+  it("is given Runfeed's reason for a refused cancel, if they are in the agent's group", async () => {
+    const { runId } = await team.paused(approval({ approvers: ['user:gil'] }));
+    const gil = await team.member('gil', { scopes: USER_SCOPES, groups: ['agent:billing'] });
+    const page = await open(`#/runs/${runId}`, gil);
     await button(page, 'Cancel run').click();
     await button(page.getByRole('dialog'), 'Cancel run').click();
     await sees(page.getByRole('alert'), 'Your cancel was refused. You are a guest of this run');

@@ -1,6 +1,6 @@
 /** From what a person has filled in to the answer that is sent. */
-import { isJsonObject, parseJson, stringifyJson } from 'runfeed/client';
-import type { ApprovalRequest, Json, JsonObject, PendingToolCall, ToolResult } from 'runfeed/client';
+import { parseJson, stringifyJson } from 'runfeed/client';
+import type { ApprovalRequest, Json, PendingToolCall, ToolResult } from 'runfeed/client';
 import { messageOf } from './format.js';
 
 /** Neither field is present where there is nothing to send. */
@@ -32,11 +32,17 @@ function parse(text: string): Parsed<Json> {
   }
 }
 
+/** Whether the arguments stand for other values as a whole, which leaves nothing to edit. */
+export function isLockedWhole({ locked_fields }: PendingToolCall): boolean {
+  return locked_fields.includes('');
+}
+
 /** The edited arguments, where they differ from the call's own. */
-export function editOf({ call, edit }: DecisionDraft): Parsed<JsonObject> {
+export function editOf({ call, edit }: DecisionDraft): Parsed<NonNullable<Json>> {
   if (edit === undefined) return {};
   const { value, problem } = parse(edit);
-  if (!isJsonObject(value)) return { problem: problem ?? 'Arguments must be a JSON object.' };
+  if (value === undefined || value === null)
+    return { problem: problem ?? 'Arguments can be any JSON but null.' };
   return stringifyJson(value) === stringifyJson(call.params) ? {} : { value };
 }
 

@@ -11,14 +11,36 @@ export function hasSameAccess(a: Me, b: Me): boolean {
   return access(a) === access(b);
 }
 
+/** As Runfeed compares subjects: an e-mail address in any ASCII letter case, and any other exactly. */
+function userEntry(subject: string): string {
+  const isAddress = /^[^@ ]+@[^@ ]+\.[^@ ]+$/.test(subject);
+  return `user:${isAddress ? subject.replace(/[A-Z]/g, (letter) => letter.toLowerCase()) : subject}`;
+}
+
+const isPerson = (me: Me, subject: string) => userEntry(me.subject) === userEntry(subject);
+
+function isOwnerOrCreator(me: Me, run: Run): boolean {
+  return isPerson(me, run.owner_id) || isPerson(me, run.created_by);
+}
+
 /**
- * Whether the person reaches the run only as an approver whom it named. A run does not say who created it, so anyone
- * who could have is taken for a member. Runfeed has the last word.
+ * Whether the person reaches the run only as an approver whom it named. The agent's group counts only on a run that was
+ * started queued, which a run does not tell, so there Runfeed has the last word.
  */
-export function seemsGuestOf({ subject, groups, scopes }: Me, { owner_id, shared_with }: Run): boolean {
-  if (scopes.includes('runs:all') || scopes.includes('runs:write')) return false;
-  // E-mail addresses match in any letter case.
-  const members = new Set([`user:${owner_id}`, ...shared_with].map((entry) => entry.toLowerCase()));
-  const entries = [`user:${subject}`, ...groups.map((group) => `group:${group}`)];
-  return !entries.some((entry) => members.has(entry.toLowerCase()));
+export function isGuestOf(me: Me, run: Run): boolean {
+  if (me.scopes.includes('runs:all') || isOwnerOrCreator(me, run)) return false;
+  return ![`group:agent:${run.agent_name}`, ...run.shared_with].some((entry) =>
+    entry.startsWith('user:')
+      ? isPerson(me, entry.slice('user:'.length))
+      : me.groups.includes(entry.slice('group:'.length)),
+  );
+}
+
+export function mayCancel(me: Me, run: Run): boolean {
+  if (me.scopes.includes('runs:start') && isPerson(me, run.created_by)) return true;
+  return me.scopes.includes('runs:respond') && !isGuestOf(me, run);
+}
+
+export function mayEditLabels(me: Me, run: Run): boolean {
+  return me.scopes.includes('runs:write') && (me.scopes.includes('runs:all') || isOwnerOrCreator(me, run));
 }

@@ -1,6 +1,7 @@
 /** Screens and their addresses. They live in the fragment, so the server needs no route for them. */
 export const RUN_FILTERS = [
   'status',
+  'failure_reason',
   'agent_name',
   'owner_id',
   'label',

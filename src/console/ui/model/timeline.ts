@@ -1,23 +1,34 @@
 /** Folds a run's events into what a person reads. With payloads on, `data` is whatever the worker wrote. */
-import { isJsonObject, PAUSE_KINDS, PAUSE_OUTCOMES } from 'runfeed/client';
-import type { EventView, Json, PauseKind, PauseOutcome } from 'runfeed/client';
+import { isJsonObject, PAUSE_KINDS, PAUSE_OUTCOMES, USAGE_FIGURES } from 'runfeed/client';
+import type { EventView, Json, PauseKind, PauseOutcome, Usage } from 'runfeed/client';
 import { msBetween } from './format.js';
 
 interface Base {
-  /** The events behind the entry, apart from a message's later deltas. */
+  /** The events behind the entry, apart from the later deltas of its text. */
   events: [EventView, ...EventView[]];
 }
 
-export interface MessageEntry extends Base {
-  type: 'message';
-  text: string;
+interface Ongoing extends Base {
   open: boolean;
+  /** Its worker left the run before it was finished. */
+  interrupted?: boolean;
 }
 
-export interface ToolEntry extends Base {
+export interface MessageEntry extends Ongoing {
+  type: 'message';
+  text: string;
+  discarded?: boolean;
+}
+
+export interface ReasoningEntry extends Base {
+  type: 'reasoning';
+  /** Empty where the view leaves it out, as it does by default. */
+  text: string;
+}
+
+export interface ToolEntry extends Ongoing {
   type: 'tool';
   name: string;
-  open: boolean;
   failed?: boolean;
   durationMs?: number;
 }
@@ -33,7 +44,7 @@ export interface PauseEntry extends Base {
   waitedMs?: number;
 }
 
-export type Entry = MessageEntry | ToolEntry | PauseEntry | (Base & { type: 'event' });
+export type Entry = MessageEntry | ReasoningEntry | ToolEntry | PauseEntry | (Base & { type: 'event' });
 
 export const textOf = (value?: Json) => (typeof value === 'string' ? value : undefined);
 export const numberOf = (value?: Json) => (typeof value === 'number' ? value : undefined);
@@ -41,10 +52,14 @@ export const numberOf = (value?: Json) => (typeof value === 'number' ? value : u
 /** Entries change in place, so an event costs the same however long the run is. */
 export class Timeline {
   readonly entries: Entry[] = [];
-  readonly totals = { inputTokens: 0, outputTokens: 0, costUsd: 0, modelCalls: 0, toolCalls: 0 };
+  readonly totals = { modelCalls: 0, toolCalls: 0 };
+  /** A figure is absent until an event has shown it. */
+  readonly usage: Usage = {};
   longestToolMs = 0;
   lastIndex = -1;
   private readonly openMessages = new Map<string | undefined, MessageEntry>();
+  /** The latest with each id, since a finished one can be discarded too. */
+  private readonly namedMessages = new Map<string, MessageEntry>();
   private readonly openTools = new Map<string, ToolEntry[]>();
   private openPause: PauseEntry | undefined;
 
@@ -54,6 +69,12 @@ export class Timeline {
       case 'message.delta':
       case 'message.completed':
         this.addText(event);
+        return;
+      case 'message.discarded':
+        if (this.discard(event)) return;
+        break;
+      case 'reasoning.delta':
+        this.addReasoning(event);
         return;
       case 'tool.started':
         this.startTool(event);
@@ -74,10 +95,15 @@ export class Timeline {
       case 'llm.completed':
         this.count(event);
         break;
+      case 'run.released':
+      case 'run.requeued':
+        this.closeUnfinished(true);
+        break;
       case 'run.completed':
       case 'run.error':
       case 'run.cancelled':
-        this.end(event);
+        this.closePause(event, 'cancelled');
+        this.closeUnfinished(false);
     }
     this.push({ type: 'event', events: [event] });
   }
@@ -95,6 +121,7 @@ export class Timeline {
     const message =
       this.openMessages.get(id) ??
       this.push<MessageEntry>({ type: 'message', events: [event], text: '', open: true });
+    if (id !== undefined) this.namedMessages.set(id, message);
     if (event.event_type === 'message.delta') {
       message.text += text ?? '';
       this.openMessages.set(id, message);
@@ -102,6 +129,22 @@ export class Timeline {
       Object.assign(message, { text: text ?? message.text, open: false, events: withEvent(message, event) });
       this.openMessages.delete(id);
     }
+  }
+
+  /** Whether there was such a message. Its entry stays, so that the rows below keep their places. */
+  private discard(event: EventView): boolean {
+    const id = textOf(event.data.message_id);
+    const message = id === undefined ? this.openMessages.get(id) : this.namedMessages.get(id);
+    if (!message) return false;
+    Object.assign(message, { text: '', open: false, discarded: true, events: withEvent(message, event) });
+    this.openMessages.delete(id);
+    return true;
+  }
+
+  private addReasoning(event: EventView): void {
+    const [last, text] = [this.entries.at(-1), textOf(event.data.text) ?? ''];
+    if (last?.type === 'reasoning') last.text += text;
+    else this.push({ type: 'reasoning', events: [event], text });
   }
 
   private closeUnnamedMessage(): void {
@@ -161,21 +204,25 @@ export class Timeline {
 
   private count({ data }: EventView): void {
     this.totals.modelCalls++;
-    this.totals.inputTokens += numberOf(data.input_tokens) ?? 0;
-    this.totals.outputTokens += numberOf(data.output_tokens) ?? 0;
-    this.totals.costUsd += numberOf(data.cost_usd) ?? 0;
+    for (const figure of USAGE_FIGURES) {
+      const amount = numberOf(data[figure]);
+      if (amount !== undefined) this.usage[figure] = (this.usage[figure] ?? 0) + amount;
+    }
   }
 
-  private end(event: EventView): void {
-    this.closePause(event, 'cancelled');
+  /** They are forgotten too, since the next worker may use the same ids. */
+  private closeUnfinished(interrupted: boolean): void {
+    this.closeUnnamedMessage();
     for (const entry of [...this.openMessages.values(), ...[...this.openTools.values()].flat()])
-      entry.open = false;
+      Object.assign(entry, { open: false, interrupted });
+    this.openMessages.clear();
+    this.openTools.clear();
   }
 }
 
 /** A call with no correlation id is paired by its tool's name, oldest first. */
 function toolKey({ correlation_id, data }: EventView): string {
-  return correlation_id ?? `name ${textOf(data.tool_name) ?? ''}`;
+  return correlation_id === null ? `name ${textOf(data.tool_name) ?? ''}` : `id ${correlation_id}`;
 }
 
 function withEvent({ events }: Base, event: EventView): Base['events'] {

@@ -1,5 +1,5 @@
 /** What the console calls things, and the colour that goes with each. */
-import type { PauseOutcome, PendingPause, RunStatus } from 'runfeed/client';
+import type { FailureReason, PauseOutcome, PauseTerms, PendingPause, Run, RunStatus } from 'runfeed/client';
 
 export type Tone = 'neutral' | 'info' | 'good' | 'warn' | 'bad' | 'ask';
 
@@ -28,6 +28,23 @@ export const OUTCOME: Record<PauseOutcome, Term> = {
   expired: { label: 'Expired', tone: 'neutral' },
   cancelled: { label: 'Cancelled', tone: 'neutral' },
 };
+
+export const FAILURE: Record<FailureReason, string> = {
+  worker_lost: 'Its worker went silent',
+  not_started: 'No worker took it in time',
+};
+
+/** What a run's status leaves unsaid. */
+export function statusNote({ status, failure_reason, last_sequence_index }: Run): string | undefined {
+  if (failure_reason) return FAILURE[failure_reason];
+  if (status !== 'queued') return undefined;
+  return last_sequence_index === 0 ? 'No worker has had it yet' : 'Waiting for a worker to continue';
+}
+
+/** Whether an approval asks again about calls that may have run already. */
+export function isInDoubt({ kind, message }: PauseTerms): boolean {
+  return kind === 'approval' && message?.startsWith('In doubt') === true;
+}
 
 const SUMMARY_CHARS = 200;
 

@@ -16,6 +16,7 @@ const PATHS = {
   theme: 'M20 14.5A8 8 0 0 1 9.5 4 8 8 0 1 0 20 14.5',
   keyboard: 'M3 6h18v12H3zM7 10h.01M12 10h.01M17 10h.01M8 14h8',
   leave: 'M10 4H5v16h5M15 8l4 4-4 4M19 12H9',
+  handoff: 'M5 12h14M13 6l6 6-6 6',
   back: 'm14 6-6 6 6 6',
   down: 'M12 5v14M6 13l6 6 6-6',
 };

@@ -1,5 +1,6 @@
-import { approvalOf, editOf, isMixed, type DecisionDraft } from '../model/drafts.js';
+import { approvalOf, editOf, isLockedWhole, isMixed, type DecisionDraft } from '../model/drafts.js';
 import { editableJson } from '../model/invisible.js';
+import { isInDoubt } from '../model/words.js';
 import { Text } from '../parts/text.js';
 import {
   Actions,
@@ -25,6 +26,7 @@ export function ApprovalForm({ review, pause }: FormProps) {
   const drafts = pause.pending_tool_calls.map((call, at): DecisionDraft => ({ ...calls[at], call }));
   const isSeveral = drafts.length > 1;
   const decided = drafts.filter((draft) => draft.approved !== undefined);
+  const inDoubt = isInDoubt(pause);
   const all = (approved: boolean) => drafts.map((draft) => ({ ...draft, approved }));
 
   function sender(decisions: DecisionDraft[]) {
@@ -42,6 +44,8 @@ export function ApprovalForm({ review, pause }: FormProps) {
         />
       ))}
       <Actions review={review}>
+        {/* The buttons stay in view when the warning above has scrolled away. */}
+        {inDoubt && <p class="doubt">This may have run already. Approving runs it again.</p>}
         {isMixed(drafts) && <p class="muted small">This reason goes with the rejected calls only.</p>}
         <ReasonBox label="Reason" value={reason} onInput={(text) => save({ reason: text })} />
         {decided.length > 0 ? (
@@ -54,7 +58,7 @@ export function ApprovalForm({ review, pause }: FormProps) {
               {isSeveral ? 'Reject all' : 'Reject'}
             </SendButton>
             <SendButton review={review} shortcut="yes" send={sender(all(true))}>
-              {isSeveral ? 'Approve all' : 'Approve'}
+              {`Approve${isSeveral ? ' all' : ''}${inDoubt ? ' again' : ''}`}
             </SendButton>
           </>
         )}
@@ -80,7 +84,7 @@ function CallDecision({ draft, isOneOfSeveral, change }: Props) {
   const edited = editOf(draft);
   const controls = (
     <>
-      {call.editable && !call.args_hidden && (
+      {call.editable && !call.args_hidden && !isLockedWhole(call) && (
         <button
           class="quiet"
           onClick={() => change({ edit: edit === undefined ? editableJson(call.params) : undefined })}
@@ -106,6 +110,9 @@ function CallDecision({ draft, isOneOfSeveral, change }: Props) {
         </Hidden>
       ) : (
         <Value title={edit === undefined ? undefined : 'Asked for'} value={call.params} />
+      )}
+      {isLockedWhole(call) && (
+        <p class="muted">Locked as a whole: this stands for a real value that only the worker gets.</p>
       )}
       {edit !== undefined && call.locked_fields.length > 0 && (
         <p>

@@ -1,5 +1,5 @@
 import type { InboxItem, PendingPause } from 'runfeed/client';
-import { seemsGuestOf } from '../model/person.js';
+import { isGuestOf } from '../model/person.js';
 import { useSession } from '../parts/hooks.js';
 import { Notice } from '../parts/states.js';
 import type { Review } from '../state/review.js';
@@ -41,7 +41,7 @@ function WhyNot({ item: { run, pause } }: { item: InboxItem }) {
   const { scope, hasApprovers } = KINDS[pause.kind];
   const hasScope = session.can(scope);
   // Only a guest is refused a pause that asks for nothing but a scope which they hold.
-  const isGuest = (hasScope && !hasApprovers) || (seemsGuestOf(session.me, run) && !hasDetails(pause));
+  const isGuest = (hasScope && !hasApprovers) || (isGuestOf(session.me, run) && !hasDetails(pause));
   const obstacle = hasScope ? 'you are not among those who may decide' : `that needs the ${scope} scope`;
   return (
     <Notice tone="neutral">

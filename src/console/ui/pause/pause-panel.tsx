@@ -1,9 +1,11 @@
 import type { ComponentChildren } from 'preact';
 import type { AuditedPause, PendingPause, Run } from 'runfeed/client';
 import type { PauseRef } from '../model/route.js';
+import { isInDoubt } from '../model/words.js';
 import { Fact } from '../parts/fact.js';
 import { useOwned, useSession } from '../parts/hooks.js';
-import { Loading, Problem } from '../parts/states.js';
+import { Icon } from '../parts/icon.js';
+import { Loading, Notice, Problem } from '../parts/states.js';
 import { Ago, Badge, Text, TimeLeft } from '../parts/text.js';
 import { Review } from '../state/review.js';
 import { FateNotice } from './fate-notice.js';
@@ -37,14 +39,16 @@ export function PausePanel({ target, heading, onward }: Props) {
       </>
     );
   }
+  const doubt = !record && isInDoubt(pause) ? pause.message : null;
   return (
     <section class="pause" aria-label="Pause">
       {heading?.(run)}
+      {doubt && <Doubt message={doubt} />}
       <Terms pause={pause} run={run} isActive={review.isActive.value} />
       {problem}
       {record && <Outcome review={review} record={record} />}
       {record && onward?.(run)}
-      <Request pause={pause} />
+      <Request texts={[pause.question, doubt ? null : pause.message, pause.reason]} />
       {record ? <PauseRecord record={record} /> : item && <PauseForm review={review} item={item} />}
     </section>
   );
@@ -87,11 +91,27 @@ function Terms({
   );
 }
 
+/** Runfeed's warning is the first line. What follows it is the message of the first approval. */
+function Doubt({ message }: { message: string }) {
+  const [warning = '', ...rest] = message.split('\n');
+  return (
+    <Notice tone="bad">
+      <div class="doubt-notice">
+        <p class="doubt">
+          <Icon name="alert" />
+          <Text>{warning}</Text>
+        </p>
+        <Request texts={[rest.join('\n').trim()]} />
+      </div>
+    </Notice>
+  );
+}
+
 /** The agent's own words. */
-function Request({ pause: { question, message, reason } }: { pause: PendingPause | AuditedPause }) {
+function Request({ texts }: { texts: (string | null)[] }) {
   return (
     <>
-      {[question, message, reason].map(
+      {texts.map(
         (text) =>
           text && (
             <p class="request">

@@ -40,7 +40,10 @@ export function PauseRecord({ record }: { record: AuditedPause }) {
     <>
       {record.tool_calls.map((call) => (
         <CallCard call={call} controls={<Verdict call={call} />}>
-          <Value title={call.edited_params && 'Asked for'} value={call.params ?? undefined} />
+          <Value
+            title={call.edited_params === undefined ? undefined : 'Asked for'}
+            value={call.params ?? undefined}
+          />
           <Value title="Approved as edited" value={call.edited_params} />
           <Value title="Reason" value={call.reason ?? undefined} />
         </CallCard>

@@ -1,11 +1,11 @@
 import { useCallback, useLayoutEffect } from 'preact/hooks';
 import type { InboxItem } from 'runfeed/client';
 import { links } from '../model/route.js';
-import { summary } from '../model/words.js';
+import { isInDoubt, summary } from '../model/words.js';
 import { usePointer, useSession } from '../parts/hooks.js';
 import { Icon } from '../parts/icon.js';
 import { Empty, Loading } from '../parts/states.js';
-import { Ago, Text, TimeLeft } from '../parts/text.js';
+import { Ago, Badge, Text, TimeLeft } from '../parts/text.js';
 import { useVirtualList, VirtualList } from '../parts/virtual-list.js';
 import { KINDS } from '../pause/kinds.js';
 
@@ -63,6 +63,11 @@ function Row({ item, isSelected, isOver }: { item: InboxItem; isSelected: boolea
         <Ago time={pause.created_at} />
       </span>
       <span class="clipped summary">
+        {isInDoubt(pause) && (
+          <>
+            <Badge label="In doubt" tone="bad" />{' '}
+          </>
+        )}
         <Text>{summary(pause) || kind.waiting}</Text>
       </span>
       <span class="clipped muted small">

@@ -1,8 +1,8 @@
-import { PAUSED_STATUSES, RUN_STATUSES, type Run } from 'runfeed/client';
-import { msBetween, shortId, span } from '../model/format.js';
+import { FAILURE_REASONS, PAUSED_STATUSES, RUN_STATUSES, type Run } from 'runfeed/client';
+import { count, dollars, shortId } from '../model/format.js';
 import { links, type RunFilters } from '../model/route.js';
-import { isFinished } from '../model/runs.js';
-import { STATUS } from '../model/words.js';
+import { timeTaken } from '../model/runs.js';
+import { FAILURE, STATUS, statusNote } from '../model/words.js';
 import { useOwned, usePointer, useSession } from '../parts/hooks.js';
 import { Labels } from '../parts/labels.js';
 import { Empty, Loading, Problem } from '../parts/states.js';
@@ -82,6 +82,18 @@ function Filters({ filters }: { filters: RunFilters }) {
           ))}
         </select>
       </label>
+      <label>
+        Failure
+        <select
+          value={filters.failure_reason ?? ''}
+          onChange={(event) => apply({ failure_reason: event.currentTarget.value })}
+        >
+          <option value="">Any</option>
+          {FAILURE_REASONS.map((reason) => (
+            <option value={reason}>{FAILURE[reason]}</option>
+          ))}
+        </select>
+      </label>
       {field('agent_name', 'Agent')}
       {field('owner_id', 'Owner')}
       {me.all_tenants && field('tenant_id', 'Tenant')}
@@ -103,6 +115,7 @@ function Table({ runs }: { runs: Run[] }) {
           {me.all_tenants && <th class="wide-only">Tenant</th>}
           <th class="wide-only">Owner</th>
           <th class="wide-only">Labels</th>
+          <th class="number wide-only">Usage</th>
           <th class="number">Started</th>
           <th class="number wide-only">Took</th>
         </tr>
@@ -117,6 +130,7 @@ function Table({ runs }: { runs: Run[] }) {
 }
 
 function Row({ run, showsTenant }: { run: Run; showsTenant: boolean }) {
+  const note = [statusNote(run), run.attempt > 1 && `Attempt ${run.attempt}`].filter(Boolean).join(' · ');
   return (
     <tr>
       <td>
@@ -126,6 +140,7 @@ function Row({ run, showsTenant }: { run: Run; showsTenant: boolean }) {
       </td>
       <td>
         <Badge {...STATUS[run.status]} />
+        {note && <span class="status-note muted small">{note}</span>}
       </td>
       {showsTenant && (
         <td class="wide-only">
@@ -138,12 +153,22 @@ function Row({ run, showsTenant }: { run: Run; showsTenant: boolean }) {
       <td class="wide-only">
         <Labels run={run} />
       </td>
+      <td class="number muted wide-only">{usageOf(run)}</td>
       <td class="number muted">
         <Ago time={run.created_at} />
       </td>
-      <td class="number muted wide-only">
-        {isFinished(run) && span(msBetween(run.created_at, run.updated_at))}
-      </td>
+      <td class="number muted wide-only">{timeTaken(run)}</td>
     </tr>
   );
+}
+
+/** Leaves out what is hidden, and what no event has reported. */
+function usageOf({ usage: { input_tokens, output_tokens, cost_usd } }: Run): string {
+  return [
+    input_tokens && `${count(input_tokens)} in`,
+    output_tokens && `${count(output_tokens)} out`,
+    cost_usd && dollars(cost_usd),
+  ]
+    .filter(Boolean)
+    .join(' · ');
 }

@@ -1,21 +1,21 @@
 import { useSignal } from '@preact/signals';
-import type { Run } from 'runfeed/client';
+import type { Run, UsageFigure } from 'runfeed/client';
 import { count, dollars } from '../model/format.js';
-import { seemsGuestOf } from '../model/person.js';
+import { isGuestOf, mayCancel } from '../model/person.js';
 import { links } from '../model/route.js';
-import { isFinished } from '../model/runs.js';
-import { STATUS } from '../model/words.js';
+import { isFinished, latestFigure } from '../model/runs.js';
+import { STATUS, statusNote } from '../model/words.js';
 import { Dialog } from '../parts/dialog.js';
 import { Fact } from '../parts/fact.js';
 import { useOwned, useSession } from '../parts/hooks.js';
 import { Icon } from '../parts/icon.js';
-import { Labels } from '../parts/labels.js';
 import { Loading, Notice, Problem } from '../parts/states.js';
-import { Ago, Badge, Text } from '../parts/text.js';
+import { Badge, Text } from '../parts/text.js';
 import { PausePanel } from '../pause/pause-panel.js';
 import { RunDetail } from '../state/run-detail.js';
 import { RunLog } from '../state/run-log.js';
 import { TimelineView } from '../timeline/timeline-view.js';
+import { RunAbout } from './run-about.js';
 
 interface Props {
   detail: RunDetail;
@@ -38,7 +38,8 @@ function RunPage({ detail, run }: Props) {
   const session = useSession();
   const payloads = useSignal(false);
   const log = useOwned((lifetime) => new RunLog(session, run, payloads.value, lifetime), [payloads.value]);
-  const isGuest = seemsGuestOf(session.me, run);
+  const isGuest = isGuestOf(session.me, run);
+  const note = statusNote(run);
   return (
     <>
       <div class="run-heading">
@@ -49,6 +50,7 @@ function RunPage({ detail, run }: Props) {
           <Text>{run.agent_name}</Text>
         </h1>
         <Badge {...STATUS[run.status]} />
+        {note && <span class="muted">{note}</span>}
         {run.cancel_requested && !isFinished(run) && <Badge label="Asked to stop" tone="warn" />}
         <div class="run-controls">
           {isGuest && <Badge label="You are a guest" tone="neutral" />}
@@ -63,15 +65,13 @@ function RunPage({ detail, run }: Props) {
               Payloads
             </label>
           )}
-          {!isGuest && session.can('runs:respond') && !isFinished(run) && (
-            <Cancel detail={detail} run={run} />
-          )}
+          {mayCancel(session.me, run) && !isFinished(run) && <Cancel detail={detail} run={run} />}
         </div>
       </div>
       <Problem message={detail.cancelProblem.value} />
       <div class="run-body">
         <div class="card run-log">
-          <Totals log={log} />
+          <Totals log={log} run={run} />
           <TimelineView
             key={payloads.value}
             log={log}
@@ -81,20 +81,24 @@ function RunPage({ detail, run }: Props) {
         </div>
         <aside class="run-side" aria-label="About this run">
           <RunPause detail={detail} run={run} />
-          <About run={run} />
+          <RunAbout detail={detail} run={run} />
         </aside>
       </div>
     </>
   );
 }
 
-function Totals({ log }: { log: RunLog }) {
-  const { inputTokens, outputTokens, costUsd, modelCalls, toolCalls } = log.timeline.totals;
+function Totals({ log, run }: { log: RunLog; run: Run }) {
+  const { modelCalls, toolCalls } = log.timeline.totals;
+  function usage(figure: UsageFigure, format: (sum: number) => string) {
+    const sum = latestFigure(figure, run, log.timeline.usage);
+    return sum === undefined ? <span class="muted">Hidden</span> : format(sum);
+  }
   return (
     <dl class="totals">
-      <Fact name="Tokens in">{count(inputTokens)}</Fact>
-      <Fact name="Tokens out">{count(outputTokens)}</Fact>
-      <Fact name="Cost">{dollars(costUsd)}</Fact>
+      <Fact name="Tokens in">{usage('input_tokens', count)}</Fact>
+      <Fact name="Tokens out">{usage('output_tokens', count)}</Fact>
+      <Fact name="Cost">{usage('cost_usd', dollars)}</Fact>
       <Fact name="Model calls">{count(modelCalls)}</Fact>
       <Fact name="Tool calls">{count(toolCalls)}</Fact>
       <Fact name="Events">{count(log.length.value)}</Fact>
@@ -118,42 +122,6 @@ function RunPause({ detail: { shownPauseId }, run: { run_id, pause_id } }: Props
         </div>
       )}
     </>
-  );
-}
-
-function About({ run }: { run: Run }) {
-  const names = {
-    Owner: run.owner_id,
-    Tenant: run.tenant_id,
-    'Shared with': run.shared_with.join(', '),
-    'Request id': run.request_id,
-  };
-  return (
-    <dl class="card about">
-      <Fact name="Run">
-        <code>{run.run_id}</code>
-      </Fact>
-      <Fact name="Started">
-        <Ago time={run.created_at} />
-      </Fact>
-      {Object.entries(names).map(
-        ([name, value]) =>
-          value && (
-            <Fact name={name}>
-              <Text>{value}</Text>
-            </Fact>
-          ),
-      )}
-      {Object.keys(run.labels).length > 0 && (
-        <Fact name="Labels">
-          <Labels run={run} />
-        </Fact>
-      )}
-      <Fact name="Related">
-        {run.parent_run_id && <a href={links.run(run.parent_run_id)}>Parent run</a>}{' '}
-        <a href={links.runs({ parent_run_id: run.run_id })}>Child runs</a>
-      </Fact>
-    </dl>
   );
 }
 

@@ -1,5 +1,5 @@
-import { signal } from '@preact/signals';
-import type { Run } from 'runfeed/client';
+import { signal, type Signal } from '@preact/signals';
+import type { LabelsRequest, Run } from 'runfeed/client';
 import { isRefusal } from '../model/fate.js';
 import { newer } from '../model/runs.js';
 import { latestOnly } from './pacing.js';
@@ -10,6 +10,7 @@ export class RunDetail {
   readonly run = signal<Run>();
   readonly problem = signal<string>();
   readonly cancelProblem = signal<string>();
+  readonly labelsProblem = signal<string>();
   /** Only the pause that the page opened on is shown unasked: a later one would land under the pointer. */
   readonly shownPauseId = signal<string | null>(null);
   private readonly nextAttempt: () => AbortSignal;
@@ -37,16 +38,36 @@ export class RunDetail {
     }
   }
 
-  /** Goes on when the person leaves the page, and then reports a failure wherever they are. */
   async cancel(force: boolean): Promise<void> {
-    const { api } = this.session;
-    this.cancelProblem.value = undefined;
+    const { client, lifetime: signal } = this.session.api;
+    await this.change('cancel', this.cancelProblem, client.cancel(this.runId, { force }, { signal }));
+  }
+
+  /** Resolves to whether they were saved. */
+  setLabels(labels: LabelsRequest['labels']): Promise<boolean> {
+    const { client, lifetime: signal } = this.session.api;
+    return this.change(
+      'change of labels',
+      this.labelsProblem,
+      client.setLabels(this.runId, { labels }, { signal }),
+    );
+  }
+
+  /** Goes on when the person leaves the page, and then reports a failure wherever they are. */
+  private async change(
+    what: string,
+    problem: Signal<string | undefined>,
+    request: Promise<Run>,
+  ): Promise<boolean> {
+    problem.value = undefined;
     try {
-      this.see(await api.client.cancel(this.runId, { force }, { signal: api.lifetime }));
+      this.see(await request);
+      return true;
     } catch (error) {
-      const text = `Your cancel ${isRefusal(error) ? 'was refused' : 'is unconfirmed'}. ${api.explain(error)}`;
+      const text = `Your ${what} ${isRefusal(error) ? 'was refused' : 'is unconfirmed'}. ${this.session.api.explain(error)}`;
       if (this.lifetime.aborted) this.session.alert({ text, runId: this.runId });
-      else this.cancelProblem.value = text;
+      else problem.value = text;
+      return false;
     }
   }
 

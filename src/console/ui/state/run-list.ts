@@ -1,5 +1,5 @@
 import { batch, signal } from '@preact/signals';
-import type { Activity, Page, Run, RunsQuery, RunStatus } from 'runfeed/client';
+import type { Activity, FailureReason, Page, Run, RunsQuery, RunStatus } from 'runfeed/client';
 import type { RunFilters } from '../model/route.js';
 import { newer } from '../model/runs.js';
 import { effectUntil, gathered, latestOnly } from './pacing.js';
@@ -22,10 +22,15 @@ export class RunList {
 
   constructor(
     private readonly session: Session,
-    { status, label, ...names }: RunFilters,
+    { status, failure_reason, label, ...names }: RunFilters,
     lifetime: AbortSignal,
   ) {
-    this.query = { ...names, status: status?.split(',') as RunStatus[], label: label ? [label] : undefined };
+    this.query = {
+      ...names,
+      status: status?.split(',') as RunStatus[],
+      failure_reason: failure_reason as FailureReason | undefined,
+      label: label ? [label] : undefined,
+    };
     this.nextAttempt = latestOnly(lifetime);
     const refreshSoon = gathered(1_000, () => {
       if (this.heard) refreshSoon();
@@ -88,9 +93,9 @@ export class RunList {
     if (page && at >= 0)
       this.page.value = { ...page, items: page.items.with(at, newer(page.items[at], run)) };
     // The server knows what matches; this only tells when it is worth asking.
-    const mayHaveMoved = this.query.status
-      ? this.query.status.includes(run.status) !== at >= 0
-      : event_type === 'run.started';
+    const { status, failure_reason } = this.query;
+    const fits = failure_reason ? run.failure_reason === failure_reason : status?.includes(run.status);
+    const mayHaveMoved = fits === undefined ? event_type === 'run.started' : fits !== at >= 0;
     if (mayHaveMoved && this.trail.value.length === 0) this.isStale.value = true;
   }
 }

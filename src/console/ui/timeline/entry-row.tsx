@@ -2,7 +2,7 @@ import { useSignal } from '@preact/signals';
 import type { ComponentChildren } from 'preact';
 import { describeEvent } from '../model/describe-event.js';
 import { clock, count, duration, moment, span } from '../model/format.js';
-import type { Entry, MessageEntry, PauseEntry, ToolEntry } from '../model/timeline.js';
+import type { Entry, MessageEntry, PauseEntry, ReasoningEntry, ToolEntry } from '../model/timeline.js';
 import { OUTCOME, type Tone } from '../model/words.js';
 import { Icon, type IconName } from '../parts/icon.js';
 import { JsonView } from '../parts/json-view.js';
@@ -62,7 +62,9 @@ const UNNAMED_PAUSE = { icon: 'dot', tone: 'neutral', label: 'Pause' } as const;
 function present({ entry, log, showPause }: Props): Presentation {
   switch (entry.type) {
     case 'message':
-      return { icon: 'message', tone: 'info', body: <Message entry={entry} /> };
+      return { icon: 'message', tone: entry.discarded ? 'neutral' : 'info', body: <Message entry={entry} /> };
+    case 'reasoning':
+      return { icon: 'model', tone: 'neutral', body: <Reasoning entry={entry} /> };
     case 'tool': {
       const body = <Tool entry={entry} longestMs={log.timeline.longestToolMs} />;
       return { icon: 'tool', tone: entry.failed ? 'bad' : 'neutral', body };
@@ -86,10 +88,31 @@ function present({ entry, log, showPause }: Props): Presentation {
   }
 }
 
+const INTERRUPTED = { label: 'Interrupted', tone: 'warn' } as const;
+
+function Message({ entry: { text, open, interrupted, discarded } }: { entry: MessageEntry }) {
+  if (discarded) return <span class="muted">Text withdrawn, for a retry to replace</span>;
+  return (
+    <>
+      <Prose text={text} open={open} />
+      {interrupted && <Badge {...INTERRUPTED} />}
+    </>
+  );
+}
+
+function Reasoning({ entry: { text } }: { entry: ReasoningEntry }) {
+  return (
+    <>
+      <span>Reasoning</span>
+      {text ? <Prose text={text} open={false} /> : <span class="muted">not shown without payloads</span>}
+    </>
+  );
+}
+
 /** Laying out more than this for each new word would stall the page. */
 const MESSAGE_CHARS = 5_000;
 
-function Message({ entry: { text, open } }: { entry: MessageEntry }) {
+function Prose({ text, open }: { text: string; open: boolean }) {
   const showsAll = useSignal(false);
   const isCut = text.length > MESSAGE_CHARS && !showsAll.value;
   const excerpt = () => (open ? `…${text.slice(-MESSAGE_CHARS)}` : `${text.slice(0, MESSAGE_CHARS)}…`);
@@ -108,14 +131,17 @@ function Message({ entry: { text, open } }: { entry: MessageEntry }) {
 }
 
 function Tool({ entry, longestMs }: { entry: ToolEntry; longestMs: number }) {
-  const { name, open, failed, durationMs } = entry;
+  const { name, open, interrupted, failed, durationMs } = entry;
   return (
     <>
       <code>
         <Text>{name}</Text>
       </code>
       {failed && <Badge label="Failed" tone="bad" />}
-      {failed === undefined && <span class="muted">{open ? 'running…' : 'never finished'}</span>}
+      {interrupted && <Badge {...INTERRUPTED} />}
+      {failed === undefined && !interrupted && (
+        <span class="muted">{open ? 'running…' : 'never finished'}</span>
+      )}
       {durationMs !== undefined && (
         <span class="duration">
           <span class="bar">
