@@ -28,10 +28,15 @@ export interface Principal extends Actor {
 /** The fields of a run that access is decided on. */
 export interface RunAccess extends Pick<
   Run,
-  'run_id' | 'tenant_id' | 'agent_name' | 'owner_id' | 'created_by' | 'shared_with' | 'labels'
+  | 'run_id'
+  | 'tenant_id'
+  | 'agent_name'
+  | 'owner_id'
+  | 'created_by'
+  | 'shared_with'
+  | 'labels'
+  | 'started_queued'
 > {
-  /** If so, the group `agent:<agent_name>` reaches it too. */
-  started_queued: boolean;
   /** The approvers whom its pauses named, with e-mail addresses in lower case. */
   guests: string[];
 }

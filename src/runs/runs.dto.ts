@@ -80,6 +80,8 @@ export class Run {
   @ApiProperty({ type: 'object', additionalProperties: { type: 'string' } }) labels!: Record<string, string>;
   @ApiProperty(orNull()) request_id!: string | null;
   @ApiProperty(orNull(ID)) parent_run_id!: string | null;
+  /** If so, the group `agent:<agent_name>` reaches it too. */
+  @ApiProperty() started_queued!: boolean;
   /** The active pause, or null. */
   @ApiProperty(orNull(ID)) pause_id!: string | null;
   @ApiProperty() cancel_requested!: boolean;

@@ -54,7 +54,7 @@ import type {
 } from './results.js';
 import type { ListedRun } from './rows/listed-run.js';
 import { toRun } from './rows/run-row.js';
-import { Answering } from './writes/answering.js';
+import { Answering, seesAllUsage } from './writes/answering.js';
 
 /** The part of `RunStore` that changes nothing. */
 export abstract class RunReads {
@@ -129,7 +129,11 @@ export abstract class RunReads {
     return this.lists.inbox(tenant, reader, filters, async (run, pause) => {
       const { level, canAnswer } = await this.answering.rightsTo(reader, run, pause);
       return canAnswer === (filters.can_answer ?? canAnswer)
-        ? { run: this.show(run), pause: pendingPause(pause, level), can_answer: canAnswer }
+        ? {
+            run: this.show(run, seesAllUsage(reader, run) ? 'payloads' : level),
+            pause: pendingPause(pause, level),
+            can_answer: canAnswer,
+          }
         : undefined;
     });
   }

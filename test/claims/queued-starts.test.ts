@@ -233,17 +233,20 @@ describe('usage', () => {
 
   test('shows a figure that its view rule hides only to runs:payloads, and not as a guest', async () => {
     const guest = await service.root.issue({ subject: 'guest', scopes: ['runs:read', 'runs:payloads'] });
-    const feed = await worker.feed('/live');
+    const [feed, audited] = [await worker.feed('/live'), await auditor.feed('/live')];
     const runId = await worker.startRun({ agent_name });
     await worker.append(runId, { event_type: 'llm.completed', data: { input_tokens: 1, cost_usd: 77.125 } });
     await worker.pause(runId, approval({ approvers: ['user:guest'] }));
     await feed.received(2);
     feed.close();
+    await audited.received(2);
+    audited.close();
+    expect(audited.text).toContain('"cost_usd":77.125');
     const paths = [`/runs/${runId}`, `/runs?agent_name=${agent_name}`];
     const reads = [worker, guest].flatMap((api) => [...paths, '/pending'].map((path) => api.get(path)));
     for (const { text } of [feed, ...(await Promise.all(reads))])
       expect(text).toContain('"usage":{"input_tokens":1,"output_tokens":0}');
-    for (const path of paths) expect((await auditor.get(path)).text).toContain('"cost_usd":77.125');
+    for (const path of [...paths, '/pending']) expect((await auditor.get(path)).text).toContain('"cost_usd":77.125');
   });
 });
 

@@ -101,13 +101,12 @@ describe('a named approver, who is a guest of the run', () => {
     expect(await button(page, 'Cancel run').or(button(page, 'Edit labels')).count()).toBe(0);
   });
 
-  it("is given Runfeed's reason for a refused cancel, if they are in the agent's group", async () => {
+  it("is one in the agent's group too, on a run that was not started queued", async () => {
     const { runId } = await team.paused(approval({ approvers: ['user:gil'] }));
     const gil = await team.member('gil', { scopes: USER_SCOPES, groups: ['agent:billing'] });
     const page = await open(`#/runs/${runId}`, gil);
-    await button(page, 'Cancel run').click();
-    await button(page.getByRole('dialog'), 'Cancel run').click();
-    await sees(page.getByRole('alert'), 'Your cancel was refused. You are a guest of this run');
+    await sees(page, 'You are a guest');
+    expect(await button(page, 'Cancel run').count()).toBe(0);
   });
 });
 

@@ -10,6 +10,7 @@ const run = {
   owner_id: 'olga',
   created_by: 'Cy@example.com',
   shared_with: ['group:support', 'user:sam'],
+  started_queued: true,
   failure_reason: null,
   last_sequence_index: 0,
   created_at: at(0),

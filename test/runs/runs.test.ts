@@ -33,6 +33,7 @@ describe('a run', () => {
       created_at: expect.stringMatching(/^\d{4}-.*\.\d{3}Z$/),
       updated_at: created.body.created_at,
       finished_at: null,
+      started_queued: false,
       attempt: 1,
       failure_reason: null,
       usage: { input_tokens: 0, output_tokens: 0, cost_usd: 0 },

@@ -7,16 +7,17 @@ import { reaches } from '../../domain/reach.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
 import { Allowlist } from '../../events/rules/allowlist.js';
 import { pendingPause } from '../../pauses/rules/pause-views.js';
+import { USAGE_FIGURES } from '../../wire.js';
 import type { ActivityRange } from '../call-options.js';
 import type { ActivityPage } from '../results.js';
 import { toRun, toRunAccess } from '../rows/run-row.js';
-import { Answering, type PauseReader } from '../writes/answering.js';
+import { Answering, seesAllUsage, type PauseReader } from '../writes/answering.js';
 import { ActivityLog, type ActivityEntry } from './activity-log.js';
 
 const NO_PAUSE = { level: 'guest', canAnswer: false } as const;
 
 interface SharedPage {
-  /** Each with the items made of it so far, by level and by whether the reader can answer. */
+  /** Each with the items made of it so far, by what their reader sees and can answer. */
   entries: (ActivityEntry & { items: Map<string, ActivityPage['items'][number]> })[];
   position: number;
 }
@@ -50,7 +51,8 @@ export class ActivityPages {
       const { level, canAnswer } = activePause
         ? await this.answering.rightsTo(reader, run, activePause)
         : NO_PAUSE;
-      const variant = `${level} ${canAnswer}`;
+      const figures = seesAllUsage(reader, run) ? USAGE_FIGURES : this.allowlist.usageFigures;
+      const variant = `${level} ${canAnswer} ${figures.length}`;
       let item = made.get(variant);
       if (!item) {
         const pause = activePause ? pendingPause(activePause, level) : null;
@@ -59,7 +61,7 @@ export class ActivityPages {
           activity: {
             event_type,
             sequence_index,
-            run: toRun(run, this.allowlist.usageFigures),
+            run: toRun(run, figures),
             pause,
             can_answer: canAnswer,
           },

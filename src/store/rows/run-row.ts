@@ -67,6 +67,7 @@ export function toRun(stored: ListedRun, figures: readonly UsageFigure[]): Run {
     labels: row.labels,
     request_id: row.request_id,
     parent_run_id: row.parent_run_id,
+    started_queued: row.started_queued,
     pause_id: isPaused(row.status) ? row.last_pause_id : null,
     cancel_requested: row.cancel_requested,
     last_sequence_index: row.last_sequence_index,

@@ -24,6 +24,10 @@ export interface PauseReader {
   audience: Audience;
 }
 
+export function seesAllUsage({ viewer, reach }: PauseReader, run: WaitingRun): boolean {
+  return viewer.scopes?.includes('runs:payloads') === true && !isGuest(reach, run);
+}
+
 /** An answer lands once, on the pause that it names, from someone who may give it. */
 @Injectable()
 export class Answering {

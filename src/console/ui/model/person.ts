@@ -23,13 +23,11 @@ function isOwnerOrCreator(me: Me, run: Run): boolean {
   return isPerson(me, run.owner_id) || isPerson(me, run.created_by);
 }
 
-/**
- * Whether the person reaches the run only as an approver whom it named. The agent's group counts only on a run that was
- * started queued, which a run does not tell, so there Runfeed has the last word.
- */
+/** Whether the person reaches the run only as an approver whom it named. */
 export function isGuestOf(me: Me, run: Run): boolean {
   if (me.scopes.includes('runs:all') || isOwnerOrCreator(me, run)) return false;
-  return ![`group:agent:${run.agent_name}`, ...run.shared_with].some((entry) =>
+  const workers = run.started_queued ? [`group:agent:${run.agent_name}`] : [];
+  return ![...workers, ...run.shared_with].some((entry) =>
     entry.startsWith('user:')
       ? isPerson(me, entry.slice('user:'.length))
       : me.groups.includes(entry.slice('group:'.length)),
@@ -37,7 +35,7 @@ export function isGuestOf(me: Me, run: Run): boolean {
 }
 
 export function mayCancel(me: Me, run: Run): boolean {
-  if (me.scopes.includes('runs:start') && isPerson(me, run.created_by)) return true;
+  if (me.scopes.includes('runs:start') && run.started_queued && isPerson(me, run.created_by)) return true;
   return me.scopes.includes('runs:respond') && !isGuestOf(me, run);
 }
 
