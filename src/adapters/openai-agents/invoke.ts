@@ -1,0 +1,37 @@
+import { type FunctionTool, getCurrentSpan, type Span, withCustomSpan } from '@openai/agents';
+
+export type Invoke = FunctionTool['invoke'];
+
+/** A tool's failure that its `errorFunction` turned into an output for the model. */
+export class HandledFailure extends Error {
+  constructor(readonly output: unknown) {
+    super(typeof output === 'string' ? output : JSON.stringify(output));
+  }
+}
+
+/**
+ * Calls a tool, and throws if it failed. The SDK returns a failure like any result, and notes it only on the current span. With
+ * tracing off a call has no span, so it gets one, which goes nowhere.
+ */
+export function invokeOrThrow(invoke: Invoke, ...args: Parameters<Invoke>): Promise<unknown> {
+  const within = async (span: Pick<Span<never>, 'setError'>) => {
+    const errors: string[] = [];
+    const setError = span.setError.bind(span);
+    span.setError = (error) => {
+      errors.push(error.message);
+      setError(error);
+    };
+    const output: unknown = await invoke(...args);
+    if (errors.some((message) => message.startsWith('Error running tool'))) throw new HandledFailure(output);
+    return output;
+  };
+  const span = getCurrentSpan();
+  if (span && (span.spanData as { type: string }).type === 'function') return within(span);
+  return withCustomSpan(within, { data: { name: 'tool' } });
+}
+
+/** What the SDK expects of a tool that failed. */
+export function outputOfFailure(error: unknown): unknown {
+  if (error instanceof HandledFailure) return error.output;
+  throw error;
+}
