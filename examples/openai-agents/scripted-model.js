@@ -24,6 +24,9 @@ export const model = {
     const content = [{ type: 'output_text', text }];
     const output = [{ type: 'message', role: 'assistant', status: 'completed', content }, ...calls];
     const usage = { inputTokens: 120, outputTokens: 30, totalTokens: 150 };
-    yield { type: 'response_done', response: { id: 'scripted', output, usage, providerData: { model: 'scripted' } } };
+    yield {
+      type: 'response_done',
+      response: { id: 'scripted', output, usage, providerData: { model: 'scripted' } },
+    };
   },
 };

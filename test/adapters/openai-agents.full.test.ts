@@ -113,7 +113,8 @@ describe('a hosted MCP call', () => {
   test('is asked about after the other calls of its turn', async () => {
     const run = await play({ ...DEPLOY, turns: turnsOf(call('deploy'), call('refund', {}, 'c2')) });
     const asked = [];
-    for (let pause; (pause = await run.nextPause()); await run.decide(pause)) asked.push(pause.pending_tool_calls);
+    for (let pause; (pause = await run.nextPause()); await run.decide(pause))
+      asked.push(pause.pending_tool_calls);
     await succeeded(run);
     expect(asked).toMatchObject([[{ name: 'refund' }], [{ name: 'deploy' }]]);
     expect(run.journal().effects.map(([name]) => name)).toEqual(['refund', 'deploy']);
@@ -131,6 +132,27 @@ describe('a hosted MCP call', () => {
     expect(await succeeded(run)).toContain(pausesAfter ? 'may have taken effect' : 'deploy did');
     expect([pauses, run.journal().effects.length]).toEqual([pausesAfter, 1]);
   });
+});
+
+test('the other approved calls run before a call in doubt is asked about again', async () => {
+  const run = await play({
+    tools: { refund: approval },
+    turns: turnsOf(call('refund', { cents: 1 }, 'a'), call('refund', { cents: 2 }, 'b')),
+    options: { runOptions: { toolExecution: { maxFunctionToolConcurrency: 1 } } },
+    dieAt: 'tool',
+  });
+  await run.decide(await run.nextPause());
+  await run.replaceWorker();
+  const again = await run.nextPause();
+  const ran = () => run.journal().effects.map(([, { cents }]) => cents);
+  expect([again.pending_tool_calls, ran(), run.journal().prompts]).toMatchObject([
+    [{ id: 'a' }],
+    [1, 2],
+    [{ turn: 0 }],
+  ]);
+  await run.decide(again);
+  expect(await succeeded(run)).toBe('a=refund did {"cents":1};b=refund did {"cents":2}');
+  expect(ran()).toEqual([1, 2, 1]);
 });
 
 test('the model sees an edit, and never a real value', async () => {
@@ -225,6 +247,16 @@ describe('an agent as it is written', () => {
         output: ran,
       },
     ]);
+  });
+
+  test("runs an edited call of a local MCP server's tool", async () => {
+    expect(await seen('localMcp')).toMatchObject([
+      { status: 'success', output: expect.stringContaining('2 cents') },
+    ]);
+  });
+
+  test("keeps a hosted MCP server's credentials out of checkpoints", async () => {
+    expect(await seen('hostedCredentials')).toMatchObject({ asked: [{ name: 'deploy' }], isLeaked: false });
   });
 
   test('runs a sub-agent that needs approval and then asks for one', async () => {

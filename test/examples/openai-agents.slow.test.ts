@@ -11,7 +11,12 @@ const EDITED = { ...REFUND, amount_cents: 1250 };
 test.each([
   ['an approval', { approved: true }, 'I have refunded $49.00.', [REFUND]],
   ['an edit', { approved: true, params: EDITED }, 'I have refunded $12.50.', [EDITED]],
-  ['an edit that does not fit', { approved: true, params: { ...REFUND, amount_cents: '1' } }, 'I could not make the refund.', []],
+  [
+    'an edit that does not fit',
+    { approved: true, params: { ...REFUND, amount_cents: '1' } },
+    'I could not make the refund.',
+    [],
+  ],
   ['a rejection', { approved: false }, 'I could not make the refund.', []],
 ])('the OpenAI Agents example honours %s', async (_, decision, output, refunds) => {
   const { key } = await service.root.issue({ subject: 'support-lead', scopes: [...SCOPES] });
@@ -30,7 +35,9 @@ test.each([
   expect(await client.waitForResult(run_id)).toMatchObject({ status: 'success', output });
 
   const log = await collect(client.follow(run_id));
-  expect(log.filter(({ event_type }) => event_type === 'tool.completed').map(({ data }) => data)).toMatchObject([
+  expect(
+    log.filter(({ event_type }) => event_type === 'tool.completed').map(({ data }) => data),
+  ).toMatchObject([
     { tool_name: 'lookup_order', success: true },
     ...(decision.approved ? [{ tool_name: 'refund_order', success: refunds.length > 0 }] : []),
   ]);

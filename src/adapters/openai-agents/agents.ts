@@ -5,7 +5,8 @@ import { UnsavedContext } from './state.js';
 export function agentsOf(root: Agent): Agent[] {
   const context = new UnsavedContext();
   new RunState(context, '', root, 1).toJSON();
-  if (!context.agents.includes(root)) throw new Error('Runfeed does not know this version of @openai/agents.');
+  if (!context.agents.includes(root))
+    throw new Error('Runfeed does not know this version of @openai/agents.');
   return context.agents;
 }
 

@@ -63,4 +63,5 @@ export function toHostedRun(call: HostedCall) {
 export const isSubAgent = (tool: Tool): boolean => tool.type === 'function' && 'on' in tool;
 
 export const isSubAgentCall = (agent: Pick<Agent, 'tools'>, { rawItem }: RunToolApprovalItem): boolean =>
-  rawItem.type === 'function_call' && agent.tools.some((tool) => tool.name === rawItem.name && isSubAgent(tool));
+  rawItem.type === 'function_call' &&
+  agent.tools.some((tool) => tool.name === rawItem.name && isSubAgent(tool));

@@ -54,7 +54,8 @@ export class Decisions {
   /** A call in doubt stays undecided, so the SDK runs the others and stops again before it asks that agent's model. */
   async apply(state: State, replies: Reply[]): Promise<void> {
     const items = nextInterruptions(state);
-    if (items.length !== replies.length) throw new Error("The run's checkpoint is not that of its last pause.");
+    if (items.length !== replies.length)
+      throw new Error("The run's checkpoint is not that of its last pause.");
     this.all = items.map((item, at) => {
       const reply = replies[at] as Reply;
       return { item, reply, changedArguments: changedArguments(item, reply), isTaken: false };
@@ -98,7 +99,8 @@ export class Decisions {
   /** A hosted call has no `agent` to go by, and the provider's ids are unique. */
   find(id: string, agent?: Agent): Decision | undefined {
     return this.all.find(
-      ({ item, isTaken }) => !isTaken && idOf(item.rawItem) === id && (agent ? item.agent === agent : isHosted(item)),
+      ({ item, isTaken }) =>
+        !isTaken && idOf(item.rawItem) === id && (agent ? item.agent === agent : isHosted(item)),
     );
   }
 
@@ -118,7 +120,8 @@ export class Decisions {
     if (reply.type === 'rejected') return reply.reason;
     if (reply.type === 'answered') return undefined;
     if (decision.changedArguments !== undefined && !isEditable(item) && reply.progress === 'not_started') {
-      const error = 'This call was not run, because its tool cannot take other arguments than those of the model.';
+      const error =
+        'This call was not run, because its tool cannot take other arguments than those of the model.';
       await settle(decision, { error });
       return error;
     }

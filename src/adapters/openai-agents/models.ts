@@ -77,7 +77,10 @@ export class StepModels {
     try {
       for await (const event of model.getStreamedResponse(toModel(attempt.request, state))) {
         if (event.type === 'response_done') {
-          yield { ...event, response: { ...event.response, output: await this.answered(attempt, event.response) } };
+          yield {
+            ...event,
+            response: { ...event.response, output: await this.answered(attempt, event.response) },
+          };
           continue;
         }
         if (event.type === 'model') await this.noteRaw(attempt, event.event);

@@ -55,8 +55,10 @@ class AgentStep {
   private async advance(): Promise<StepEnd<AgentState>> {
     const { root, options, step, models } = this;
     const { runner = new Runner(), runOptions = {} } = options;
-    const { context: value, ...given } = typeof runOptions === 'function' ? await runOptions(step.runId) : runOptions;
-    if ('session' in given) throw new TypeError("openAiAgent takes no session. Pass the history as the run's input.");
+    const { context: value, ...given } =
+      typeof runOptions === 'function' ? await runOptions(step.runId) : runOptions;
+    if ('session' in given)
+      throw new TypeError("openAiAgent takes no session. Pass the history as the run's input.");
     const context = new UnsavedContext(value);
     const { input = '', serialized } = step.state;
     let sdkState = serialized === undefined ? undefined : await restore(root, serialized, context);
@@ -118,7 +120,9 @@ class AgentStep {
     const watched = new Runner({
       ...runner.config,
       model: typeof model === 'object' ? this.models.watch(model) : model,
-      modelProvider: { getModel: async (name) => this.models.watch(await modelProvider.getModel(name), name || undefined) },
+      modelProvider: {
+        getModel: async (name) => this.models.watch(await modelProvider.getModel(name), name || undefined),
+      },
     });
     watched.emit = runner.emit.bind(runner);
     return watched;

@@ -23,7 +23,7 @@ const alwaysWaits = tool({
   parameters: { type: 'object', properties: {}, required: [], additionalProperties: false },
   needsApproval: true,
   execute: () => '',
-}).needsApproval as FunctionTool['needsApproval'];
+}).needsApproval as unknown as FunctionTool['needsApproval'];
 
 export class StepTools {
   /** For each copy, the calls whose start is announced and that have not reached `invoke`. A guardrail can turn them away. */
@@ -68,7 +68,9 @@ export class StepTools {
       return void this.step.record.toolStarted(this.recorded(id, started), paramsOf(call));
     // Throwing here keeps the SDK from running it.
     if (started.type === 'function')
-      throw new Error(`${started.name} does not come from its agent's getAllTools, so it cannot be run at most once.`);
+      throw new Error(
+        `${started.name} does not come from its agent's getAllTools, so it cannot be run at most once.`,
+      );
   }
 
   ended(agent: Agent, ended: Tool, call: ToolCallItem, output: string): void {
@@ -103,13 +105,19 @@ export class StepTools {
     };
   }
 
-  private async run(agent: Agent, original: FunctionTool, id: string, args: Parameters<Invoke>): Promise<unknown> {
+  private async run(
+    agent: Agent,
+    original: FunctionTool,
+    id: string,
+    args: Parameters<Invoke>,
+  ): Promise<unknown> {
     const { decided } = this.step.state;
     const key = JSON.stringify([agent.name, id]);
     const decision = this.decisions.find(id, agent);
     if (!decision) {
       // The SDK would let one approval stand for a later call with the same id. A sub-agent only goes on from its own pause.
-      if (decided.has(key) && !args[2]?.resumeState) throw new Error(`A call of ${original.name} repeats an id that was approved.`);
+      if (decided.has(key) && !args[2]?.resumeState)
+        throw new Error(`A call of ${original.name} repeats an id that was approved.`);
       return this.runPlain(original, id, args);
     }
     decided.add(key);
@@ -126,9 +134,14 @@ export class StepTools {
     [context, input, details]: Parameters<Invoke>,
   ): Promise<unknown> {
     if (shownEdit !== undefined) this.step.state.edits.set(idOf(item.rawItem), stringifyJson(shownEdit));
-    const outcome = await once(() => invokeOrThrow(original.invoke, context, changedArguments ?? input, details));
-    if (progress === 'not_started') return 'error' in outcome ? outputOfFailure(outcome.error) : outcome.result;
-    return isSubAgent(original) && 'result' in outcome && outcome.result === '' ? SUB_AGENT_LOST : toOutput(outcome);
+    const outcome = await once(() =>
+      invokeOrThrow(original.invoke, context, changedArguments ?? input, details),
+    );
+    if (progress === 'not_started')
+      return 'error' in outcome ? outputOfFailure(outcome.error) : outcome.result;
+    return isSubAgent(original) && 'result' in outcome && outcome.result === ''
+      ? SUB_AGENT_LOST
+      : toOutput(outcome);
   }
 
   private async runPlain(original: FunctionTool, id: string, args: Parameters<Invoke>): Promise<unknown> {

@@ -28,13 +28,19 @@ export function scriptedModel(stage, nextTurn = (prompt) => stage.turn(prompt)) 
     const output = [];
     for (const { approve, approval_request_id: id } of ofType('mcp_approval_response')) {
       if (!approve || ofType('mcp_call').some((call) => call.approval_request_id === id)) continue;
-      output.push(await runHosted(ofType('mcp_approval_request').find((request) => request.id === id), id));
+      output.push(
+        await runHosted(
+          ofType('mcp_approval_request').find((request) => request.id === id),
+          id,
+        ),
+      );
     }
     const turn = nextTurn(readPrompt(input));
     // Each turn has one reasoning item, which is how turns are counted.
     output.push({ type: 'reasoning', content: [{ type: 'input_text', text: turn.reasoning.join('') }] });
     const content = [{ type: 'output_text', text: turn.text.join('') }];
-    if (turn.text.length > 0) output.push({ type: 'message', role: 'assistant', status: 'completed', content });
+    if (turn.text.length > 0)
+      output.push({ type: 'message', role: 'assistant', status: 'completed', content });
     for (const call of turn.calls) output.push(await toItem(call));
     const usage = new Usage({
       requests: 1,
@@ -54,7 +60,8 @@ export function scriptedModel(stage, nextTurn = (prompt) => stage.turn(prompt)) 
       for (const delta of turn.reasoning)
         yield { type: 'model', event: { type: 'response.reasoning_summary_text.delta', delta } };
       for (const delta of turn.text) yield { type: 'output_text_delta', delta };
-      if (turn.finish === 'length') yield { type: 'model', event: { choices: [{ finish_reason: 'length' }] } };
+      if (turn.finish === 'length')
+        yield { type: 'model', event: { choices: [{ finish_reason: 'length' }] } };
       yield { type: 'response_done', response };
     },
   };

@@ -24,9 +24,12 @@ function toTool(stage, name) {
     // By default the SDK tells nobody why a tool failed.
     errorFunction: (_, error) => error.message,
     async execute(params, _, { signal }) {
-      if (params.cents !== undefined && typeof params.cents !== 'number') throw new Error('cents must be a number');
+      if (params.cents !== undefined && typeof params.cents !== 'number')
+        throw new Error('cents must be a number');
       const result = await stage.runTool(name, params, signal);
-      return typeof result === 'string' ? result : { type: 'image', image: { data: result, mediaType: 'image/png' } };
+      return typeof result === 'string'
+        ? result
+        : { type: 'image', image: { data: result, mediaType: 'image/png' } };
     },
   });
 }
