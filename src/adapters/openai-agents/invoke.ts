@@ -21,7 +21,7 @@ export function invokeOrThrow(invoke: Invoke, ...args: Parameters<Invoke>): Prom
       errors.push(error.message);
       setError(error);
     };
-    const output: unknown = await invoke(...args);
+    const output = await invoke(...args);
     if (errors.some((message) => message.startsWith('Error running tool'))) throw new HandledFailure(output);
     return output;
   };

@@ -79,9 +79,10 @@ class AgentStep {
       signal: step.signal,
       callModelInputFilter: Object.assign(beforeModel, filter),
     });
-    sdkState = result.state as RunState<unknown, Agent>;
+    sdkState = result.state;
     // The events have been recorded at their source. Unread, they would pile up.
-    for await (const event of result) void event;
+    const events = result[Symbol.asyncIterator]();
+    while (!(await events.next()).done);
     await result.completed;
     step.signal.throwIfAborted();
 
