@@ -414,5 +414,5 @@ export function describeAdapter(framework) {
     await fc.assert(fc.asyncProperty(turns, agrees), { seed: 2027, numRuns: 15, endOnFailure: true });
   });
 
-  return { play, succeeded };
+  return { play, bare, succeeded, approveAll };
 }

@@ -50,6 +50,8 @@ function readJournal(path) {
     effects: entries.flatMap(({ tool, params }) => (tool ? [[tool, params]] : [])),
     /** What the model was given, for each of its turns. */
     prompts: entries.filter((entry) => 'turn' in entry),
+    /** What a driver's own cases noted, as `[name, value]`. */
+    seen: entries.flatMap(({ seen, value }) => (seen ? [[seen, value]] : [])),
     failures: entries.flatMap(({ failure }) => failure ?? []),
   };
 }

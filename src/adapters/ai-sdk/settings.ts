@@ -1,0 +1,34 @@
+/** The published types. They use only what versions 6 and 7 both export, and take the rest from `streamText` itself. */
+import type * as ai from 'ai';
+
+/** The second type parameter of `streamText` is the output in 6, and the runtime context in 7. */
+type StreamTextSettings<
+  TOOLS extends ai.ToolSet,
+  OUTPUT extends ai.Output.Output,
+  CONTEXT extends Record<string, unknown>,
+> = Parameters<typeof ai.streamText<TOOLS, 'isStepCount' extends keyof typeof ai ? CONTEXT : OUTPUT>>[0];
+
+type FinishCallbacks<Settings, OUTPUT extends ai.Output.Output> = {
+  [Name in 'isStepCount' extends keyof typeof ai ? 'onFinish' | 'onEnd' : 'onFinish']?: Settings extends {
+    onFinish?: (event: infer Event) => unknown;
+  }
+    ? (event: Omit<Event, 'output'> & { output?: ai.InferGenerateOutput<OUTPUT> }) => unknown
+    : never;
+};
+
+/** What `streamText` takes, without the prompt. */
+export type AiSdkSettings<
+  TOOLS extends ai.ToolSet = ai.ToolSet,
+  OUTPUT extends ai.Output.Output = ai.Output.Output<string, string, never>,
+  CONTEXT extends Record<string, unknown> = Record<string, unknown>,
+> = {
+  tools?: TOOLS;
+  output?: OUTPUT;
+} & ('isStepCount' extends keyof typeof ai ? { runtimeContext?: CONTEXT } : unknown) &
+  NoInfer<
+    Omit<
+      StreamTextSettings<TOOLS, OUTPUT, CONTEXT>,
+      'prompt' | 'messages' | 'tools' | 'output' | 'runtimeContext' | 'onFinish' | 'onEnd'
+    > &
+      FinishCallbacks<StreamTextSettings<TOOLS, OUTPUT, CONTEXT>, OUTPUT>
+  >;

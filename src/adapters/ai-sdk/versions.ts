@@ -1,0 +1,31 @@
+/** The adapter is compiled against version 6. This is what it reads of version 7 as well. */
+import * as ai from 'ai';
+
+export const IS_V7 = 'isStepCount' in ai;
+
+export type Tools = ai.ToolSet;
+export type SdkStep = ai.StepResult<Tools>;
+export type StreamPart = ai.TextStreamPart<Tools>;
+export type Fields = Record<string, unknown>;
+
+export type Settings = Omit<Parameters<typeof ai.streamText<Tools, ai.Output.Output>>[0], 'prompt' | 'messages'> & {
+  streamRetries?: number;
+  experimental_refineToolInput?: Partial<Record<string, (input: unknown) => unknown>>;
+} & Fields;
+
+/** In version 7, a tool that calls other tools is made anew for each step. */
+export type CallerTool = ai.Tool & { experimental_toolCaller?: { bind?: (tools: Tools) => ai.Tool } };
+
+export type ApprovalRequest = ai.ToolApprovalRequest & { isAutomatic?: boolean };
+
+export const listOf = <Item>(items: Item | Item[] | undefined): Item[] =>
+  items === undefined ? [] : Array.isArray(items) ? items : [items];
+
+/** Version 6 still has the name of the time when structured output was an experiment. */
+export const outputOf = (settings: Settings) => (settings.output ?? (settings as Fields).experimental_output) as Settings['output'];
+
+/** The words in which the SDK tells the model of a tool's error. */
+export function wordsFor(error: unknown): string {
+  if (error instanceof Error) return IS_V7 ? String(error) : error.message;
+  return typeof error === 'string' ? error : JSON.stringify(error ?? 'unknown error');
+}
