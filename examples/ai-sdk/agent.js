@@ -28,6 +28,3 @@ export const agent = {
     }),
   },
 };
-
-/** What the model charges, in dollars for a million tokens. */
-export const price = { input: 3, output: 15 };

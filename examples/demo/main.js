@@ -1,4 +1,5 @@
-// `npm run demo`: Runfeed on a throw-away database, the AI SDK example as a worker, and a scene for the console.
+// `npm run demo`: Runfeed on a throw-away database, the AI SDK example as a worker, a service that gives it a ticket, and a
+// scene for the console.
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -34,15 +35,18 @@ async function main() {
   const root = new RunfeedClient({ url, token: rootKey, backoff: { minMs: 100, maxMs: 200 } });
   await root.me({ retryForMs: 120_000 });
 
-  const workerKey = async (subject, tenant_id) =>
-    (await root.createKey({ subject, tenant_id, scopes: ['runs:write'] })).key;
+  const workerKey = async (subject, tenant_id, groups) =>
+    (await root.createKey({ subject, tenant_id, groups, scopes: ['runs:write'] })).key;
   const { key } = await root.createKey({
     subject: 'support-lead',
     all_tenants: true,
     scopes: ['runs:all', 'runs:read', 'runs:write', 'runs:respond', 'runs:approve', 'runs:payloads'],
     expires_in_s: KEY_HOURS * 3600,
   });
-  const runId = await startWorker(url, await workerKey('support-worker', 'web-shop'));
+  // The group lets the worker reach the runs that others queue for its agent.
+  startWorker(url, await workerKey('support-worker', 'web-shop', ['agent:support-agent']));
+  const starter = await root.createKey({ subject: 'help-desk', tenant_id: 'web-shop', scopes: ['runs:start'] });
+  const runId = await startHelpDesk(url, starter.key);
 
   console.log(`
   Console      ${url}/console
@@ -50,7 +54,8 @@ async function main() {
   Demo key     ${key}
                Paste it into either. It lasts ${KEY_HOURS} hours.
 
-A support agent is working on a refund. Watch it live from another terminal:
+A help desk has queued a ticket, and a support agent is working on its refund.
+Watch it live from another terminal:
 
   curl -N -H 'Authorization: Bearer ${key}' ${url}/runs/${runId}/live
 
@@ -75,26 +80,30 @@ function startService(port, rootKey) {
   service.on('close', () => stop(new Error(`The service stopped.\n${lastOutput}`)));
 }
 
-/** Resolves with the id of the run that the worker starts. A worker that is killed gets a successor. */
+/** A worker that is killed gets a successor. */
 function startWorker(url, key) {
+  const env = { RUNFEED_URL: url, RUNFEED_KEY: key, WORD_DELAY_MS: wordDelayMs };
+  const worker = startChild('../ai-sdk/worker.js', [], env);
+  console.log(`The support agent's worker is process ${worker.pid}.`);
+  worker.stderr.pipe(process.stderr);
+  createInterface(worker.stdout).on('line', (line) => console.log(`The worker ran ${line}`));
+  worker.on('exit', async (code) => {
+    if (code) return stop(new Error('The worker failed.'));
+    await sleep(1000);
+    if (!stopping) startWorker(url, key);
+  });
+}
+
+/** Resolves with the id of the run that the help desk queues. */
+function startHelpDesk(url, key) {
+  const helpDesk = startChild('help-desk.js', [], { RUNFEED_URL: url, RUNFEED_KEY: key });
+  helpDesk.stderr.pipe(process.stderr);
   return new Promise((resolve, reject) => {
-    const launch = (...flags) => {
-      const env = { RUNFEED_URL: url, RUNFEED_KEY: key, WORD_DELAY_MS: wordDelayMs };
-      const worker = startChild('../ai-sdk/worker.js', flags, env);
-      console.log(`The support agent's worker is process ${worker.pid}.`);
-      worker.stderr.pipe(process.stderr);
-      createInterface(worker.stdout).on('line', (line) => {
-        if (line.startsWith('started ')) resolve(line.slice('started '.length));
-        else console.log(`The worker ran ${line}`);
-      });
-      worker.on('exit', async (code) => {
-        reject(new Error('The worker stopped before it started a run.'));
-        if (code) return stop(new Error('The worker failed.'));
-        await sleep(1000);
-        if (!stopping) launch('--serve');
-      });
-    };
-    launch('--start', '--serve');
+    createInterface(helpDesk.stdout).on('line', (line) => {
+      if (line.startsWith('queued ')) resolve(line.slice('queued '.length));
+      else console.log(`The help desk got its result: ${line}`);
+    });
+    helpDesk.on('close', () => reject(new Error('The help desk stopped before it queued a run.')));
   });
 }
 
@@ -110,7 +119,6 @@ You can kill -9 its worker first. A new one will start, and continue from the ch
 `);
     }
   }
-  console.log(`The support agent's run ended: ${(await client.getRun(runId)).status}.`);
 }
 
 function startChild(script, args, env) {

@@ -1,3 +1,5 @@
+import { resolve } from 'node:path';
+import ts from 'typescript';
 import { describeAdapter } from './conformance.js';
 
 const VERSIONS = [
@@ -35,6 +37,17 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
     await run.decide(pause);
     return approveAll(run);
   }
+
+  test('the published types compile, and infer what streamText does', () => {
+    const ai = resolve('node_modules', version === 7 ? 'ai-v7' : 'ai', 'dist/index.d.ts');
+    const files = ['', ...(version === 7 ? ['-7'] : [])].map((end) => `test/adapters/drivers/ai-sdk-types${end}.ts`);
+    const options = { strict: true, module: ts.ModuleKind.NodeNext, types: [], paths: { ai: [ai] } };
+    const program = ts.createProgram(files, options);
+    const ours = program.getSourceFiles().filter(({ fileName }) => /adapters\/.*ai-sdk/.test(fileName));
+    const faults = ours.flatMap((file) => program.getSemanticDiagnostics(file));
+    expect(ours.map(({ fileName }) => fileName)).toContainEqual(expect.stringContaining('settings.d.ts'));
+    expect(ts.formatDiagnostics(faults, ts.createCompilerHost(options))).toBe('');
+  }, 120_000);
 
   describe("the agent's own settings", () => {
     test('stopWhen counts the steps before a pause, and the step that paused', async () => {

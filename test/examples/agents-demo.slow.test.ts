@@ -32,7 +32,7 @@ function answer(client: RunfeedClient, { pause }: InboxItem) {
   }
 }
 
-test('the demo shows a live run and a full inbox, outlasts its worker, and leaves nothing behind', async () => {
+test('the demo shows a live run and a full inbox, outlasts its worker, answers the help desk, and leaves nothing behind', async () => {
   const demo = startDemo('0');
   const url = await demo.printed(/(http:\S+)\/console/);
   const client = new RunfeedClient({ url, token: await demo.printed(/Demo key +(\S+)\n/) });
@@ -58,6 +58,8 @@ test('the demo shows a live run and a full inbox, outlasts its worker, and leave
   await client.decide(runId, JSON.parse(await demo.printed(/body +(.+)\n/)));
   expect(await frames).toContain('I have refunded $49.00.');
   expect(await frames).not.toContain('buyer@example.com');
+  expect(await demo.printed(/help desk got its result: (.+)\n/)).toBe('success: I have refunded $49.00.');
+  expect(await client.getRun(runId)).toMatchObject({ created_by: 'help-desk', attempt: 1 });
 
   for (const item of inbox.filter(({ run }) => run.run_id !== runId)) {
     await answer(client, item);

@@ -1,10 +1,10 @@
 /** Brings the answers to a pause into the conversation. The SDK runs the approved calls, each inside its `once`. */
-import type { ModelMessage, ToolCallPart, ToolContent, ToolResultPart } from 'ai';
+import type { ModelMessage, ToolApprovalRequest, ToolCallPart, ToolContent, ToolResultPart } from 'ai';
 import type { Approved, Reply } from '../kit/agent-handler.js';
 import type { ToolOutcome } from '../kit/recorder.js';
 import { partsOf, storable, storableMessages, toJson } from './messages.js';
 import { addContent, type SavedStep } from './saved-steps.js';
-import { type ApprovalRequest, type Settings, wordsFor } from './versions.js';
+import { type Settings, wordsFor } from './versions.js';
 import { parseInput, requestFor, toolOf } from './waits.js';
 
 interface LocalCall {
@@ -57,7 +57,7 @@ export class Replies {
     const call = partsOf(this.step.messages, 'tool-call').find(({ toolCallId }) => toolCallId === id);
     if (!call) throw new Error("The run's checkpoint lacks a call that it waits for.");
     if (reply.type === 'answered') return this.addResult(call, reply.outcome);
-    const request = requestFor(this.step, id) as ApprovalRequest;
+    const request = requestFor(this.step, id) as ToolApprovalRequest;
     if (reply.type === 'rejected') return this.reject(call, request, reply.reason);
     // With a call in doubt this claim never reaches the model, so a provider's call must not be logged as started.
     if (call.providerExecuted && isAnyInDoubt && reply.progress === 'not_started') return;
@@ -104,7 +104,7 @@ export class Replies {
     return outcome.catch((error: unknown) => (this.failure ??= { error }));
   }
 
-  private reject(call: ToolCallPart, { approvalId }: ApprovalRequest, reason: string): void {
+  private reject(call: ToolCallPart, { approvalId }: ToolApprovalRequest, reason: string): void {
     const { toolCallId, toolName, providerExecuted } = call;
     this.say(
       providerExecuted
@@ -113,7 +113,7 @@ export class Replies {
     );
   }
 
-  private async approveLocal(call: ToolCallPart, request: ApprovalRequest, reply: Approved): Promise<void> {
+  private async approveLocal(call: ToolCallPart, request: ToolApprovalRequest, reply: Approved): Promise<void> {
     const { changedParams, shownEdit, once } = reply;
     const parse = (params: unknown) => parseInput(call.toolName, params, this.settings);
     let input: unknown;
@@ -132,7 +132,7 @@ export class Replies {
   }
 
   /** Sending the approval is what runs the call, so it is sent only once the call's start is in the log. */
-  private async approveProvided(call: ToolCallPart, request: ApprovalRequest, reply: Approved): Promise<void> {
+  private async approveProvided(call: ToolCallPart, request: ToolApprovalRequest, reply: Approved): Promise<void> {
     let settle: ProviderCall['settle'] = () => undefined;
     const reported = new Promise<ToolOutcome>((resolve) => (settle = resolve));
     let start: (value: undefined) => void = () => undefined;
@@ -176,7 +176,7 @@ export class Replies {
     this.step.messages.push(...storableMessages([{ role: 'tool', content: [part] }]));
   }
 
-  private withdraw(request: ApprovalRequest): void {
+  private withdraw(request: ToolApprovalRequest): void {
     const parts = this.assistantParts();
     parts.splice(parts.indexOf(request), 1);
   }

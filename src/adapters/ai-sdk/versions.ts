@@ -16,8 +16,6 @@ export type Settings = Omit<Parameters<typeof ai.streamText<Tools, ai.Output.Out
 /** In version 7, a tool that calls other tools is made anew for each step. */
 export type CallerTool = ai.Tool & { experimental_toolCaller?: { bind?: (tools: Tools) => ai.Tool } };
 
-export type ApprovalRequest = ai.ToolApprovalRequest & { isAutomatic?: boolean };
-
 export const listOf = <Item>(items: Item | Item[] | undefined): Item[] =>
   items === undefined ? [] : Array.isArray(items) ? items : [items];
 

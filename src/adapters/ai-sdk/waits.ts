@@ -1,10 +1,10 @@
 /** What the last step left unanswered. */
-import { asSchema, isDeepEqualData, type ToolCallPart } from 'ai';
+import { asSchema, isDeepEqualData, type ToolApprovalRequest, type ToolCallPart } from 'ai';
 import type { AgentOptions } from '../kit/options.js';
 import { kindOfTool, type Wait } from '../kit/waiting.js';
 import { partsOf, toJson } from './messages.js';
 import type { SavedStep } from './saved-steps.js';
-import type { ApprovalRequest, CallerTool, Settings } from './versions.js';
+import type { CallerTool, Settings } from './versions.js';
 
 export const toolOf = ({ tools = {} }: Settings, name: string): CallerTool | undefined =>
   Object.hasOwn(tools, name) ? tools[name] : undefined;
@@ -16,10 +16,11 @@ export function answeredBy(name: string, settings: Settings, options: AgentOptio
   return kindOfTool(name, options) ?? (canRun ? undefined : 'client_tool');
 }
 
-/** The call's open request for a person's approval. */
-export function requestFor({ messages }: SavedStep, id: string): ApprovalRequest | undefined {
+/** The call's open request for approval. In version 7 the agent's own policy may have decided it already. */
+export function requestFor({ messages }: SavedStep, id: string): ToolApprovalRequest | undefined {
+  const decided = partsOf(messages, 'tool-approval-response').map(({ approvalId }) => approvalId);
   return partsOf(messages, 'tool-approval-request').find(
-    (request: ApprovalRequest) => request.toolCallId === id && !request.isAutomatic,
+    ({ toolCallId, approvalId }) => toolCallId === id && !decided.includes(approvalId),
   );
 }
 
@@ -33,7 +34,7 @@ export async function parseInput(name: string, params: unknown, settings: Settin
 }
 
 /** What the tool would get, unless its schema would not take that back as an edit. Then it is what the model wrote. */
-async function shownParams(call: ToolCallPart, request: ApprovalRequest, settings: Settings) {
+async function shownParams(call: ToolCallPart, request: ToolApprovalRequest, settings: Settings) {
   if (request.inputSchemaInput === undefined) return call.input;
   const again = await parseInput(call.toolName, toJson(call.input), settings).catch(() => undefined);
   return isDeepEqualData(again, call.input) ? call.input : request.inputSchemaInput;

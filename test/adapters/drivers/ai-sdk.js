@@ -14,7 +14,7 @@ const partsOf = (messages, type) =>
   messages.flatMap(({ content }) => (Array.isArray(content) ? content : [])).filter((part) => part.type === type);
 
 function textOf({ type, value, reason }) {
-  if (type === 'execution-denied') return reason;
+  if (type === 'execution-denied') return reason ?? 'denied';
   return typeof value === 'string' ? value : type === 'content' ? 'an image' : JSON.stringify(value);
 }
 
