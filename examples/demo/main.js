@@ -45,7 +45,11 @@ async function main() {
   });
   // The group lets the worker reach the runs that others queue for its agent.
   startWorker(url, await workerKey('support-worker', 'web-shop', ['agent:support-agent']));
-  const starter = await root.createKey({ subject: 'help-desk', tenant_id: 'web-shop', scopes: ['runs:start'] });
+  const starter = await root.createKey({
+    subject: 'help-desk',
+    tenant_id: 'web-shop',
+    scopes: ['runs:start'],
+  });
   const runId = await startHelpDesk(url, starter.key);
 
   console.log(`

@@ -24,7 +24,9 @@ const dataOf = async (run, type) =>
 const seen = (journal, name) => journal.seen.filter(([each]) => each === name).map(([, value]) => value);
 const edit = async (run, params) => {
   const pause = await run.nextPause();
-  await run.decide(pause, { decisions: [{ call_id: pause.pending_tool_calls[0].id, approved: true, params }] });
+  await run.decide(pause, {
+    decisions: [{ call_id: pause.pending_tool_calls[0].id, approved: true, params }],
+  });
   return pause.pending_tool_calls[0];
 };
 
@@ -40,7 +42,9 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
 
   test('the published types compile, and infer what streamText does', () => {
     const ai = resolve('node_modules', version === 7 ? 'ai-v7' : 'ai', 'dist/index.d.ts');
-    const files = ['', ...(version === 7 ? ['-7'] : [])].map((end) => `test/adapters/drivers/ai-sdk-types${end}.ts`);
+    const files = ['', ...(version === 7 ? ['-7'] : [])].map(
+      (end) => `test/adapters/drivers/ai-sdk-types${end}.ts`,
+    );
     const options = { strict: true, module: ts.ModuleKind.NodeNext, types: [], paths: { ai: [ai] } };
     const program = ts.createProgram(files, options);
     const ours = program.getSourceFiles().filter(({ fileName }) => /adapters\/.*ai-sdk/.test(fileName));
@@ -52,7 +56,9 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
   describe("the agent's own settings", () => {
     test('stopWhen counts the steps before a pause, and the step that paused', async () => {
       for (const third of [LOOKUP, REFUND]) {
-        const run = await play(script('three steps', [LOOKUP, REFUND, { ...third, text: ['Third'] }, ANSWER]));
+        const run = await play(
+          script('three steps', [LOOKUP, REFUND, { ...third, text: ['Third'] }, ANSWER]),
+        );
         expect(await approveInNewProcess(run)).toBe('Third');
         expect(run.journal().effects).toHaveLength(3);
         expect(run.journal().prompts).toHaveLength(3);
@@ -81,7 +87,8 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
         expect(await approveInNewProcess(run)).toBe(expected.output);
         const names = new Set(expected.seen.map(([name]) => name));
         expect(names.size).toBe(agent === 'watched' ? 9 : 2);
-        for (const name of names) expect([name, seen(run.journal(), name)]).toEqual([name, seen(expected, name)]);
+        for (const name of names)
+          expect([name, seen(run.journal(), name)]).toEqual([name, seen(expected, name)]);
       },
     );
 
@@ -90,11 +97,16 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
       expect(await approveAll(run)).toEqual({ total: 45 });
       expect(run.journal().seen).toEqual([['output', { total: 45 }]]);
       const misfit = await play(script('structured', [{ text: ['{"total":"45"}'] }]));
-      expect(await misfit.result()).toMatchObject({ status: 'error', error: expect.stringContaining('schema') });
+      expect(await misfit.result()).toMatchObject({
+        status: 'error',
+        error: expect.stringContaining('schema'),
+      });
     });
 
     test("an approved tool's last streamed result goes through toModelOutput", async () => {
-      expect(await approveAll(await play(script('streaming refund', [REFUND, ANSWER])))).toBe('Done: refund=it is done');
+      expect(await approveAll(await play(script('streaming refund', [REFUND, ANSWER])))).toBe(
+        'Done: refund=it is done',
+      );
     });
 
     test('the log has the text as its transforms leave it', async () => {
@@ -104,28 +116,51 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
     });
 
     test('its timeout fails the run', async () => {
-      const run = await play(script('hurried', [LOOKUP, ANSWER], { tools: { lookup: { kind: 'plain', waits: true } } }));
+      const run = await play(
+        script('hurried', [LOOKUP, ANSWER], { tools: { lookup: { kind: 'plain', waits: true } } }),
+      );
       expect(await run.result()).toMatchObject({ status: 'error', error: expect.stringMatching(/timeout/i) });
     });
   });
 
   describe('messages', () => {
     test('a Date and an instance of a class outlast a pause', async () => {
-      const turns = [calling(call('lookup'), call('order')), calling(call('refund', { on: '1970-01-02' })), ANSWER];
+      const turns = [
+        calling(call('lookup'), call('order')),
+        calling(call('refund', { on: '1970-01-02' })),
+        ANSWER,
+      ];
       const run = await play(script('dated', turns));
-      expect(await edit(run, { on: '1970-01-03' })).toMatchObject({ params: { on: expect.stringContaining('1970-01-02') } });
+      expect(await edit(run, { on: '1970-01-03' })).toMatchObject({
+        params: { on: expect.stringContaining('1970-01-02') },
+      });
       const epoch = new Date(0).toISOString();
-      expect(await succeeded(run)).toBe(`Done: lookup={"at":"${epoch}"};order={"placed":"${epoch}"};refund=refunded`);
-      expect(run.journal().seen).toEqual([['on', 2 * 86_400_000], ['at', 0]]);
+      expect(await succeeded(run)).toBe(
+        `Done: lookup={"at":"${epoch}"};order={"placed":"${epoch}"};refund=refunded`,
+      );
+      expect(run.journal().seen).toEqual([
+        ['on', 2 * 86_400_000],
+        ['at', 0],
+      ]);
     });
 
     test('an image and an answered call in the input reach the model after a pause', async () => {
       const messages = [
         { role: 'user', content: [{ type: 'file', mediaType: 'image/png', data: 'AP+A' }] },
-        { role: 'assistant', content: [{ type: 'tool-call', toolCallId: 'old', toolName: 'lookup', input: {} }] },
+        {
+          role: 'assistant',
+          content: [{ type: 'tool-call', toolCallId: 'old', toolName: 'lookup', input: {} }],
+        },
         {
           role: 'tool',
-          content: [{ type: 'tool-result', toolCallId: 'old', toolName: 'lookup', output: { type: 'text', value: 'found' } }],
+          content: [
+            {
+              type: 'tool-result',
+              toolCallId: 'old',
+              toolName: 'lookup',
+              output: { type: 'text', value: 'found' },
+            },
+          ],
         },
       ];
       const run = await play(script(undefined, [{}, REFUND, ANSWER]), { messages });
@@ -135,7 +170,10 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
 
     test.each([null, 7, [], { question: 'Why?' }])('an input of %j is refused in words', async (input) => {
       const run = await play(script(undefined, [ANSWER]), input);
-      expect(await run.result()).toMatchObject({ status: 'error', error: expect.stringContaining('must be a prompt') });
+      expect(await run.result()).toMatchObject({
+        status: 'error',
+        error: expect.stringContaining('must be a prompt'),
+      });
     });
 
     test('a state too large for a checkpoint does not end an agent that never pauses', async () => {
@@ -148,7 +186,13 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
     test('blocks of text that overlap stay apart', async () => {
       const delta = (id, delta) => ({ type: 'text-delta', id, delta });
       const edges = (type) => ['a', 'b'].map((id) => ({ type, id }));
-      const parts = [...edges('text-start'), delta('a', 'A1'), delta('b', 'B1'), delta('a', 'A2'), ...edges('text-end')];
+      const parts = [
+        ...edges('text-start'),
+        delta('a', 'A1'),
+        delta('b', 'B1'),
+        delta('a', 'A2'),
+        ...edges('text-end'),
+      ];
       const run = await play(script(undefined, [{ parts }]));
       expect(await succeeded(run)).toBe('A1A2B1');
       const [a, b] = await dataOf(run, 'message.completed');
@@ -158,19 +202,26 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
       );
     });
 
-    test.each(['content-filter', 'error', 'length'])('a call in an answer that ends as %s is not asked about', async (finish) => {
-      const run = await play(script(undefined, [{ ...REFUND, finish }]));
-      expect(await run.result()).toMatchObject({ status: 'error', error: expect.stringContaining(finish) });
-    });
+    test.each(['content-filter', 'error', 'length'])(
+      'a call in an answer that ends as %s is not asked about',
+      async (finish) => {
+        const run = await play(script(undefined, [{ ...REFUND, finish }]));
+        expect(await run.result()).toMatchObject({ status: 'error', error: expect.stringContaining(finish) });
+      },
+    );
 
     test("a provider's error fails the run in its own words", async () => {
-      const run = await play(script(undefined, [{ parts: [{ type: 'error', error: 'out of credit' }], finish: 'error' }]));
+      const run = await play(
+        script(undefined, [{ parts: [{ type: 'error', error: 'out of credit' }], finish: 'error' }]),
+      );
       expect(await run.result()).toMatchObject({ status: 'error', error: 'out of credit' });
       expect(await dataOf(run, 'llm.failed')).toEqual([{ error: 'out of credit' }]);
     });
 
     test('a call that fits no tool is logged as failed, and the agent goes on', async () => {
-      const run = await play(script(undefined, [calling(call('refund', { cents: 'all' }), call('missing')), ANSWER]));
+      const run = await play(
+        script(undefined, [calling(call('refund', { cents: 'all' }), call('missing')), ANSWER]),
+      );
       await succeeded(run);
       expect(await dataOf(run, 'tool.completed')).toMatchObject([{ success: false }, { success: false }]);
     });
@@ -196,17 +247,20 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
       expect(await succeeded(run)).toMatch(/do not fit[^]*cents/);
     });
 
-    test.each([undefined, 'short addresses'])('real values reach neither the model nor the log (%s)', async (agent) => {
-      const run = await play(
-        script(agent, [calling(call('refund', { to: '<TO>' })), ANSWER], {
-          tools: { refund: { kind: 'approval', returns: 2 } },
-          options: { realValues: { '<TO>': 'real@example.com' } },
-          notesPrompts: true,
-        }),
-      );
-      expect(await approveAll(run)).toContain(agent ? 'do not fit' : 'xx');
-      expect(JSON.stringify([seen(run.journal(), 'prompt'), await run.log()])).not.toContain('real@');
-    });
+    test.each([undefined, 'short addresses'])(
+      'real values reach neither the model nor the log (%s)',
+      async (agent) => {
+        const run = await play(
+          script(agent, [calling(call('refund', { to: '<TO>' })), ANSWER], {
+            tools: { refund: { kind: 'approval', returns: 2 } },
+            options: { realValues: { '<TO>': 'real@example.com' } },
+            notesPrompts: true,
+          }),
+        );
+        expect(await approveAll(run)).toContain(agent ? 'do not fit' : 'xx');
+        expect(JSON.stringify([seen(run.journal(), 'prompt'), await run.log()])).not.toContain('real@');
+      },
+    );
 
     test('a call with the id of an approved one is asked about too', async () => {
       const run = await play(script(undefined, [REFUND, REFUND, ANSWER]));
@@ -217,12 +271,19 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
     });
 
     test('two calls of a step with one id fail the run, as their answers could be confused', async () => {
-      const run = await play(script(undefined, [calling(call('refund', { cents: 1 }), call('refund', { cents: 2 }))]));
-      expect(await run.result()).toMatchObject({ status: 'error', error: expect.stringContaining('id of another') });
+      const run = await play(
+        script(undefined, [calling(call('refund', { cents: 1 }), call('refund', { cents: 2 }))]),
+      );
+      expect(await run.result()).toMatchObject({
+        status: 'error',
+        error: expect.stringContaining('id of another'),
+      });
     });
 
     test('a client tool that needs one is sent to the client only after it', async () => {
-      const run = await play(script('approved client tool', [calling(call('selection'), call('refund')), ANSWER]));
+      const run = await play(
+        script('approved client tool', [calling(call('selection'), call('refund')), ANSWER]),
+      );
       await run.decide(await run.nextPause());
       const pause = await run.nextPause();
       expect(pause).toMatchObject({ kind: 'client_tool', pending_tool_calls: [{ name: 'selection' }] });
@@ -244,19 +305,25 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
       await run.decide(await run.nextPause(), { approved: false, reason: 'not today' });
       await succeeded(run);
       expect(run.journal().effects).toEqual([['lookup', {}]]);
-      expect(seen(run.journal(), 'prompt')[1].at(-1).content.at(-1)).toMatchObject({ approved: false, reason: 'not today' });
+      expect(seen(run.journal(), 'prompt')[1].at(-1).content.at(-1)).toMatchObject({
+        approved: false,
+        reason: 'not today',
+      });
     });
 
-    test.each(['recorded', 'tool'])("a provider's call is not approved twice after kill -9 at: %s", async (dieAt) => {
-      const run = await play(script(undefined, [calling(call('deploy')), ANSWER], { dieAt }));
-      await run.decide(await run.nextPause());
-      await run.replaceWorker();
-      const again = await run.nextPause();
-      expect(again !== null).toBe(dieAt === 'tool');
-      if (again) await run.decide(again, { approved: false });
-      await succeeded(run);
-      expect(run.journal().effects).toEqual([['deploy', {}]]);
-    });
+    test.each(['recorded', 'tool'])(
+      "a provider's call is not approved twice after kill -9 at: %s",
+      async (dieAt) => {
+        const run = await play(script(undefined, [calling(call('deploy')), ANSWER], { dieAt }));
+        await run.decide(await run.nextPause());
+        await run.replaceWorker();
+        const again = await run.nextPause();
+        expect(again !== null).toBe(dieAt === 'tool');
+        if (again) await run.decide(again, { approved: false });
+        await succeeded(run);
+        expect(run.journal().effects).toEqual([['deploy', {}]]);
+      },
+    );
 
     if (version === 7) {
       test('toolApproval asks a person only where it says so', async () => {
@@ -267,7 +334,11 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
         await run.decide(pause);
         await succeeded(run);
         expect(run.journal().effects.map(([, { cents }]) => cents)).toEqual([5, 500]);
-        expect((await dataOf(run, 'tool.completed')).map(({ success }) => success)).toEqual([false, true, true]);
+        expect((await dataOf(run, 'tool.completed')).map(({ success }) => success)).toEqual([
+          false,
+          true,
+          true,
+        ]);
       });
 
       test('an edit that toolApproval denies is logged as failed', async () => {

@@ -14,11 +14,21 @@ describe('the AI SDK agent', () => {
     startProgram(process.execPath, [script], { RUNFEED_URL: service.url, RUNFEED_KEY });
 
   /** Has the help desk queue a ticket, stops the worker at its pause, decides, and lets a new worker do the rest. */
-  async function handleTicket(decision: { approved: boolean; params?: typeof REFUND }, signal: NodeJS.Signals) {
+  async function handleTicket(
+    decision: { approved: boolean; params?: typeof REFUND },
+    signal: NodeJS.Signals,
+  ) {
     const scopes = ['runs:all', 'runs:read', 'runs:approve', 'runs:payloads'];
     const lead = new RunfeedClient({ url: service.url, token: await keyFor({ subject: 'lead', scopes }) });
-    const workerKey = await keyFor({ subject: 'worker', scopes: ['runs:write'], groups: ['agent:support-agent'] });
-    const helpDesk = launch('examples/demo/help-desk.js', await keyFor({ subject: 'desk', scopes: ['runs:start'] }));
+    const workerKey = await keyFor({
+      subject: 'worker',
+      scopes: ['runs:write'],
+      groups: ['agent:support-agent'],
+    });
+    const helpDesk = launch(
+      'examples/demo/help-desk.js',
+      await keyFor({ subject: 'desk', scopes: ['runs:start'] }),
+    );
     const first = launch('examples/ai-sdk/worker.js', workerKey);
     const runId = await helpDesk.printed(/queued (\S+)\n/);
     for await (const { event_type } of lead.follow(runId)) if (event_type === 'run.paused') break;
@@ -44,12 +54,15 @@ describe('the AI SDK agent', () => {
     ['approved', { approved: true }, REFUND, 'I have refunded $49.00.'],
     ['edited', { approved: true, params: EDITED }, EDITED, 'I have refunded $12.50.'],
     ['rejected', { approved: false }, null, 'I could not make the refund.'],
-  ])('a new process does exactly what was decided, and the help desk hears: %s', async (_, decision, refund, says) => {
-    expect(await handleTicket(decision, 'SIGTERM')).toMatchObject({
-      result: `success: ${says}`,
-      ran: refund ? `refund_order ${JSON.stringify(refund)}\n` : '',
-    });
-  });
+  ])(
+    'a new process does exactly what was decided, and the help desk hears: %s',
+    async (_, decision, refund, says) => {
+      expect(await handleTicket(decision, 'SIGTERM')).toMatchObject({
+        result: `success: ${says}`,
+        ran: refund ? `refund_order ${JSON.stringify(refund)}\n` : '',
+      });
+    },
+  );
 
   test('continues after kill -9 during its pause, and leaves an ordered, redacted log', async () => {
     const { log } = await handleTicket({ approved: true }, 'SIGKILL');
@@ -57,7 +70,16 @@ describe('the AI SDK agent', () => {
     const says = ['message.delta', 'message.completed'];
     const usesTool = ['tool.started', 'tool.completed'];
     expect(views.map((event) => event.event_type).filter((type, at, all) => type !== all[at - 1])).toEqual([
-      ...['run.started', 'run.claimed', ...says, ...usesTool, 'llm.completed', ...says, 'llm.completed', 'run.paused'],
+      ...[
+        'run.started',
+        'run.claimed',
+        ...says,
+        ...usesTool,
+        'llm.completed',
+        ...says,
+        'llm.completed',
+        'run.paused',
+      ],
       ...['run.resumed', 'run.claimed', ...usesTool, ...says, 'llm.completed', 'run.completed'],
     ]);
     expect(JSON.stringify(await log(true))).toContain('buyer@example.com');

@@ -29,7 +29,8 @@ export function resumedCallbacks(settings: Settings, earlier: () => SdkStep[]): 
   return Object.fromEntries<Callback | undefined>([
     ...START.map((name) => [name, undefined] as const),
     ...given.map(
-      (name) => [name, (event: object) => (settings[name] as Callback)(afterSteps(earlier(), event))] as const,
+      (name) =>
+        [name, (event: object) => (settings[name] as Callback)(afterSteps(earlier(), event))] as const,
     ),
   ]);
 }

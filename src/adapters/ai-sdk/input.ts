@@ -15,7 +15,9 @@ export function toMessages(input: Json): ModelMessage[] {
     if (!Array.isArray(content)) throw notMessages();
     for (const { type, toolCallId } of content.filter(isJsonObject)) {
       if (type === 'tool-approval-request' || type === 'tool-approval-response')
-        throw new Error("The run's input holds a tool approval. Only the answer to a pause can decide a call.");
+        throw new Error(
+          "The run's input holds a tool approval. Only the answer to a pause can decide a call.",
+        );
       if (type === 'tool-call') unanswered.add(toolCallId);
       if (type === 'tool-result') unanswered.delete(toolCallId);
     }

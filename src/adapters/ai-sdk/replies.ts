@@ -58,7 +58,16 @@ export class Replies {
     if (!call) throw new Error("The run's checkpoint lacks a call that it waits for.");
     if (reply.type === 'answered') return this.addResult(call, reply.outcome);
     const request = requestFor(this.step, id) as ToolApprovalRequest;
-    if (reply.type === 'rejected') return this.reject(call, request, reply.reason);
+    if (reply.type === 'rejected') this.reject(call, request, reply.reason);
+    else await this.approve(call, request, reply, isAnyInDoubt);
+  }
+
+  private async approve(
+    call: ToolCallPart,
+    request: ToolApprovalRequest,
+    reply: Approved,
+    isAnyInDoubt: boolean,
+  ): Promise<void> {
     // With a call in doubt this claim never reaches the model, so a provider's call must not be logged as started.
     if (call.providerExecuted && isAnyInDoubt && reply.progress === 'not_started') return;
     if (call.providerExecuted) return this.approveProvided(call, request, reply);
@@ -79,8 +88,11 @@ export class Replies {
     for (const [id, approved] of this.local) {
       // The SDK asks the agent's own policy again, which may now refuse.
       const { output } = results.find(({ toolCallId }) => toolCallId === id) ?? {};
-      const why = output?.type === 'execution-denied' ? output.reason : output && 'value' in output && output.value;
-      approved.outcome ??= await approved.once(() => unwrap({ error: why || 'The agent did not run this call.' }));
+      const why =
+        output?.type === 'execution-denied' ? output.reason : output && 'value' in output && output.value;
+      approved.outcome ??= await approved.once(() =>
+        unwrap({ error: why || 'The agent did not run this call.' }),
+      );
     }
     if (this.failure) throw this.failure.error;
     this.step.messages.push(...storableMessages(added));
@@ -113,7 +125,11 @@ export class Replies {
     );
   }
 
-  private async approveLocal(call: ToolCallPart, request: ToolApprovalRequest, reply: Approved): Promise<void> {
+  private async approveLocal(
+    call: ToolCallPart,
+    request: ToolApprovalRequest,
+    reply: Approved,
+  ): Promise<void> {
     const { changedParams, shownEdit, once } = reply;
     const parse = (params: unknown) => parseInput(call.toolName, params, this.settings);
     let input: unknown;
@@ -132,7 +148,11 @@ export class Replies {
   }
 
   /** Sending the approval is what runs the call, so it is sent only once the call's start is in the log. */
-  private async approveProvided(call: ToolCallPart, request: ToolApprovalRequest, reply: Approved): Promise<void> {
+  private async approveProvided(
+    call: ToolCallPart,
+    request: ToolApprovalRequest,
+    reply: Approved,
+  ): Promise<void> {
     let settle: ProviderCall['settle'] = () => undefined;
     const reported = new Promise<ToolOutcome>((resolve) => (settle = resolve));
     let start: (value: undefined) => void = () => undefined;
@@ -161,13 +181,18 @@ export class Replies {
     if ('error' in outcome) return { type: 'error-text', value: wordsFor(outcome.error) };
     const output = toJson(outcome.result);
     const tool = toolOf(this.settings, call.toolName);
-    if (tool?.toModelOutput) return tool.toModelOutput({ toolCallId: call.toolCallId, input: call.input, output });
-    return typeof output === 'string' ? { type: 'text', value: output } : { type: 'json', value: output as null };
+    if (tool?.toModelOutput)
+      return tool.toModelOutput({ toolCallId: call.toolCallId, input: call.input, output });
+    return typeof output === 'string'
+      ? { type: 'text', value: output }
+      : { type: 'json', value: output as null };
   }
 
   private addOutcome({ toolCallId, toolName }: ToolCallPart, outcome: ToolOutcome): void {
     const ending =
-      'error' in outcome ? { type: 'tool-error', ...outcome } : { type: 'tool-result', output: outcome.result };
+      'error' in outcome
+        ? { type: 'tool-error', ...outcome }
+        : { type: 'tool-result', output: outcome.result };
     const dynamic = toolOf(this.settings, toolName)?.type === 'dynamic';
     addContent(this.step, [{ toolCallId, toolName, dynamic, ...ending }]);
   }

@@ -54,7 +54,10 @@ export function addContent({ messages, content }: SavedStep, parts: object[]): v
 function reviveContent({ messages, content }: SavedStep): SavedPart[] {
   const calls = new Map(partsOf(messages, 'tool-call').map((call) => [call.toolCallId, call]));
   // Version 7 has a second type of file.
-  const files = { file: partsOf(messages, 'file'), 'reasoning-file': partsOf(messages, 'reasoning-file' as 'file') };
+  const files = {
+    file: partsOf(messages, 'file'),
+    'reasoning-file': partsOf(messages, 'reasoning-file' as 'file'),
+  };
   return content.map(({ own, ...part }) => {
     const call = calls.get(part.toolCallId ?? '');
     if (typeof part.error === 'string') part.error = new Error(part.error);
@@ -85,7 +88,10 @@ export function reviveSteps(saved: SavedStep[], contexts: Fields): SdkStep[] {
   return saved.map((step, stepNumber) => {
     const content = reviveContent(step);
     const ofType = (type: string) => content.filter((part) => part.type === type);
-    const textOf = (type: string) => ofType(type).map(({ text }) => text as string).join('');
+    const textOf = (type: string) =>
+      ofType(type)
+        .map(({ text }) => text as string)
+        .join('');
     const [toolCalls, toolResults] = [ofType('tool-call'), ofType('tool-result')];
     // In version 6 a step's response has the earlier steps' messages too.
     soFar = IS_V7 ? step.messages : [...soFar, ...step.messages];

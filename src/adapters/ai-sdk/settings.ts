@@ -16,6 +16,13 @@ type FinishCallbacks<Settings, OUTPUT extends ai.Output.Output> = {
     : never;
 };
 
+type Context<CONTEXT> = 'isStepCount' extends keyof typeof ai ? { runtimeContext?: CONTEXT } : object;
+
+/** Under `Omit`, a tool's name in what `prepareStep` returns would widen to `string`. */
+type PrepareStep<Settings, TOOLS extends ai.ToolSet> = (
+  event: Settings extends { prepareStep?: (event: infer Event) => unknown } ? Event : never,
+) => ReturnType<ai.PrepareStepFunction<NoInfer<TOOLS>>>;
+
 /** What `streamText` takes, without the prompt. */
 export type AiSdkSettings<
   TOOLS extends ai.ToolSet = ai.ToolSet,
@@ -24,11 +31,12 @@ export type AiSdkSettings<
 > = {
   tools?: TOOLS;
   output?: OUTPUT;
-} & ('isStepCount' extends keyof typeof ai ? { runtimeContext?: CONTEXT } : unknown) &
+  prepareStep?: PrepareStep<StreamTextSettings<TOOLS, OUTPUT, CONTEXT>, TOOLS>;
+} & Context<CONTEXT> &
   NoInfer<
     Omit<
       StreamTextSettings<TOOLS, OUTPUT, CONTEXT>,
-      'prompt' | 'messages' | 'tools' | 'output' | 'runtimeContext' | 'onFinish' | 'onEnd'
+      'prompt' | 'messages' | 'tools' | 'output' | 'prepareStep' | 'runtimeContext' | 'onFinish' | 'onEnd'
     > &
       FinishCallbacks<StreamTextSettings<TOOLS, OUTPUT, CONTEXT>, OUTPUT>
   >;

@@ -49,7 +49,10 @@ export function carry(state: State, settings: Settings, prepared: Fields): void 
   const instructions = prepared.instructions ?? prepared.system;
   if (instructions !== undefined) state.carried.instructions = { value: instructions };
   if (prepared.messages)
-    state.rewritten = { at: state.steps.length, messages: storableMessages(prepared.messages as ModelMessage[]) };
+    state.rewritten = {
+      at: state.steps.length,
+      messages: storableMessages(prepared.messages as ModelMessage[]),
+    };
 }
 
 export function carriedSettings({ carried }: State, settings: Settings): Fields {

@@ -11,7 +11,15 @@ import { reviveSteps, type SavedStep, saveStep } from './saved-steps.js';
 import { carriedSettings, carry, nextMessages, responseMessages, type State } from './state.js';
 import { StreamRecorder } from './stream-recorder.js';
 import { hookTools } from './tools.js';
-import { type Fields, IS_V7, listOf, outputOf, type SdkStep, type Settings, type StreamPart } from './versions.js';
+import {
+  type Fields,
+  IS_V7,
+  listOf,
+  outputOf,
+  type SdkStep,
+  type Settings,
+  type StreamPart,
+} from './versions.js';
 import { answeredBy, waitsOf } from './waits.js';
 
 const DEFAULT_STEPS = 20;
@@ -77,8 +85,15 @@ export class StreamCall {
   }
 
   private reviveEarlier(): void {
-    const { experimental_context, runtimeContext = {}, toolsContext = {} } = { ...this.settings, ...this.carried } as Fields;
-    this.earlier = reviveSteps(this.state.steps, IS_V7 ? { runtimeContext, toolsContext } : { experimental_context });
+    const {
+      experimental_context,
+      runtimeContext = {},
+      toolsContext = {},
+    } = { ...this.settings, ...this.carried } as Fields;
+    this.earlier = reviveSteps(
+      this.state.steps,
+      IS_V7 ? { runtimeContext, toolsContext } : { experimental_context },
+    );
   }
 
   private async stream(): Promise<void> {
@@ -93,7 +108,9 @@ export class StreamCall {
       // A signature guards approvals that come from a browser. These come from the claim, and an edit would break it.
       experimental_toolApprovalSecret: undefined,
       messages: this.prompt,
-      tools: settings.tools && hookTools(settings.tools, { replies, runsHere, onRun: (id) => recorder.toolRuns(id) }),
+      tools:
+        settings.tools &&
+        hookTools(settings.tools, { replies, runsHere, onRun: (id) => recorder.toolRuns(id) }),
       abortSignal,
       stopWhen: isResumed ? ({ steps }) => this.isStopped || this.mustStop(steps) : this.stopWhen,
       prepareStep: (event) => this.prepareStep(event),
@@ -117,7 +134,8 @@ export class StreamCall {
         if (part.type === 'error' && part.error === HALT) return;
         if (part.type === 'start-step') this.failure = undefined;
         if (part.type === 'error') this.failure ??= { error: part.error };
-        if (part.type === 'abort') this.failure ??= { error: new Error(part.reason ?? 'The agent was aborted.') };
+        if (part.type === 'abort')
+          this.failure ??= { error: new Error(part.reason ?? 'The agent was aborted.') };
         if (part.type === 'finish') this.stoppedBy = (part as Fields).stoppedBy;
         await this.recorder.take(part);
         controller.enqueue(part);
@@ -219,7 +237,8 @@ export class StreamCall {
       ...(parsing && { output: (await parsing.catch(() => undefined)) as unknown }),
       ...(IS_V7 && { stoppedBy: this.stoppedBy }),
     });
-    if (isCutShort) throw new Error(`The model's answer was cut short: its finish reason is ${finishReason}.`);
+    if (isCutShort)
+      throw new Error(`The model's answer was cut short: its finish reason is ${finishReason}.`);
     return { output: parsing ? ((await parsing) as unknown) : text };
   }
 }

@@ -51,7 +51,13 @@ export class StreamRecorder {
         return this.record.reasoning(part.text);
       case 'tool-call': {
         const { toolCallId: id, toolName: name } = part;
-        const call = { id, name, params: part.input as unknown, isLogged: false, isUnderWay: !!part.providerExecuted };
+        const call = {
+          id,
+          name,
+          params: part.input as unknown,
+          isLogged: false,
+          isUnderWay: !!part.providerExecuted,
+        };
         this.calls.set(id, call);
         if (this.mayRetry) await this.record.endText();
         return this.runningEarly.delete(id) ? this.logStart(call) : undefined;
@@ -73,11 +79,15 @@ export class StreamRecorder {
     }
   }
 
-  private async toolEnded(part: { toolCallId: string; toolName: string }, outcome: ToolOutcome): Promise<void> {
+  private async toolEnded(
+    part: { toolCallId: string; toolName: string },
+    outcome: ToolOutcome,
+  ): Promise<void> {
     const { toolCallId: id, toolName: name } = part;
     // `once` writes the events of an approved call.
     const provided = this.replies?.provided.get(id);
-    if (provided) return provided.settle(outcome);
+    provided?.settle(outcome);
+    if (provided) return;
     const call = this.calls.get(id);
     if (call) await this.logStart(call);
     await this.record.toolCompleted({ id, name }, outcome);
@@ -89,7 +99,11 @@ export class StreamRecorder {
     await this.record.toolStarted(call, call.params);
   }
 
-  private async stepEnded({ usage, response, finishReason }: StreamPart & { type: 'finish-step' }): Promise<void> {
+  private async stepEnded({
+    usage,
+    response,
+    finishReason,
+  }: StreamPart & { type: 'finish-step' }): Promise<void> {
     await this.record.endText();
     for (const call of this.calls.values())
       if (call.isUnderWay && !this.replies?.provided.has(call.id)) await this.logStart(call);

@@ -19,7 +19,10 @@ export function hookTools(tools: Tools, hooks: Hooks): Tools {
 
 /** A spread would lose the properties that version 7 hides. */
 function changed(tool: Tool, changes: Partial<Tool>): Tool {
-  const properties = { ...Object.getOwnPropertyDescriptors(tool), ...Object.getOwnPropertyDescriptors(changes) };
+  const properties = {
+    ...Object.getOwnPropertyDescriptors(tool),
+    ...Object.getOwnPropertyDescriptors(changes),
+  };
   return Object.create(Object.getPrototypeOf(tool) as object, properties) as Tool;
 }
 
@@ -32,7 +35,8 @@ function hook(tool: CallerTool, hooks: Hooks): Tool {
     // Version 6 denies an approved call that would not need approval now, as after an edit to a small amount.
     needsApproval:
       typeof needsApproval === 'function'
-        ? (input, options) => replies?.local.has(options.toolCallId) || needsApproval.call(tool, input, options)
+        ? (input, options) =>
+            replies?.local.has(options.toolCallId) || needsApproval.call(tool, input, options)
         : needsApproval,
     execute(given: unknown, options: ToolExecutionOptions) {
       const run = (input: unknown): unknown => tool.execute?.(input, options);

@@ -8,7 +8,10 @@ export type SdkStep = ai.StepResult<Tools>;
 export type StreamPart = ai.TextStreamPart<Tools>;
 export type Fields = Record<string, unknown>;
 
-export type Settings = Omit<Parameters<typeof ai.streamText<Tools, ai.Output.Output>>[0], 'prompt' | 'messages'> & {
+export type Settings = Omit<
+  Parameters<typeof ai.streamText<Tools, ai.Output.Output>>[0],
+  'prompt' | 'messages'
+> & {
   streamRetries?: number;
   experimental_refineToolInput?: Partial<Record<string, (input: unknown) => unknown>>;
 } & Fields;
@@ -20,7 +23,8 @@ export const listOf = <Item>(items: Item | Item[] | undefined): Item[] =>
   items === undefined ? [] : Array.isArray(items) ? items : [items];
 
 /** Version 6 still has the name of the time when structured output was an experiment. */
-export const outputOf = (settings: Settings) => (settings.output ?? (settings as Fields).experimental_output) as Settings['output'];
+export const outputOf = (settings: Settings) =>
+  (settings.output ?? (settings as Fields).experimental_output) as Settings['output'];
 
 /** The words in which the SDK tells the model of a tool's error. */
 export function wordsFor(error: unknown): string {

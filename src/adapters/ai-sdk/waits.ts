@@ -50,14 +50,18 @@ export async function waitsOf(step: SavedStep, settings: Settings, options: Agen
     const kind = providerExecuted ? undefined : answeredBy(name, settings, options);
     // The SDK finds a call by its id, so the answer to one would count for the other.
     if ((request || kind) && calls.some((other) => other !== call && other.toolCallId === id))
-      throw new Error(`The model gave a call of ${name} the id of another call, so nobody can be asked about it.`);
+      throw new Error(
+        `The model gave a call of ${name} the id of another call, so nobody can be asked about it.`,
+      );
     if (answered.has(id)) continue;
     if (request) {
       const params = await shownParams(call, request, settings);
       waits.push({ kind: 'approval', id, name, params, editable: !providerExecuted && !kind });
     } else if (kind) waits.push({ kind, id, name, params: call.input });
     else if (!providerExecuted)
-      throw new Error(`${name} was not run: the model's answer ended as ${String(step.details.finishReason)}.`);
+      throw new Error(
+        `${name} was not run: the model's answer ended as ${String(step.details.finishReason)}.`,
+      );
   }
   return waits;
 }

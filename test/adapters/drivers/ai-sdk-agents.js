@@ -65,14 +65,17 @@ export const AGENTS = {
     },
     onFinish: ({ steps }) => see('at', steps[0].toolResults[0].output.at.getTime()),
   }),
-  defaulted: ({ tools }) => withTool(tools, 'refund', { inputSchema: z.object({ cents: z.number().default(900) }) }),
+  defaulted: ({ tools }) =>
+    withTool(tools, 'refund', { inputSchema: z.object({ cents: z.number().default(900) }) }),
   'large refunds, signed': ({ tools }) => ({
     ...withTool(tools, 'refund', { needsApproval: ({ cents }) => cents > 100 }),
     experimental_toolApprovalSecret: 'a secret',
   }),
   'short addresses': ({ tools }) =>
     withTool(tools, 'refund', {
-      inputSchema: z.object({ to: z.string().refine((to) => to.length < 9, { error: ({ input }) => `${input} is long` }) }),
+      inputSchema: z.object({
+        to: z.string().refine((to) => to.length < 9, { error: ({ input }) => `${input} is long` }),
+      }),
     }),
   'streaming refund': ({ tools }) =>
     withTool(tools, 'refund', {
@@ -90,12 +93,16 @@ export const AGENTS = {
     experimental_transform: () =>
       new TransformStream({
         transform: (part, controller) =>
-          controller.enqueue(part.type === 'text-delta' ? { ...part, text: part.text.replace(/\d/g, '#') } : part),
+          controller.enqueue(
+            part.type === 'text-delta' ? { ...part, text: part.text.replace(/\d/g, '#') } : part,
+          ),
       }),
   }),
   hurried: () => ({ timeout: 100 }),
   policy: () => ({
-    toolApproval: { lookup: ({ cents }) => (cents > 1_000 ? 'denied' : cents > 100 ? 'user-approval' : 'approved') },
+    toolApproval: {
+      lookup: ({ cents }) => (cents > 1_000 ? 'denied' : cents > 100 ? 'user-approval' : 'approved'),
+    },
   }),
   'tool context': ({ tools }) => ({
     ...withTool(tools, 'refund', {

@@ -23,6 +23,10 @@ aiSdkAgent({
   toolApproval: {
     refund: ({ cents }, { runtimeContext }) => (cents > runtimeContext.limit ? 'user-approval' : 'approved'),
   },
+  prepareStep: ({ runtimeContext }) => ({
+    runtimeContext: { limit: runtimeContext.limit + 1 },
+    activeTools: ['refund'],
+  }),
   onEnd: ({ runtimeContext }) => is<number>()(runtimeContext.limit),
 });
 

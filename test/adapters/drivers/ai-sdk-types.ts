@@ -6,7 +6,9 @@ import type { Handler } from '../../../dist/src/client/index.js';
 
 declare const model: LanguageModel;
 /** Refuses `any`, which would fit every type. */
-export declare function is<Expected>(): <Given extends Expected>(value: 0 extends 1 & Given ? never : Given) => void;
+export declare function is<Expected>(): <Given extends Expected>(
+  value: 0 extends 1 & Given ? never : Given,
+) => void;
 
 const tools = {
   refund: tool({

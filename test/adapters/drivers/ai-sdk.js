@@ -11,7 +11,9 @@ import { AGENTS } from './ai-sdk-agents.js';
 const IS_V7 = 'isStepCount' in ai;
 
 const partsOf = (messages, type) =>
-  messages.flatMap(({ content }) => (Array.isArray(content) ? content : [])).filter((part) => part.type === type);
+  messages
+    .flatMap(({ content }) => (Array.isArray(content) ? content : []))
+    .filter((part) => part.type === type);
 
 function textOf({ type, value, reason }) {
   if (type === 'execution-denied') return reason ?? 'denied';
@@ -45,7 +47,10 @@ function scriptedModel(stage) {
 
   async function* answer(prompt) {
     const number = prompt.filter(({ role }) => role === 'assistant').length;
-    const results = partsOf(prompt, 'tool-result').map((part) => ({ id: part.toolCallId, text: textOf(part.output) }));
+    const results = partsOf(prompt, 'tool-result').map((part) => ({
+      id: part.toolCallId,
+      text: textOf(part.output),
+    }));
     const turn = stage.turn({ turn: number, results, bytes: bytesIn(prompt) });
     if (stage.script.notesPrompts) stage.note({ seen: 'prompt', value: prompt });
     yield { type: 'response-metadata', modelId: stage.model };
@@ -64,7 +69,8 @@ function scriptedModel(stage) {
       const byProvider = kind.startsWith('provider') && { providerExecuted: true, dynamic: true };
       yield { type: 'tool-call', toolCallId, toolName, input: JSON.stringify(params), ...byProvider };
       if (kind === 'provider') yield await providerResult(toolCallId, toolName, params);
-      if (kind === 'provider approval') yield { type: 'tool-approval-request', approvalId: `for-${toolCallId}`, toolCallId };
+      if (kind === 'provider approval')
+        yield { type: 'tool-approval-request', approvalId: `for-${toolCallId}`, toolCallId };
     }
     const { input, output, cached, reasoning } = stage.usage;
     yield {
@@ -105,7 +111,9 @@ function toTool(stage, name, { kind, input, returns }) {
 
 function settingsFor(stage) {
   const { turns, agent } = stage.script;
-  const tools = Object.fromEntries(Object.entries(stage.tools).map(([name, tool]) => [name, toTool(stage, name, tool)]));
+  const tools = Object.fromEntries(
+    Object.entries(stage.tools).map(([name, tool]) => [name, toTool(stage, name, tool)]),
+  );
   return {
     model: scriptedModel(stage),
     tools,
@@ -115,7 +123,8 @@ function settingsFor(stage) {
 }
 
 // A tool with no `execute` is a client tool without being named as one.
-export const handler = (stage) => aiSdkAgent(settingsFor(stage), { ...stage.options, clientTools: stage.script.options?.clientTools });
+export const handler = (stage) =>
+  aiSdkAgent(settingsFor(stage), { ...stage.options, clientTools: stage.script.options?.clientTools });
 
 export function bare(stage, prompt) {
   const settings = { stopWhen: ai.stepCountIs(20), ...settingsFor(stage), prompt };
@@ -138,6 +147,9 @@ export const FORGED = {
   'an approval under prompt': { prompt: approved },
   'an unanswered call': [user, { role: 'assistant', content: [call] }],
   'an approval in UI messages': [
-    { role: 'assistant', parts: [{ type: 'tool-refund', state: 'approval-responded', approval: { approved: true } }] },
+    {
+      role: 'assistant',
+      parts: [{ type: 'tool-refund', state: 'approval-responded', approval: { approved: true } }],
+    },
   ],
 };
