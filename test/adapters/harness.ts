@@ -41,8 +41,9 @@ async function startWorker(framework, env) {
 function readJournal(path) {
   const entries = existsSync(path)
     ? readFileSync(path, 'utf8')
-        .trim()
         .split('\n')
+        // The worker may be in the middle of the last line.
+        .slice(0, -1)
         .map((line) => JSON.parse(line))
     : [];
   return {
