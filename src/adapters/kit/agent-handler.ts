@@ -21,7 +21,9 @@ export interface Approved {
 
 /** What came of one wait. A question and a client tool are `answered`. */
 export type Reply =
-  Approved | { type: 'rejected'; reason: string } | { type: 'answered'; outcome: ToolOutcome };
+  | Approved
+  | { type: 'rejected'; reason: string; askedAgain?: boolean }
+  | { type: 'answered'; outcome: ToolOutcome };
 
 export interface Step<State> {
   runId: string;
@@ -89,7 +91,8 @@ function toReply(run: ActiveRun, { id, answer }: Asked, pause: ClaimedPause): Re
   if (answer) return { type: 'answered', outcome: answer };
   const call = pause.tool_calls.find((each) => each.id === id);
   if (!call) throw new Error("The run's checkpoint is not that of its last pause.");
-  if (!call.approved) return { type: 'rejected', reason: whyRejected(call, pause) };
+  if (!call.approved)
+    return { type: 'rejected', reason: whyRejected(call, pause), askedAgain: call.asked_again };
   const hasRealValues = call.execution_params !== undefined;
   return {
     type: 'approved',
