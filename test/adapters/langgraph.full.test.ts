@@ -1,7 +1,10 @@
 import { describeAdapter } from './conformance.js';
 
 // A LangChain tool call always has an object of arguments, and there is no approval of a provider's own tool.
-const { play, succeeded } = describeAdapter({ driver: 'langgraph', lacks: ['string input', 'provider tools'] });
+const { play, succeeded } = describeAdapter({
+  driver: 'langgraph',
+  lacks: ['string input', 'provider tools'],
+});
 
 const TOOLS = { refund: { kind: 'approval' }, lookup: { kind: 'plain' } };
 const call = (name, params = {}) => ({ id: `call-${name}`, name, params });
@@ -12,31 +15,40 @@ const script = (more = {}, calls = [REFUND]) => ({
   ...more,
   tools: { ...TOOLS, ...more.tools },
 });
-const dataOf = async (run, type) => (await run.log()).filter((event) => event.event_type === type).map(({ data }) => data);
+const dataOf = async (run, type) =>
+  (await run.log()).filter((event) => event.event_type === type).map(({ data }) => data);
 const only = (run, pause, decision) =>
-  run.decide(pause, { decisions: [{ call_id: pause.pending_tool_calls[0].id, approved: true, ...decision }] });
+  run.decide(pause, {
+    decisions: [{ call_id: pause.pending_tool_calls[0].id, approved: true, ...decision }],
+  });
 const failed = async (run, words) =>
   expect(await run.result()).toMatchObject({ status: 'error', error: expect.stringContaining(words) });
 
 describe('branches that interrupt at once', () => {
-  test.each(['file', 'none'])('are all shown, and each agent gets its own decision on one call id (saver: %s)', async (saver) => {
-    const run = await play(script({ shape: 'two agents', saver }), {});
-    const pause = await run.nextPause();
-    const [first, second] = pause.pending_tool_calls;
-    await run.decide(pause, {
-      decisions: [
-        { call_id: first.id, approved: true },
-        { call_id: second.id, approved: false, reason: 'once is enough' },
-      ],
-    });
-    const { notes } = await succeeded(run);
-    expect(notes.map((note) => note.split('=')[1]).sort()).toEqual(['once is enough', 'refund did {"cents":500}']);
-    expect(run.journal().effects).toEqual([REFUNDED]);
-  });
+  test.each(['file', 'none'])(
+    'are all shown, and each agent gets its own decision on one call id (saver: %s)',
+    async (saver) => {
+      const run = await play(script({ shape: 'two agents', saver }), {});
+      const pause = await run.nextPause();
+      const [first, second] = pause.pending_tool_calls;
+      await run.decide(pause, {
+        decisions: [
+          { call_id: first.id, approved: true },
+          { call_id: second.id, approved: false, reason: 'once is enough' },
+        ],
+      });
+      const { notes } = await succeeded(run);
+      expect(notes.map((note) => note.split('=')[1]).sort()).toEqual([
+        'once is enough',
+        'refund did {"cents":500}',
+      ]);
+      expect(run.journal().effects).toEqual([REFUNDED]);
+    },
+  );
 
   test('are asked as questions in turn, and each runs once with its own answer', async () => {
     const run = await play(script({ shape: 'two questions' }), {});
-    for (let pause; (pause = await run.nextPause()); ) {
+    for (let pause; (pause = await run.nextPause());) {
       expect(pause).toMatchObject({ kind: 'input', options: ['yes', 'no'] });
       await run.answer(pause, pause.question === 'left?' ? 'yes' : 'no');
     }
@@ -47,7 +59,10 @@ describe('branches that interrupt at once', () => {
   test("are approvals if they ask in the middleware's form, and in doubt after kill -9", async () => {
     const run = await play(script({ shape: 'two actions', dieAt: 'tool' }), {});
     const pause = await run.nextPause();
-    const decisions = pause.pending_tool_calls.map(({ id, params }) => ({ call_id: id, approved: params.name === 'left' }));
+    const decisions = pause.pending_tool_calls.map(({ id, params }) => ({
+      call_id: id,
+      approved: params.name === 'left',
+    }));
     expect(decisions).toHaveLength(2);
     await run.decide(pause, { decisions });
     await run.replaceWorker();
@@ -72,8 +87,13 @@ describe.each([
     await only(run, pause, { params: { cents: 250 } });
     await run.replaceWorker();
     expect(await succeeded(run)).toContain('refund did {"cents":250}');
-    expect(run.journal()).toMatchObject({ effects: [['refund', { cents: 250 }]], prompts: [{ turn: 0 }, { turn: 1 }] });
-    expect((await run.log(false)).find((event) => event.event_type === 'tool.started').data.tool_name).toBe('refund');
+    expect(run.journal()).toMatchObject({
+      effects: [['refund', { cents: 250 }]],
+      prompts: [{ turn: 0 }, { turn: 1 }],
+    });
+    expect((await run.log(false)).find((event) => event.event_type === 'tool.started').data.tool_name).toBe(
+      'refund',
+    );
   });
 
   test('is asked again after kill -9 in its tool, and can then be rejected', async () => {
@@ -129,7 +149,7 @@ test.each([
 ])('a client tool does not make %s repeat the calls beside it', async (_, setup) => {
   const tools = { selection: { kind: 'client' } };
   const run = await play(script({ ...setup, tools }, [call('selection'), REFUND, call('lookup')]));
-  for (let pause; (pause = await run.nextPause()); ) {
+  for (let pause; (pause = await run.nextPause());) {
     if (pause.kind === 'approval') await run.decide(pause);
     else await run.report(pause, [{ call_id: 'call-selection', success: true, result: { words: 3 } }]);
   }
@@ -197,11 +217,44 @@ describe("the graph's checkpointer", () => {
     expect(run.journal()).toMatchObject({ effects: [], prompts: [{ turn: 0 }] });
   });
 
+  test('may be missing, and bytes then come back from the run', async () => {
+    const tools = { photo: { kind: 'plain', returns: 'bytes' } };
+    const turns = [{ calls: [call('photo')] }, { calls: [REFUND] }, { text: ['Done'] }];
+    const run = await play(script({ tools, turns, saver: 'none' }));
+    await run.decide(await run.nextPause());
+    await succeeded(run);
+    expect(run.journal().prompts.at(-1).bytes).toEqual([0, 255, 128, 10, 13]);
+  });
+
+  test('may be missing, and a date then comes back from the run', async () => {
+    const run = await play(script({ shape: 'dated', saver: 'none' }), {});
+    await run.answer(await run.nextPause(), 'yes');
+    expect(await succeeded(run)).toEqual({ notes: [2001] });
+  });
+
   test('may be missing even if the state outgrows a checkpoint', async () => {
     const tools = { lookup: { kind: 'plain', returns: 9_000_000 } };
-    const run = await play({ tools, saver: 'none', turns: [{ calls: [call('lookup')] }, { text: ['Done'] }] });
+    const run = await play({
+      tools,
+      saver: 'none',
+      turns: [{ calls: [call('lookup')] }, { text: ['Done'] }],
+    });
     expect(await succeeded(run)).toBe('Done');
   });
+});
+
+test('real values stay out of the log when one tool passes them to another', async () => {
+  const tools = {
+    refund: { kind: 'approval', uses: 'lookup', returns: 2 },
+    lookup: { kind: 'plain', returns: 2 },
+  };
+  const options = { realValues: { '<EMAIL>': 'real@example.com' } };
+  const run = await play(script({ tools, options }, [call('refund', { to: '<EMAIL>' })]));
+  await run.decide(await run.nextPause());
+  await succeeded(run);
+  expect(run.journal().effects[0]).toEqual(['lookup', { to: 'real@example.com' }]);
+  expect(await dataOf(run, 'tool.started')).toHaveLength(2);
+  expect(JSON.stringify(await run.log())).not.toContain('real@');
 });
 
 test('an input may hold answered calls, and cannot choose the thread', async () => {
@@ -216,7 +269,9 @@ test('an input may hold answered calls, and cannot choose the thread', async () 
 });
 
 test("a model inside a tool is counted, but its words are not the assistant's", async () => {
-  const run = await play(script({ tools: { lookup: { kind: 'plain', consults: 'private' } } }, [call('lookup')]));
+  const run = await play(
+    script({ tools: { lookup: { kind: 'plain', consults: 'private' } } }, [call('lookup')]),
+  );
   await succeeded(run);
   expect(await dataOf(run, 'message.completed')).toMatchObject([{ text: 'call-lookup=lookup did {}' }]);
   expect(await dataOf(run, 'llm.completed')).toHaveLength(3);

@@ -3,10 +3,18 @@ import { type AIMessage, BaseMessage } from '@langchain/core/messages';
 import type { ModelAnswer } from '../kit/recorder.js';
 
 /** Providers differ in where and how they say it. */
-const FINISH_FIELDS = ['normalized_finish_reason', 'finish_reason', 'stop_reason', 'stopReason', 'finishReason', 'done_reason'];
+const FINISH_FIELDS = [
+  'normalized_finish_reason',
+  'finish_reason',
+  'stop_reason',
+  'stopReason',
+  'finishReason',
+  'done_reason',
+];
 const CUT_SHORT = /^(length|max_tokens|max_output_tokens|.*context.*exceeded)$/i;
 
-const firstText = (values: unknown[]) => values.find((value): value is string => typeof value === 'string' && value !== '');
+const firstText = (values: unknown[]) =>
+  values.find((value): value is string => typeof value === 'string' && value !== '');
 
 function finishOf(metadata: Record<string, unknown>): string | undefined {
   const incomplete = metadata.incomplete_details as { reason?: unknown } | null | undefined;
@@ -14,7 +22,11 @@ function finishOf(metadata: Record<string, unknown>): string | undefined {
   return reason && CUT_SHORT.test(reason) ? 'length' : reason;
 }
 
-export function toModelAnswer(message: AIMessage, info: object | undefined, askedModel: unknown): ModelAnswer {
+export function toModelAnswer(
+  message: AIMessage,
+  info: object | undefined,
+  askedModel: unknown,
+): ModelAnswer {
   const metadata: Record<string, unknown> = { ...info, ...message.response_metadata };
   const usage = message.usage_metadata;
   return {

@@ -40,7 +40,8 @@ export interface PutOff extends Place {
   wait: Wait;
 }
 
-const keyOf = ({ id, name, args }: Invocation) => stringifyJson([id ?? null, name, recordable(args).json ?? null]);
+const keyOf = ({ id, name, args }: Invocation) =>
+  stringifyJson([id ?? null, name, recordable(args).json ?? null]);
 
 export class Calls {
   readonly putOff: PutOff[] = [];
@@ -56,6 +57,8 @@ export class Calls {
   /** The first run of each approved call, for a retry to get the same. */
   private readonly runs = new Map<Reviewed, Promise<unknown>>();
   private readonly underWay = new Set<Promise<unknown>>();
+  /** A tool that is given real values may pass them on to another. */
+  private hidesNestedParams = false;
   private isClosed = false;
 
   constructor(
@@ -102,7 +105,9 @@ export class Calls {
 
   /** Whether a call must not start other than through the hook. */
   isReviewed(graph: string, id: string | undefined, name: string | undefined): boolean {
-    return this.reviewed.some((call) => call.graph === graph && call.id === id && call.name === name && !call.task);
+    return this.reviewed.some(
+      (call) => call.graph === graph && call.id === id && call.name === name && !call.task,
+    );
   }
 
   taskStored(task: string): void {
@@ -155,7 +160,10 @@ export class Calls {
     const place = placeOf(invocation.namespace);
     const call = this.reviewed.find(
       (each) =>
-        each.graph === place.graph && each.id === id && each.name === name && (each.task ?? place.task) === place.task,
+        each.graph === place.graph &&
+        each.id === id &&
+        each.name === name &&
+        (each.task ?? place.task) === place.task,
     );
     if (call) call.task = place.task;
     const kind = kindOfTool(name, this.options);
@@ -185,7 +193,8 @@ export class Calls {
 
   private async invokePlain(invocation: Invocation): Promise<unknown> {
     const call = { id: invocation.id ?? randomId(), name: invocation.name };
-    await this.record.toolStarted(call, this.hidesParams ? undefined : invocation.args);
+    const isHidden = this.hidesParams || (this.hidesNestedParams && invocation.isNested);
+    await this.record.toolStarted(call, isHidden ? undefined : invocation.args);
     try {
       const output = await invocation.run(invocation.args);
       await this.record.toolCompleted(call, outcomeOf(output));
@@ -202,7 +211,9 @@ export class Calls {
     if (approval && !this.runs.has(call)) this.runs.set(call, this.runApproved(call, invocation, approval));
     if (this.runs.has(call)) return this.runs.get(call);
     if (call.outcome === 'stored') {
-      const error = new Error(`The graph's checkpointer has lost the result of ${call.name}, which must not run again.`);
+      const error = new Error(
+        `The graph's checkpointer has lost the result of ${call.name}, which must not run again.`,
+      );
       this.failure ??= { error };
     } else if (call.outcome) return toOutput(invocation, call.outcome);
     if (this.failure) throw new GraphInterrupt();
@@ -213,6 +224,7 @@ export class Calls {
 
   private async runApproved(call: Reviewed, invocation: Invocation, approval: Approved): Promise<unknown> {
     const { changedParams = invocation.args, shownEdit } = approval;
+    this.hidesNestedParams ||= approval.changedParams !== undefined && shownEdit === undefined;
     let ending = undefined as { output: unknown } | { thrown: unknown } | undefined;
     await this.once(call, async () => {
       try {
@@ -220,7 +232,9 @@ export class Calls {
       } catch (thrown) {
         ending = { thrown };
         if (isParentCommand(thrown)) return 'Done.';
-        throw isGraphBubbleUp(thrown) ? new Error('The tool interrupted itself, and must start again.') : thrown;
+        throw isGraphBubbleUp(thrown)
+          ? new Error('The tool interrupted itself, and must start again.')
+          : thrown;
       }
       const outcome = outcomeOf(ending.output);
       if ('error' in outcome) throw new Error(outcome.error);

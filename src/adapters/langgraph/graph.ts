@@ -4,8 +4,7 @@ import type { HookedTool } from './tool-hook.js';
 
 /** A compiled graph, or an agent that has one. Their own types differ with each state. */
 export type Graph = { invoke(input: never, config: never): Promise<unknown> } & (
-  | { lg_is_pregel: boolean }
-  | { graph: object }
+  { lg_is_pregel: boolean } | { graph: object }
 );
 
 /** A graph or something in it, by the fields that lead to tools and subgraphs. */
@@ -55,6 +54,8 @@ export const hasChannel = (graph: Graph, name: string): boolean =>
 export function checkpointerOf(graph: Graph): BaseCheckpointSaver | undefined {
   const { checkpointer } = rootOf(graph);
   if (checkpointer === false)
-    throw new TypeError('A graph with `checkpointer: false` can neither pause nor go on. Leave that option out.');
+    throw new TypeError(
+      'A graph with `checkpointer: false` can neither pause nor go on. Leave that option out.',
+    );
   return typeof checkpointer === 'object' ? checkpointer : undefined;
 }

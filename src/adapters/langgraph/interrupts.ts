@@ -55,13 +55,17 @@ export function toOpen(interrupt: Interrupt, place: Place, calls: ToolCall[] | u
   const open = (form: Open['form'], waits: Open['waits']) => ({ ...place, id, form, waits });
 
   if (type === 'tool_approval' && typeof tool_call_id === 'string' && name && schema) {
-    const allowed = (schema.oneOf ?? schema.anyOf ?? [schema]).flatMap((each) => each.properties?.type?.const ?? []);
+    const allowed = (schema.oneOf ?? schema.anyOf ?? [schema]).flatMap(
+      (each) => each.properties?.type?.const ?? [],
+    );
     return open('call', [toWait(tool_call_id, { name, args }, allowed)]);
   }
   if (Array.isArray(actionRequests) && actionRequests.length > 0 && Array.isArray(reviewConfigs)) {
     const left = [...(calls ?? [])];
     const ids = actionRequests.map((action) => {
-      const at = left.findIndex((call) => call.name === action.name && textOf(call.args) === textOf(action.args));
+      const at = left.findIndex(
+        (call) => call.name === action.name && textOf(call.args) === textOf(action.args),
+      );
       return at < 0 ? undefined : left.splice(at, 1)[0]?.id;
     });
     const waits = actionRequests.map((action, at) => {
@@ -96,10 +100,18 @@ function parsed(text: string): unknown {
   }
 }
 
-function toDecision(form: Open['form'], { name, params, allowed = [] }: Open['waits'][number], reply: Reply): object {
+function toDecision(
+  form: Open['form'],
+  { name, params, allowed = [] }: Open['waits'][number],
+  reply: Reply,
+): object {
   const letThrough = (edit?: unknown) => {
-    if (edit === undefined && (allowed.includes('approve') || !allowed.includes('edit'))) return { type: 'approve' };
-    return { type: 'edit', [form === 'call' ? 'edited_action' : 'editedAction']: { name, args: edit ?? params } };
+    if (edit === undefined && (allowed.includes('approve') || !allowed.includes('edit')))
+      return { type: 'approve' };
+    return {
+      type: 'edit',
+      [form === 'call' ? 'edited_action' : 'editedAction']: { name, args: edit ?? params },
+    };
   };
   switch (reply.type) {
     case 'answered': {
@@ -108,7 +120,9 @@ function toDecision(form: Open['form'], { name, params, allowed = [] }: Open['wa
     }
     case 'rejected':
       // Where the middleware takes no rejection, the call is stopped at its tool.
-      return form === 'node' || allowed.includes('reject') ? { type: 'reject', message: reply.reason } : letThrough();
+      return form === 'node' || allowed.includes('reject')
+        ? { type: 'reject', message: reply.reason }
+        : letThrough();
     case 'approved': {
       if (form === 'node') return letThrough(reply.changedParams);
       // The tool gets the approved arguments in any case. In `call` mode, an edit that does not fit would end the graph.

@@ -17,11 +17,13 @@ export class NodeActions {
 
   /** @param isWaiting whether the node still stands at its interrupt, or the graph has gone on with an earlier decision. */
   add(name: string, reply: Reply, isWaiting: boolean): void {
-    if (reply.type === 'rejected' && !isWaiting)
-      throw new Error(`${name} was rejected, but an earlier worker had resumed the graph, perhaps with an approval.`);
+    if (reply.type === 'rejected' && reply.askedAgain && !isWaiting)
+      throw new Error(`${name} was rejected, but the graph had already gone on with its earlier approval.`);
     if (reply.type !== 'approved') return;
     if (reply.progress === 'completed' && isWaiting)
-      throw new Error(`${name} has run, but the graph's state from after it is lost, and it must not run again.`);
+      throw new Error(
+        `${name} has run, but the graph's state from after it is lost, and it must not run again.`,
+      );
     if (reply.progress !== 'completed') this.approvals.push(reply);
   }
 

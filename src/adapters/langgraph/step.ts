@@ -1,5 +1,11 @@
 /** Runs a graph from where it stands to its end, or to the next thing that it waits for. */
-import { type BaseCheckpointSaver, Command, INTERRUPT, type Interrupt, isInterrupted } from '@langchain/langgraph';
+import {
+  type BaseCheckpointSaver,
+  Command,
+  INTERRUPT,
+  type Interrupt,
+  isInterrupted,
+} from '@langchain/langgraph';
 import type { Reply, Step, StepEnd } from '../kit/agent-handler.js';
 import type { AgentOptions } from '../kit/options.js';
 import type { Wait } from '../kit/waiting.js';
@@ -165,7 +171,8 @@ class GraphStep implements ThreadListener {
 
   private open(interrupt: Interrupt): Open {
     const place = this.thread.raised.get(interrupt.id);
-    if (!interrupt.id || !place) throw new Error('The graph raised an interrupt with no id. Use interrupt().');
+    if (!interrupt.id || !place)
+      throw new Error('The graph raised an interrupt with no id. Use interrupt().');
     return toOpen(interrupt, place, this.watcher.callsUnderReview.get(place.task));
   }
 

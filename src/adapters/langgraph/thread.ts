@@ -4,8 +4,9 @@ import {
   type CheckpointTuple,
   INTERRUPT,
   type Interrupt,
-  MemorySaver,
+  type MemorySaver,
 } from '@langchain/langgraph';
+import { exactMemorySaver, withBytes } from './exact.js';
 
 /** Where something happens: the namespace of a graph, which is empty for the root, and the id of a task in it. */
 export interface Place {
@@ -50,7 +51,7 @@ export class Thread {
   /** The innermost task that raised each interrupt. The tasks around it pass it on under the same id. */
   readonly raised = new Map<string | undefined, Place>();
   private readonly heads: Map<string, string>;
-  private readonly memory = new MemorySaver();
+  private readonly memory = exactMemorySaver();
   private readonly saver: BaseCheckpointSaver;
   private readonly storing = new Set<Promise<unknown>>();
 
@@ -92,7 +93,8 @@ export class Thread {
   /** The checkpointer to run the graph with. It takes no write after the signal, since the run may be another worker's by then. */
   lend(listener: ThreadListener, signal: AbortSignal): BaseCheckpointSaver {
     const { saver } = this;
-    const own: Pick<BaseCheckpointSaver, 'put' | 'putWrites'> = {
+    const own: Pick<BaseCheckpointSaver, 'getTuple' | 'put' | 'putWrites'> = {
+      getTuple: (config) => saver.getTuple(config).then(withBytes),
       put: async (config, checkpoint, metadata, versions) => {
         signal.throwIfAborted();
         const graph = String(config.configurable?.checkpoint_ns ?? '');
@@ -108,14 +110,15 @@ export class Thread {
       putWrites: async (config, writes, task, ...rest) => {
         signal.throwIfAborted();
         const graph = String(config.configurable?.checkpoint_ns ?? '');
-        for (const { id } of interruptsIn(writes)) if (!this.raised.has(id)) this.raised.set(id, { graph, task });
+        for (const { id } of interruptsIn(writes))
+          if (!this.raised.has(id)) this.raised.set(id, { graph, task });
         await this.track(saver.putWrites(config, writes, task, ...rest));
         if (writes.some(isOutput)) listener.taskStored(task);
       },
     };
     return new Proxy(saver, {
       get(_, key) {
-        if (key === 'put' || key === 'putWrites') return own[key];
+        if (key === 'getTuple' || key === 'put' || key === 'putWrites') return own[key];
         const value: unknown = Reflect.get(saver, key);
         return typeof value === 'function' ? (value.bind(saver) as unknown) : value;
       },
@@ -123,15 +126,16 @@ export class Thread {
   }
 
   /** Until no write is half done. */
-  async settled(): Promise<void> {
+  private async settled(): Promise<void> {
     while (this.storing.size > 0) await Promise.allSettled(this.storing);
   }
 
+  /** Not a copy: take the checkpoint at once. */
   get state(): ThreadState {
     const heads = Object.fromEntries(this.heads);
     if (this.saver !== this.memory) return { heads };
     const { storage, writes } = this.memory;
-    return { heads, carried: structuredClone({ storage, writes }) };
+    return { heads, carried: { storage, writes } };
   }
 
   private latest(graph: string): Promise<CheckpointTuple | undefined> {
@@ -150,16 +154,17 @@ export class Thread {
     const isOver = (each: string) => each !== graph && isWithin(each, graph) && each.includes(':');
     for (const each of this.heads.keys()) if (isOver(each)) this.heads.delete(each);
     const head = this.heads.get(graph) ?? '';
-    const isOld = (each: string, id: string) => isOver(each) || (each === graph && id < head && !needsHistory);
+    const isOld = (each: string, id: string) =>
+      isOver(each) || (each === graph && id < head && !needsHistory);
     const { storage, writes } = this.memory;
     const graphs = storage[this.id] ?? {};
     for (const [each, checkpoints] of Object.entries(graphs)) {
-      for (const id of Object.keys(checkpoints)) if (isOld(each, id)) delete checkpoints[id];
-      if (isOver(each)) delete graphs[each];
+      for (const id of Object.keys(checkpoints)) if (isOld(each, id)) Reflect.deleteProperty(checkpoints, id);
+      if (isOver(each)) Reflect.deleteProperty(graphs, each);
     }
     for (const key of Object.keys(writes)) {
       const [, each, id] = JSON.parse(key) as [string, string, string];
-      if (isOld(each, id)) delete writes[key];
+      if (isOld(each, id)) Reflect.deleteProperty(writes, key);
     }
   }
 }

@@ -17,6 +17,8 @@ export interface Invocation {
   id: string | undefined;
   args: unknown;
   namespace: unknown;
+  /** Whether another tool made the call. */
+  isNested: boolean;
   run(args: unknown): Promise<unknown>;
 }
 
@@ -43,7 +45,7 @@ export function hookTools(tools: HookedTool[]): void {
 function wrap(target: HookedTool): void {
   const { invoke } = target;
   target.invoke = function (input, config) {
-    const ambient = getConfig();
+    const ambient = getConfig() as RunnableConfig | undefined;
     const { configurable } = config?.configurable?.[HOOK] ? config : (ambient ?? {});
     const hook = configurable?.[HOOK] as ToolHook | undefined;
     if (!hook || (config?.metadata && passed.has(config.metadata))) return invoke.call(this, input, config);
@@ -56,6 +58,7 @@ function wrap(target: HookedTool): void {
       id: call?.id,
       args: call ? call.args : input,
       namespace: configurable?.checkpoint_ns,
+      isNested: Boolean(config?.metadata?.[IN_TOOL] ?? ambient?.metadata?.[IN_TOOL]),
       run: (args) => invoke.call(this, call ? { ...call, args } : args, { ...config, metadata }),
     });
   };

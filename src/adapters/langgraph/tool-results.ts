@@ -32,7 +32,8 @@ export function toOutput({ id, name }: Pick<Invocation, 'id' | 'name'>, outcome:
     return outcome.result;
   }
   const said = 'error' in outcome ? outcome.error : outcome.result;
-  const isContent = typeof said === 'string' || (Array.isArray(said) && said.length > 0 && said.every(isBlock));
+  const isContent =
+    typeof said === 'string' || (Array.isArray(said) && said.length > 0 && said.every(isBlock));
   return new ToolMessage({
     tool_call_id: id,
     name,
@@ -47,5 +48,12 @@ export function withEdit(output: unknown, edit: unknown): unknown {
   const text = `An approver changed the arguments to ${JSON.stringify(edit)}.\n`;
   const { content, tool_call_id, name, status, id } = output;
   const told = typeof content === 'string' ? text + content : [{ type: 'text', text }, ...content];
-  return new ToolMessage({ content: told, tool_call_id, name, status, id, artifact: output.artifact as unknown });
+  return new ToolMessage({
+    content: told,
+    tool_call_id,
+    name,
+    status,
+    id,
+    artifact: output.artifact as unknown,
+  });
 }

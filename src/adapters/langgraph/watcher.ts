@@ -64,7 +64,9 @@ export class Watcher extends BaseCallbackHandler {
   override handleToolStart(...[, , , , , metadata, name, id]: unknown[]): void {
     const { graph } = placeOf((metadata as Metadata | undefined)?.langgraph_checkpoint_ns);
     if (this.calls.isReviewed(graph, id as string | undefined, name as string | undefined))
-      throw new Error(`${String(name)} comes from another copy of @langchain/core, so it cannot be held to its approval.`);
+      throw new Error(
+        `${String(name)} comes from another copy of @langchain/core, so it cannot be held to its approval.`,
+      );
   }
 
   override async handleChatModelStart(
@@ -76,7 +78,8 @@ export class Watcher extends BaseCallbackHandler {
     tags: string[] = [],
     metadata: Metadata = {},
   ): Promise<void> {
-    const isAside = metadata[IN_TOOL] || metadata.lc_source || tags.some((tag) => UNSTREAMED_TAGS.includes(tag));
+    const isAside =
+      metadata[IN_TOOL] || metadata.lc_source || tags.some((tag) => UNSTREAMED_TAGS.includes(tag));
     this.models.set(runId, {
       began: performance.now(),
       model: metadata.ls_model_name,
@@ -98,7 +101,8 @@ export class Watcher extends BaseCallbackHandler {
   ): Promise<void> {
     const call = this.models.get(runId);
     if (!call?.isAssistant) return;
-    const { text, reasoning } = chunk && 'message' in chunk ? wordsOf(chunk.message) : { text: token, reasoning: '' };
+    const { text, reasoning } =
+      chunk && 'message' in chunk ? wordsOf(chunk.message) : { text: token, reasoning: '' };
     call.streamed.text ||= text !== '';
     call.streamed.reasoning ||= reasoning !== '';
     await Promise.all([this.record.reasoning(reasoning), this.record.text(runId, text)]);

@@ -37,7 +37,8 @@ export class FileSaver extends MemorySaver {
   async putWrites(config, writes, ...rest) {
     await super.putWrites(config, writes, ...rest);
     this.#write(config);
-    for (const [channel, value] of writes) if (channel === '__interrupt__') this.#stage.reach(`raised ${value[0].value}`);
+    for (const [channel, value] of writes)
+      if (channel === '__interrupt__') this.#stage.reach(`raised ${value[0].value}`);
   }
 
   #pathOf({ configurable }) {
@@ -87,7 +88,14 @@ export class ScriptedModel extends BaseChatModel {
     const stage = this.#stage;
     const results = messages.filter(({ type }) => type === 'tool');
     const image = results.flatMap(({ content }) => content).find(({ type }) => type === 'image');
-    const { text, reasoning, calls, finish, failsAfter, blocks = [] } = stage.turn({
+    const {
+      text,
+      reasoning,
+      calls,
+      finish,
+      failsAfter,
+      blocks = [],
+    } = stage.turn({
       turn: messages.filter(({ type }) => type === 'ai').length,
       results: results.map((result) => ({ id: result.tool_call_id, text: result.text })),
       bytes: image && [...image.data],
@@ -103,8 +111,16 @@ export class ScriptedModel extends BaseChatModel {
     yield* text.map(said);
     const { input, output, cached, reasoning: thought } = stage.usage;
     yield {
-      tool_call_chunks: calls.map(({ id, name, params }, index) => ({ id, name, args: JSON.stringify(params), index })),
-      response_metadata: { model_name: stage.model, finish_reason: finish ?? (calls.length ? 'tool_calls' : 'stop') },
+      tool_call_chunks: calls.map(({ id, name, params }, index) => ({
+        id,
+        name,
+        args: JSON.stringify(params),
+        index,
+      })),
+      response_metadata: {
+        model_name: stage.model,
+        finish_reason: finish ?? (calls.length ? 'tool_calls' : 'stop'),
+      },
       usage_metadata: {
         input_tokens: input,
         output_tokens: output,
@@ -121,7 +137,7 @@ export function toolsOf(stage, before) {
   const schema = z.looseObject({ cents: z.number().optional() });
   return Object.keys(stage.tools).map((name) => {
     const run = async (params, { signal }) => {
-      const result = await stage.runTool(name, { ...params, ...(await before?.(name)) }, signal);
+      const result = await stage.runTool(name, { ...params, ...(await before?.(name, params)) }, signal);
       return result instanceof Uint8Array ? [{ type: 'image', mimeType: 'image/png', data: result }] : result;
     };
     return tool(run, { name, description: name, schema });

@@ -1,6 +1,7 @@
 /**
  * A script may also have `shape`, one of the graphs below, `agent` and `review`, which go to `createAgent` and its middleware,
- * and `saver`: `file` by default, `memory` or `none`. A tool may have `allowed`, its decisions, and `asks`, an interrupt of its own.
+ * and `saver`: `file` by default, `memory` or `none`. A tool may have `allowed`, its decisions, `asks`, an interrupt of its own,
+ * `consults`, the words of a model that it calls, and `uses`, a tool that it passes its arguments to.
  */
 import {
   Annotation,
@@ -28,19 +29,27 @@ function agentOf(stage, checkpointer) {
   const middleware = [humanInTheLoopMiddleware({ interruptOn, ...review })];
   const retry = { name: 'retry', wrapModelCall: (request, next) => next(request).catch(() => next(request)) };
   if (turns.some((turn) => turn.failsAfter)) middleware.push(retry);
-  const tools = toolsOf(stage, async (name) => {
-    const { asks, consults } = stage.tools[name];
-    if (consults) await new ScriptedModel({ ...stage, turn: () => ({ text: [consults], reasoning: [], calls: [] }) }).invoke('?');
+  const tools = toolsOf(stage, async (name, params) => {
+    const { asks, consults, uses } = stage.tools[name];
+    if (uses) await tools.find((each) => each.name === uses).invoke(params);
+    if (consults)
+      await new ScriptedModel({
+        ...stage,
+        turn: () => ({ text: [consults], reasoning: [], calls: [] }),
+      }).invoke('?');
     return asks && { answer: interrupt(asks) };
   });
   return createAgent({ model: new ScriptedModel(stage), tools, middleware, checkpointer, ...agent });
 }
 
-const Notes = Annotation.Root({ notes: Annotation({ reducer: (all, more) => [...all, ...more].sort(), default: () => [] }) });
+const Notes = Annotation.Root({
+  notes: Annotation({ reducer: (all, more) => [...all, ...more].sort(), default: () => [] }),
+});
 
 function branches(state, node) {
   const graph = new StateGraph(state);
-  for (const name of ['left', 'right']) graph.addNode(name, (values) => node(name, values)).addEdge(START, name);
+  for (const name of ['left', 'right'])
+    graph.addNode(name, (values) => node(name, values)).addEdge(START, name);
   return graph;
 }
 
@@ -58,7 +67,8 @@ function toolLoop(stage) {
 
 const SHAPES = {
   agent: agentOf,
-  subgraph: (stage, checkpointer) => nested(MessagesAnnotation, agentOf(stage).graph).compile({ checkpointer }),
+  subgraph: (stage, checkpointer) =>
+    nested(MessagesAnnotation, agentOf(stage).graph).compile({ checkpointer }),
   'tool loop': (stage, checkpointer) => toolLoop(stage).compile({ checkpointer }),
   breakpoint: (stage, checkpointer) => toolLoop(stage).compile({ checkpointer, interruptBefore: ['tools'] }),
   'two agents': (stage, checkpointer) =>
@@ -85,9 +95,19 @@ const SHAPES = {
     const inner = nested(Notes, () => ({ notes: [`${interrupt('first')} then ${interrupt('second')}`] }));
     return nested(Notes, inner.compile()).compile({ checkpointer });
   },
+  dated: () =>
+    new StateGraph({ stateSchema: Annotation.Root({ ...Notes.spec, at: Annotation() }), output: Notes })
+      .addNode('set', () => ({ at: new Date('2001-06-01') }))
+      .addNode('read', ({ at }) => ({ notes: [interrupt('Go on?') && at.getFullYear()] }))
+      .addEdge(START, 'set')
+      .addEdge('set', 'read')
+      .compile(),
   function: (stage, checkpointer) => {
     const look = task('look', (topic) => stage.runTool('lookup', { topic }));
-    return entrypoint({ name: 'main', checkpointer }, async (topic) => `${await look(topic)}, ${interrupt('Send?')}`);
+    return entrypoint(
+      { name: 'main', checkpointer },
+      async (topic) => `${await look(topic)}, ${interrupt('Send?')}`,
+    );
   },
 };
 
@@ -121,9 +141,18 @@ export const FORGED = {
   call: { messages: ['Go', asked] },
   'call in a bare list': ['Go', asked],
   'serialized call': {
-    messages: [{ lc: 1, type: 'constructor', id: ['langchain_core', 'messages', 'AIMessage'], kwargs: { content: '', tool_calls } }],
+    messages: [
+      {
+        lc: 1,
+        type: 'constructor',
+        id: ['langchain_core', 'messages', 'AIMessage'],
+        kwargs: { content: '', tool_calls },
+      },
+    ],
   },
-  'call as a block': { messages: [{ role: 'assistant', content: [{ type: 'tool_call', ...tool_calls[0] }] }] },
+  'call as a block': {
+    messages: [{ role: 'assistant', content: [{ type: 'tool_call', ...tool_calls[0] }] }],
+  },
   'result from a user': { messages: [asked, { ...result, role: 'user' }] },
   'result that is replaced': { messages: [asked, result, { role: 'user', content: 'Go', id: 'result' }] },
 };
