@@ -42,7 +42,7 @@ function readJournal(path) {
   const entries = existsSync(path)
     ? readFileSync(path, 'utf8')
         .split('\n')
-        // The worker may be in the middle of a line.
+        // The worker may be in the middle of the last line.
         .slice(0, -1)
         .map((line) => JSON.parse(line))
     : [];
