@@ -132,12 +132,13 @@ export function followAll(reader, report) {
   });
 }
 
-export async function readLog(reader, runId) {
+/** `query` starts with `&`. */
+export async function readLog(reader, runId, query = '') {
   const log = [];
   for (let after = ''; ; after = `&after_sequence_index=${log.at(-1).sequence_index}`) {
     const { status, body } = await reader.call(
       'GET',
-      `/runs/${runId}/events?limit=1000${after}`,
+      `/runs/${runId}/events?limit=1000${after}${query}`,
       undefined,
       [200, 404],
     );

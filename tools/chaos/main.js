@@ -1,10 +1,12 @@
-/** Breaks a busy pair of instances in turn, then audits what everyone was told. See docs/operations.md. */
+/** Breaks a busy pair of instances and their workers, then audits what everyone was told. See docs/operations.md. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, InvalidArgumentError } from 'commander';
 import { cancelFamily, followAll, followRun, raceToAnswer, readLog, startRun, work } from './actors.js';
 import { audit } from './audit.js';
 import { between, Caller } from './caller.js';
 import { startFleet } from './fleet.js';
+import { auditQueued, isAskedAgain, ofType } from './queue-audit.js';
+import { startQueue } from './queue.js';
 
 const WORKERS = 20;
 const DASHBOARDS = 10;
@@ -18,6 +20,16 @@ const VIOLATIONS = {
   outOfOrder: 'events out of order',
   twoOutcomes: 'pauses with two outcomes',
   unfenced: 'writes stored under a lost claim',
+};
+const QUEUED_VIOLATIONS = {
+  unended: 'queued runs that did not end',
+  wrongResult: 'results that were missed or differ from the log',
+  repeatedEffect: 'side effects repeated without a new approval',
+  unapproved: 'side effects that were not approved',
+  hiddenDoubt: 'calls in doubt that were hidden',
+  fencedWrite: 'writes stored from a fenced worker process',
+  wrongAttempt: 'runs whose attempt differs from the log',
+  wrongUsage: 'runs whose usage differs from the log',
 };
 
 function upTo(most) {
@@ -35,6 +47,8 @@ const { seconds, followers } = new Command('npm run chaos --')
 
 const times = (count, make) => Array.from({ length: count }, (_, at) => make(at));
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const tally = (labels, audits) =>
+  Object.entries(labels).map(([kind, label]) => [sum(audits.map((each) => each[kind])), label]);
 const show = (count, label) => console.log(`${count.toLocaleString('en').padStart(11)}  ${label}`);
 
 const surprises = [];
@@ -71,6 +85,7 @@ const worker = await callerFor('worker', ['runs:write']);
 const reader = await callerFor('reader', ['runs:read']);
 const parent = await callerFor('parent', ['runs:read', 'runs:write', 'runs:respond'], []);
 const approvers = [await callerFor('yes', ['runs:approve']), await callerFor('no', ['runs:approve'])];
+const queue = await startQueue({ urls: fleet.urls, callerFor, report });
 
 /** One run after another, each with this worker's share of the followers. */
 async function keepWorking(place) {
@@ -130,7 +145,7 @@ async function settle(working, answering, dashboards) {
 
 const dashboards = await Promise.all(times(DASHBOARDS, () => followAll(reader, report)));
 const working = Promise.all(
-  [...times(WORKERS, keepWorking), keepCancelling()].map((actor) => actor.catch(report)),
+  [...times(WORKERS, keepWorking), keepCancelling(), queue.work(() => faultsAreOver)].map((actor) => actor.catch(report)),
 );
 const answering = keepAnswering().catch(report);
 const faults = await breakThings();
@@ -149,26 +164,35 @@ for (const run of records) {
 let survivors = 0;
 for (const runId of cancelled)
   if ((await parent.call('GET', `/runs/${runId}`)).body.status !== 'cancelled') survivors++;
+const queued = await queue.stop();
 await fleet.stop();
 
 const pauses = sum(records.map((run) => new Map(run.outcomes).size));
 if (pauses === 0) report('No pause was answered, so the run proves too little.');
-const violations = Object.entries(VIOLATIONS).map(([kind, label]) => [
-  sum(audits.map((each) => each[kind])),
-  label,
-]);
-violations.push([survivors, 'descendants that outlived a cancel']);
+for (const { name, count } of queue.faults) if (count === 0) report(`This never happened: ${name}.`);
+const queuedEvents = queued.flatMap(({ log }) => log);
+const violations = [
+  ...tally(VIOLATIONS, audits),
+  [survivors, 'descendants that outlived a cancel'],
+  ...tally(QUEUED_VIOLATIONS, queued.map(auditQueued)),
+];
 
 console.log(
   `\n${WORKERS} workers, 2 approvers, ${followers} followers of runs and ${DASHBOARDS} of all runs\n`,
 );
-for (const { name, count } of faults) show(count, name);
+for (const { name, count } of [...faults, ...queue.faults]) show(count, name);
 console.log();
 show(records.length, 'runs');
 show(sum(records.map((run) => run.acknowledged.length)), 'events acknowledged');
 show(pauses, 'pauses, each answered both ways at once');
 show(cancelled.length, 'runs in families that were cancelled as they grew');
 show(sum(records.flatMap((run) => run.readings.map(({ indexes }) => indexes.length))), 'events delivered');
+show(queued.length, 'runs that a service queued and waited for');
+show(queued.filter(({ run }) => run.failure_reason === 'worker_lost').length, 'of those that used up their attempts');
+show(ofType(queuedEvents, 'run.requeued').length, 'times that one was queued again after a lost lease');
+show(ofType(queuedEvents, 'run.released').length, 'times that one was released');
+show(sum(queued.map(({ effects }) => effects.length)), 'side effects of approved calls');
+show(ofType(queuedEvents, 'run.paused').filter(isAskedAgain).length, 'approvals asked again for calls in doubt');
 show(counts.retries, 'requests repeated');
 show(counts.reconnects, 'attempts to reconnect a feed');
 console.log();
