@@ -39,7 +39,10 @@ test.each([
 
 describe('of a queued run', () => {
   const calls = (...ids) => ids.map((id) => ({ id, params: { action: `0.${id}` } }));
-  const paused = (pause_id, ids, message) => ['run.paused', { pause_id, message, pending_tool_calls: calls(...ids) }];
+  const paused = (pause_id, ids, message) => [
+    'run.paused',
+    { pause_id, message, pending_tool_calls: calls(...ids) },
+  ];
   const resumed = (pause_id, decisions) => [
     'run.resumed',
     { pause_id, calls: Object.entries(decisions).map(([call_id, approved]) => ({ call_id, approved })) },
@@ -109,7 +112,12 @@ describe('of a queued run', () => {
     [
       'an effect repeated by the next worker, under an approval of another call',
       {
-        events: EVENTS.toSpliced(17, 0, ['tool.started', { claim: 14 }, 'a'], ['tool.completed', { claim: 14, result: 'A' }, 'a']).with(19, ['run.completed', { output: ['A', 'A', 'B'] }]),
+        events: EVENTS.toSpliced(
+          17,
+          0,
+          ['tool.started', { claim: 14 }, 'a'],
+          ['tool.completed', { claim: 14, result: 'A' }, 'a'],
+        ).with(19, ['run.completed', { output: ['A', 'A', 'B'] }]),
         result: { ...result, output: ['A', 'A', 'B'] },
         effects: [...effects, { action: '0.a', claim: 14 }],
       },
@@ -120,7 +128,11 @@ describe('of a queued run', () => {
       { events: EVENTS.with(4, resumed('p', { a: false, b: true, c: false })) },
       { unapproved: 1 },
     ],
-    ['an effect that was rejected when asked again', { events: EVENTS.with(13, resumed('q', { b: false })) }, { unapproved: 1 }],
+    [
+      'an effect that was rejected when asked again',
+      { events: EVENTS.with(13, resumed('q', { b: false })) },
+      { unapproved: 1 },
+    ],
     [
       'an effect ahead of its approval',
       { effects: [...effects, { action: '0.a', claim: 1 }] },
@@ -131,7 +143,11 @@ describe('of a queued run', () => {
       { ...onlyA, events: [...EVENTS.slice(0, 12), ['run.completed', { output: ['A'] }]] },
       { hiddenDoubt: 1 },
     ],
-    ['a new approval that does not mention the doubt', { events: EVENTS.with(12, paused('q', ['b'])) }, { hiddenDoubt: 1 }],
+    [
+      'a new approval that does not mention the doubt',
+      { events: EVENTS.with(12, paused('q', ['b'])) },
+      { hiddenDoubt: 1 },
+    ],
     [
       'a call in doubt that is simply started over',
       { events: EVENTS.with(12, ['run.released']).with(13, ['run.released']) },
@@ -147,7 +163,11 @@ describe('of a queued run', () => {
       { events: EVENTS.with(11, ['llm.completed', { claim: 5, ...spent }]) },
       { fencedWrite: 1 },
     ],
-    ["a lost worker's checkpoint while the run is queued", { writes: [{ claim: 5, after: 9 }] }, { fencedWrite: 1 }],
+    [
+      "a lost worker's checkpoint while the run is queued",
+      { writes: [{ claim: 5, after: 9 }] },
+      { fencedWrite: 1 },
+    ],
     ["a lost worker's pause", { writes: [{ claim: 5, pause_id: 'q' }] }, { fencedWrite: 1 }],
     ['an attempt that the log does not have', { run: { ...run, attempt: 3 } }, { wrongAttempt: 1 }],
     [
@@ -163,7 +183,15 @@ describe('of a queued run', () => {
       { wrongUsage: 1 },
     ]),
   ])('the chaos audit finds %s', (_, { events = EVENTS, ...changes }, found) => {
-    const counts = auditQueued({ run, result, effects, writes, maxAttempts: 3, log: toLog(events), ...changes });
+    const counts = auditQueued({
+      run,
+      result,
+      effects,
+      writes,
+      maxAttempts: 3,
+      log: toLog(events),
+      ...changes,
+    });
     expect(Object.fromEntries(Object.entries(counts).filter(([, count]) => count !== 0))).toEqual(found);
   });
 

@@ -46,7 +46,12 @@ function startWorker(settings, report) {
 /** Each of `faults` counts the strikes that the run's log shows to have landed as aimed. */
 export function startCrew({ settings, readLog, report }) {
   const faults = Object.entries(SIGNALS).flatMap(([signal, name]) =>
-    MOMENTS.map((moment) => ({ signal, moment, name: `${name}: a worker ${moment} an approved call`, count: 0 })),
+    MOMENTS.map((moment) => ({
+      signal,
+      moment,
+      name: `${name}: a worker ${moment} an approved call`,
+      count: 0,
+    })),
   );
   const workers = faults.map(() => startWorker(settings, report));
 

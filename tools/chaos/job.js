@@ -40,7 +40,8 @@ export const jobWith = ({ note, reach }) =>
 
     const results = [...(checkpoint?.results ?? [])];
     const approved = pause?.tool_calls.filter((call) => call.approved) ?? [];
-    if (input.rounds[checkpoint?.round] === 'parallel') results.push(...(await Promise.all(approved.map(perform))));
+    if (input.rounds[checkpoint?.round] === 'parallel')
+      results.push(...(await Promise.all(approved.map(perform))));
     else for (const call of approved) results.push(await perform(call));
 
     const round = pause ? checkpoint.round + 1 : 0;

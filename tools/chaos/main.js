@@ -145,7 +145,9 @@ async function settle(working, answering, dashboards) {
 
 const dashboards = await Promise.all(times(DASHBOARDS, () => followAll(reader, report)));
 const working = Promise.all(
-  [...times(WORKERS, keepWorking), keepCancelling(), queue.work(() => faultsAreOver)].map((actor) => actor.catch(report)),
+  [...times(WORKERS, keepWorking), keepCancelling(), queue.work(() => faultsAreOver)].map((actor) =>
+    actor.catch(report),
+  ),
 );
 const answering = keepAnswering().catch(report);
 const faults = await breakThings();
@@ -188,11 +190,17 @@ show(pauses, 'pauses, each answered both ways at once');
 show(cancelled.length, 'runs in families that were cancelled as they grew');
 show(sum(records.flatMap((run) => run.readings.map(({ indexes }) => indexes.length))), 'events delivered');
 show(queued.length, 'runs that a service queued and waited for');
-show(queued.filter(({ run }) => run.failure_reason === 'worker_lost').length, 'of those that used up their attempts');
+show(
+  queued.filter(({ run }) => run.failure_reason === 'worker_lost').length,
+  'of those that used up their attempts',
+);
 show(ofType(queuedEvents, 'run.requeued').length, 'times that one was queued again after a lost lease');
 show(ofType(queuedEvents, 'run.released').length, 'times that one was released');
 show(sum(queued.map(({ effects }) => effects.length)), 'side effects of approved calls');
-show(ofType(queuedEvents, 'run.paused').filter(isAskedAgain).length, 'approvals asked again for calls in doubt');
+show(
+  ofType(queuedEvents, 'run.paused').filter(isAskedAgain).length,
+  'approvals asked again for calls in doubt',
+);
 show(counts.retries, 'requests repeated');
 show(counts.reconnects, 'attempts to reconnect a feed');
 console.log();

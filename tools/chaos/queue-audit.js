@@ -30,7 +30,10 @@ function checkEnding({ run, log, result }) {
   // The job's output is the result of each call that completed, under whichever claim.
   const completed = ofType(log, 'tool.completed').map((event) => event.data.result);
   const isWhole = status !== 'success' || isDeepStrictEqual(logged.output?.toSorted(), completed.toSorted());
-  return { unended: Number(run.status !== status), wrongResult: Number(!isDeepStrictEqual(result, logged) || !isWhole) };
+  return {
+    unended: Number(run.status !== status),
+    wrongResult: Number(!isDeepStrictEqual(result, logged) || !isWhole),
+  };
 }
 
 /** An effect rests on the latest decision about its action before its claim. */
@@ -44,7 +47,9 @@ function checkEffects({ log, effects }) {
     })),
   );
   const approvals = effects
-    .map(({ action, claim }) => decisions.findLast((each) => each.action === action && each.sequence_index < claim))
+    .map(({ action, claim }) =>
+      decisions.findLast((each) => each.action === action && each.sequence_index < claim),
+    )
     .filter((decision) => decision?.approved);
   return {
     unapproved: effects.length - approvals.length,
@@ -81,7 +86,9 @@ function countHidden({ log, effects }) {
 function countUnfenced({ log, writes }) {
   const pausedAt = (pauseId) => log.findIndex((event) => event.data.pause_id === pauseId);
   const places = [
-    ...log.filter((event) => !isLifecycle(event)).map(({ data, sequence_index }) => [data.claim, sequence_index - 1]),
+    ...log
+      .filter((event) => !isLifecycle(event))
+      .map(({ data, sequence_index }) => [data.claim, sequence_index - 1]),
     ...writes.map(({ claim, after, pause_id }) => [claim, after ?? pausedAt(pause_id) - 1]),
   ];
   const holderAfter = (index) => log.slice(0, index + 1).findLast(isLifecycle)?.sequence_index;

@@ -40,8 +40,14 @@ export async function startQueue({ urls, callerFor, report }) {
 
   /** Rejects one call in five, when asked again too. */
   function decide({ run, pause }) {
-    const decisions = pause.pending_tool_calls.map(({ id }) => ({ call_id: id, approved: between(1, 5) > 1 }));
-    return approver.call('POST', `/runs/${run.run_id}/approval`, { expected_pause_id: pause.pause_id, decisions });
+    const decisions = pause.pending_tool_calls.map(({ id }) => ({
+      call_id: id,
+      approved: between(1, 5) > 1,
+    }));
+    return approver.call('POST', `/runs/${run.run_id}/approval`, {
+      expected_pause_id: pause.pause_id,
+      decisions,
+    });
   }
 
   async function answerInbox() {

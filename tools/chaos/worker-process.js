@@ -42,7 +42,8 @@ process.channel.unref();
 
 async function reach(moment, run, call) {
   // Passing some by spreads the faults over a pause's calls.
-  if (aim?.moment !== moment || call.progress !== 'not_started' || run.signal.aborted || between(0, 1)) return;
+  if (aim?.moment !== moment || call.progress !== 'not_started' || run.signal.aborted || between(0, 1))
+    return;
   const { signal } = aim;
   aim = undefined;
   tell({ strike: { run_id: run.id, claim: run.run.last_sequence_index, call_id: call.id } });
