@@ -43,6 +43,10 @@ function startWorker(settings, report) {
   };
 }
 
+/** A worker that woke while its run was still queued would be refused for that alone, with no need of the fence. */
+const hasMovedOn = (log, claim) =>
+  endOfClaim(log, claim) && !['run.requeued', 'run.released'].includes(log.at(-1).event_type);
+
 /** Each of `faults` counts the strikes that the run's log shows to have landed as aimed. */
 export function startCrew({ settings, readLog, report }) {
   const faults = Object.entries(SIGNALS).flatMap(([signal, name]) =>
@@ -64,7 +68,7 @@ export function startCrew({ settings, readLog, report }) {
       workers[place] = startWorker(settings, report);
     }
     let log;
-    while (!endOfClaim((log = await readLog(hit.run_id)), hit.claim)) await sleep(150);
+    while (!hasMovedOn((log = await readLog(hit.run_id)), hit.claim)) await sleep(150);
     if (fault.signal === 'SIGSTOP') workers[place].wake();
     if (hasLanded(hit, log)) fault.count++;
   }

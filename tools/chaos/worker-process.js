@@ -62,6 +62,6 @@ await new AgentWorker(client, { agent_name, lease_s, tools: ['refund'] }).serve(
   concurrency: 2,
   graceMs: 200,
   onError(error, runId) {
-    if (!isRunfeedError(error, 'claim_lost')) tell({ problem: `Run ${runId} failed: ${error.stack}` });
+    if (!isRunfeedError(error, 'claim_lost')) tell({ problem: `Run ${runId} failed: ${error.message}` });
   },
 });
