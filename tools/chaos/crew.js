@@ -73,18 +73,18 @@ export function startCrew({ settings, readLog, report }) {
     if (hasLanded(hit, log)) fault.count++;
   }
 
-  /** Goes on after `shouldStop` until the fault has landed once. */
-  async function keepStriking(fault, place, shouldStop) {
-    while (fault.count === 0 || !shouldStop()) {
+  /** Goes on past `endAt` until the fault has landed once. */
+  async function keepStriking(fault, place, endAt) {
+    while (fault.count === 0 || performance.now() < endAt) {
       await strike(fault, place);
-      const calmUntil = performance.now() + between(...CALM_MS);
-      while (!shouldStop() && performance.now() < calmUntil) await sleep(100);
+      await sleep(Math.max(0, Math.min(between(...CALM_MS), endAt - performance.now())));
     }
   }
 
   return {
     faults,
-    strikeUntil: (shouldStop) => Promise.all(faults.map((fault, at) => keepStriking(fault, at, shouldStop))),
+    strikeFor: (seconds) =>
+      Promise.all(faults.map((fault, at) => keepStriking(fault, at, performance.now() + seconds * 1000))),
     stop: () => Promise.all(workers.map((worker) => worker.kill())),
   };
 }

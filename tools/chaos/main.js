@@ -144,13 +144,14 @@ async function settle(working, answering, dashboards) {
 }
 
 const dashboards = await Promise.all(times(DASHBOARDS, () => followAll(reader, report)));
+const breaking = breakThings();
 const working = Promise.all(
-  [...times(WORKERS, keepWorking), keepCancelling(), queue.work(() => faultsAreOver)].map((actor) =>
+  [...times(WORKERS, keepWorking), keepCancelling(), queue.work(seconds, breaking)].map((actor) =>
     actor.catch(report),
   ),
 );
 const answering = keepAnswering().catch(report);
-const faults = await breakThings();
+const faults = await breaking;
 faultsAreOver = true;
 if (!(await Promise.race([settle(working, answering, dashboards), sleep(SETTLE_MS)])))
   report(`Not everyone had finished ${SETTLE_MS / 1000} s after the last fault.`);

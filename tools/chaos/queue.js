@@ -67,8 +67,11 @@ export async function startQueue({ urls, callerFor, report }) {
 
   return {
     faults: crew.faults,
-    /** Resolves once every fault has landed and every run has its result. */
-    work: (shouldStop) => keepUp(answerInbox, 1, keepUp(request, RUNS_AT_ONCE, crew.strikeUntil(shouldStop))),
+    /** Goes on until `otherFaults` has settled and its own have all landed. Resolves once every run has its result. */
+    work(seconds, otherFaults) {
+      const faults = Promise.all([crew.strikeFor(seconds), otherFaults]);
+      return keepUp(answerInbox, 1, keepUp(request, RUNS_AT_ONCE, faults));
+    },
     /** Ends the workers, and gives what `auditQueued` takes for each run. */
     async stop() {
       await crew.stop();
