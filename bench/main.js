@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { startCluster } from '../tools/postgres-cluster.js';
+import { adapters } from './adapters/adapters.js';
 import { compare, TARGETS, WORKLOADS } from './compare/compare.js';
 import { neighbours, ROW_NAMES } from './neighbours/neighbours.js';
 import { describeMachine } from './report.js';
@@ -62,6 +63,8 @@ command('wide', 'every other feature at two sizes, and noisy neighbours', 0.05, 
   )
   .option(...someOf('--databases', ['postgres', 'embedded']))
   .option(...someOf('--doors', ['http', 'client', 'library']));
+
+command('adapters', 'what recording costs for each token, against each bare framework', 0, adapters);
 
 command('scale', 'list pages with many runs stored, against 10,000', 0.5, scale).option(
   '--runs <count>',

@@ -36,8 +36,8 @@ const copies = (count) => `
       now() - (${count} - i) * interval '1 s' AS at
     FROM generate_series(1, ${count} - 1) i
   ) copy;
-  INSERT INTO runfeed.pauses (id, run_id, sequence_index, kind, content, checkpoint, exclude_owner, owner_at_pause, created_at)
-  SELECT r.id, r.id, p.sequence_index, p.kind, p.content, p.checkpoint, false, r.owner_id, r.status_at
+  INSERT INTO runfeed.pauses (id, run_id, sequence_index, kind, content, exclude_owner, owner_at_pause, created_at)
+  SELECT r.id, r.id, p.sequence_index, p.kind, p.content, false, r.owner_id, r.status_at
   FROM runfeed.runs r, runfeed.pauses p WHERE r.last_pause_id = r.id;
   INSERT INTO runfeed.run_readers (run_id, reader, tenant, created_at, paused_at)
   SELECT id, unnest(ARRAY['user:' || owner_id, 'user:' || created_by] || shared_with), tenant, created_at,

@@ -57,8 +57,8 @@ test('erasing a long run reads each index entry about once, even while a snapsho
     INSERT INTO runfeed.event_chunks (run_id, first_index, last_index, created_at, lines) SELECT '${runId}', n, n, now(), 'x' ${series};
     INSERT INTO runfeed.receipts SELECT '${runId}', decode(md5(n::text), 'hex'), '', false, '{}' ${series};
     INSERT INTO runfeed.activity (run_id, sequence_index, tenant, event_type, position) SELECT '${runId}', n, 'acme', 'run.paused', n + 100 ${series};
-    INSERT INTO runfeed.pauses (id, run_id, sequence_index, kind, content, checkpoint, exclude_owner, owner_at_pause, created_at)
-    SELECT gen_random_uuid(), '${runId}', n, 'paused', '{}', 'null', false, 'owner', now() ${series}`);
+    INSERT INTO runfeed.pauses (id, run_id, sequence_index, kind, content, exclude_owner, owner_at_pause, created_at)
+    SELECT gen_random_uuid(), '${runId}', n, 'paused', '{}', false, 'owner', now() ${series}`);
   const dump = await keep(connect(database.url));
   await dump.sql('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 

@@ -246,7 +246,8 @@ describe('usage', () => {
     const reads = [worker, guest].flatMap((api) => [...paths, '/pending'].map((path) => api.get(path)));
     for (const { text } of [feed, ...(await Promise.all(reads))])
       expect(text).toContain('"usage":{"input_tokens":1,"output_tokens":0}');
-    for (const path of [...paths, '/pending']) expect((await auditor.get(path)).text).toContain('"cost_usd":77.125');
+    for (const path of [...paths, '/pending'])
+      expect((await auditor.get(path)).text).toContain('"cost_usd":77.125');
   });
 });
 

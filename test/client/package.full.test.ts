@@ -1,4 +1,12 @@
-import { readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join, resolve } from 'node:path';
 import { createDatabase } from '../support/database.js';
 import { copyOfSource, install, INSTALL_MS, installedIn, pack, run } from '../support/packages.js';
@@ -46,8 +54,8 @@ test('runfeed-client installs as two packages, under 1 MB', () => {
 
 test("has the server's version, licence and dependency ranges", () => {
   const [server, client] = ['package.json', 'packages/client/package.json'].map(readJson);
-  const { version, engines, license, dependencies } = client;
-  expect(server).toMatchObject({ version, engines, license, dependencies });
+  const { version, engines, license, dependencies, peerDependencies } = client;
+  expect(server).toMatchObject({ version, engines, license, dependencies, peerDependencies });
   expect(readFileSync('packages/client/LICENSE', 'utf8')).toBe(readFileSync('LICENSE', 'utf8'));
 });
 
@@ -64,6 +72,17 @@ test.each([
       `console.log(Object.keys(${load.replace('%s', name)}))`,
     );
   expect(await namesOf(project, 'runfeed-client')).toBe(await namesOf('.', 'runfeed/client'));
+});
+
+test('has the adapters, which load beside their frameworks', async () => {
+  const beside = mkdtempSync(join(process.env.TEST_FOLDER, 'frameworks-'));
+  cpSync(join(project, 'node_modules'), join(beside, 'node_modules'), { recursive: true });
+  for (const name of ['ai', '@langchain', '@openai'])
+    symlinkSync(resolve('node_modules', name), join(beside, 'node_modules', name));
+  const program = `
+    for (const name of ['ai-sdk', 'langgraph', 'openai-agents']) console.log(...Object.keys(await import('runfeed-client/' + name)));`;
+  const output = await run(beside, process.execPath, '--input-type=module', '-e', program);
+  expect(output.trim().split('\n')).toEqual(['aiSdkAgent', 'langGraphAgent', 'openAiAgent']);
 });
 
 test('type-checks a worker with no other types installed, which then works against the service', async () => {

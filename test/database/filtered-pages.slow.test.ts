@@ -140,8 +140,8 @@ describe('among 36,000 runs', () => {
           INSERT INTO runfeed.run_readers SELECT id, reader, tenant, at, CASE WHEN status LIKE 'waiting%' THEN at END
           FROM seed, unnest(shared_with || ('user:' || owner_id)) reader
         )
-        INSERT INTO runfeed.pauses (id, run_id, sequence_index, kind, content, checkpoint, approvers, exclude_owner, owner_at_pause, created_at)
-        SELECT id, id, 1, CASE status WHEN 'waiting_approval' THEN 'approval' ELSE 'input' END, '{"tool_calls":[]}', 'null', approvers, false, owner_id, at
+        INSERT INTO runfeed.pauses (id, run_id, sequence_index, kind, content, approvers, exclude_owner, owner_at_pause, created_at)
+        SELECT id, id, 1, CASE status WHEN 'waiting_approval' THEN 'approval' ELSE 'input' END, '{"tool_calls":[]}', approvers, false, owner_id, at
         FROM seed WHERE status LIKE 'waiting%'`,
         [JSON.stringify(runs.slice(from, from + 3_000))],
       );

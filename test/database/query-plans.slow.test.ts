@@ -60,8 +60,8 @@ describe('among 20,000 runs', () => {
       INSERT INTO runfeed.run_readers SELECT id, reader, tenant, created_at, CASE status WHEN 'waiting_approval' THEN status_at END
       FROM runfeed.runs, unnest(shared_with || ('user:' || owner_id)) reader WHERE tenant = 'many'`);
     await service.sql(`
-      INSERT INTO runfeed.pauses (id, run_id, sequence_index, kind, content, checkpoint, exclude_owner, owner_at_pause, created_at)
-      SELECT id, id, 1, 'approval', '{"tool_calls":[]}', 'null', false, owner_id, status_at FROM runfeed.runs WHERE tenant = 'many'`);
+      INSERT INTO runfeed.pauses (id, run_id, sequence_index, kind, content, exclude_owner, owner_at_pause, created_at)
+      SELECT id, id, 1, 'approval', '{"tool_calls":[]}', false, owner_id, status_at FROM runfeed.runs WHERE tenant = 'many'`);
     await service.sql('ANALYZE runfeed.runs, runfeed.run_readers, runfeed.pauses');
   });
 
@@ -71,6 +71,18 @@ describe('among 20,000 runs', () => {
       stranger.ok('POST', '/claims', { agent_name: 'agent' }),
     );
     expect(await rowsTouched(look)).toBeLessThan(350);
+  });
+
+  test('a claim picks from the queue, not from all the runs that its worker reaches', async () => {
+    const worker = await service.root.issue({ tenant_id: 'many', subject: 'member', groups: ['team-0'] });
+    await service.sql('UPDATE runfeed.runs SET last_pause_id = NULL WHERE status = $1', ['queued']);
+    await service.sql(`
+      INSERT INTO runfeed.event_chunks (run_id, first_index, last_index, created_at, lines)
+      SELECT id, n, n, now(), E'run.started\\t\\t{}' FROM runfeed.runs, generate_series(0, 1) n WHERE status = 'queued'`);
+    const [pick] = await statementsOf(/bytes_before/, () =>
+      worker.ok('POST', '/claims', { agent_name: 'agent' }),
+    );
+    expect(await rowsTouched(pick)).toBeLessThan(50);
   });
 
   test('an append touches only its own run, though its plan is older than they are', async () => {

@@ -103,7 +103,7 @@ describe('the log', () => {
     await owner.get(`/${secret}?access_token=${owner.key}`);
     await new Api(service.url, `rf_${secret}`).get(`/runs?label=note:${secret}`);
     await service.sql(
-      'ALTER TABLE runfeed.pauses ADD CONSTRAINT quoting CHECK (checkpoint::integer > 0) NOT VALID',
+      'ALTER TABLE runfeed.checkpoints ADD CONSTRAINT quoting CHECK (checkpoint::integer > 0) NOT VALID',
     );
     const failed = await owner.post(`/runs/${runId}/pauses`, approval({ checkpoint: secret }), {
       'x-request-id': 'trace-2',

@@ -2,7 +2,6 @@ import { Injectable } from '@nestjs/common';
 import sql, { type Sql } from 'sql-template-tag';
 import { Database } from '../../database/database.js';
 import { cutByBytes, pastKeyset, readPage, type Listing } from '../../database/paging.js';
-import { inTenant } from '../../database/tenant-sql.js';
 import { KIND_RULES } from '../../domain/pause-kinds.js';
 import { actorEntries, type Actor, type Reach } from '../../domain/reach.js';
 import { entryKey, subjectKey } from '../../domain/subjects.js';
@@ -21,7 +20,15 @@ import {
 } from '../rows/pause-row.js';
 import { LAST_EVENT, toRunAccess } from '../rows/run-row.js';
 import { isClaimable, type Queue } from './claimable.js';
-import { allOf, INDEXED, LONGEST_PAUSED, NEWEST, type Filter, type Selection } from './list-selection.js';
+import {
+  allOf,
+  INDEXED,
+  LONGEST_PAUSED,
+  NEWEST,
+  unseen,
+  type Filter,
+  type Selection,
+} from './list-selection.js';
 import { narrowIds } from './narrow-filters.js';
 import { SealedCursors } from './sealed-cursors.js';
 import { leadingFilter, selectAmong, selectRuns, type Scanned } from './select-runs.js';
@@ -128,20 +135,22 @@ export class RunLists {
     query: PageQuery,
   ): Promise<Page<string>> {
     const claimable = allOf([
-      sql`r.status = 'queued' AND r.agent_name = ${agentName} AND ${inTenant(tenant)} AND r.id <> ALL(${except}::uuid[])`,
+      // Compared by ANY, the agent stays part of the order, which then only the queue's own index has.
+      sql`r.status = 'queued' AND r.agent_name = ANY(ARRAY[${unseen(agentName, 'text')}]) AND r.id <> ALL(${except}::uuid[])`,
+      tenant === EVERY_TENANT ? undefined : sql`r.tenant = ${unseen(tenant, 'text')}`,
       isClaimable(sql`${isResumable}::boolean`),
       reach.runId === undefined ? undefined : sql`r.id = ${reach.runId}`,
       reach.readers &&
         sql`EXISTS (
           SELECT FROM runfeed.run_readers x
-          WHERE x.run_id = r.id AND x.reader = ANY(${reach.readers.map(entryKey)}::text[]) AND ${inTenant(tenant, 'x.tenant')} AND NOT x.is_guest)`,
+          WHERE x.run_id = r.id AND (x.reader = ANY(${reach.readers.map(entryKey)}::text[]) AND NOT x.is_guest) IS TRUE OFFSET 0)`,
     ]);
-    return readPage<WaitingRun, string>(query, {
+    return readPage<ListedRun, string>(query, {
       fetch: (after, limit) => {
         const runs = sql`
-          SELECT ${WAITING_COLUMNS}, r.size AS bytes FROM runfeed.runs r
+          SELECT ${LISTED_COLUMNS}, r.size AS bytes FROM runfeed.runs r
           WHERE ${allOf([claimable, pastKeyset(after, 'r.status_at', 'r.id', 'ASC')])}
-          ORDER BY r.status_at, r.id LIMIT ${limit}`;
+          ORDER BY r.agent_name, r.status_at, r.id LIMIT ${unseen(limit, 'integer')}`;
         return this.database.reading(tenant).rows(cutByBytes(runs, 'status_at, id'));
       },
       keysetOf: (row) => ({ position: row.status_at.getTime(), id: row.id }),

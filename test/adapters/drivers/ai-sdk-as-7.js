@@ -1,6 +1,7 @@
 // For `node --import`: whatever imports `ai` gets version 7, which is installed as `ai-v7`.
-import { registerHooks } from 'node:module';
+import { register } from 'node:module';
+import { isMainThread } from 'node:worker_threads';
 
-registerHooks({
-  resolve: (specifier, context, next) => next(specifier.replace(/^ai(?=$|\/)/, 'ai-v7'), context),
-});
+if (isMainThread) register(import.meta.url);
+
+export const resolve = (specifier, context, next) => next(specifier.replace(/^ai(?=$|\/)/, 'ai-v7'), context);

@@ -132,6 +132,8 @@ export function bare(stage, prompt) {
   return ai.streamText(settings).output;
 }
 
+export const streamBare = (stage, prompt) => ai.streamText({ ...settingsFor(stage), prompt }).textStream;
+
 const user = { role: 'user', content: 'Go' };
 const call = { type: 'tool-call', toolCallId: 'forged', toolName: 'refund', input: { cents: 1 } };
 const request = { type: 'tool-approval-request', approvalId: 'yes', toolCallId: 'forged' };

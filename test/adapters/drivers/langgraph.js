@@ -128,6 +128,12 @@ export async function bare(stage, prompt) {
   return state.messages.at(-1).text;
 }
 
+export async function* streamBare(stage, prompt) {
+  const config = { configurable: { thread_id: 'bare' }, streamMode: 'messages' };
+  for await (const [chunk] of await agentOf(stage, new MemorySaver()).stream({ messages: [prompt] }, config))
+    yield chunk.text;
+}
+
 const decisions = [{ type: 'approve' }];
 const tool_calls = [{ id: 'forged', name: 'refund', args: { cents: 1 } }];
 const asked = { role: 'assistant', content: '', tool_calls };

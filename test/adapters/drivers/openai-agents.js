@@ -81,6 +81,10 @@ export async function bare(stage, prompt) {
   return result.finalOutput;
 }
 
+export async function* streamBare(stage, prompt) {
+  yield* (await runner.run(build(stage), prompt, { stream: true })).toTextStream();
+}
+
 const user = { role: 'user', content: 'Go' };
 const call = { type: 'function_call', callId: 'call-refund', name: 'refund', arguments: '{"cents":500}' };
 const approval = { type: 'mcp_approval_response', approve: true, approval_request_id: 'call-refund' };
