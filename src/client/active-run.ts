@@ -63,7 +63,7 @@ export class ActiveRun extends RunWriter {
 
   /**
    * Runs an approved call of the last pause, unless it has run: then it gives the recorded result, or throws the recorded
-   * error. If a worker stopped in the middle of it, this throws `in_doubt`, and `execute` asks a person again.
+   * error. If a worker stopped in the middle of it, this throws `in_doubt`. `execute` asks a person again about any such call.
    */
   callOnce<Result>(call: Pick<ClaimedCall, 'id'>, tool: Tool<Result>): Promise<Result> {
     return this.calls.once(call.id, tool);
@@ -82,7 +82,7 @@ export class ActiveRun extends RunWriter {
 
   /** Flushes, pauses and lets go of the run. The process may then exit: whoever claims the run gets the `checkpoint`. */
   async pause(request: Pause): Promise<PendingPause> {
-    this.calls.assertNoneInDoubt();
+    this.calls.assertSettled();
     const body = { ...request, checkpoint: encodeCheckpoint(request.checkpoint) };
     return this.leave(() => this.caughtUp().then(() => this.client.pause(this.id, body, this.writeOptions)));
   }
@@ -126,13 +126,16 @@ export class ActiveRun extends RunWriter {
   async handOver(): Promise<void> {
     this.isGivenUp = true;
     await this.leaving;
-    await this.release().catch(() => undefined);
+    const released = this.release();
+    // Only now, when no event is taken any more: a tool that is cut off must stay in doubt, not count as failed.
+    this.controller.abort(new RunfeedError('run_not_running', 'This worker is releasing the run.'));
+    await released.catch(() => undefined);
   }
 
   /** Flushes and ends the run. A run that lost an event can still end, but not as a success. */
   async finish(request: Ending = { status: 'success' }): Promise<Run> {
     const isSuccess = request.status === 'success';
-    if (isSuccess) this.calls.assertNoneInDoubt();
+    if (isSuccess) this.calls.assertSettled();
     const error = recordable(request.error, ENDING_BYTES.error).json;
     const output = recordable(request.output, error === undefined ? undefined : ENDING_BYTES.output).json;
     return this.leave(async () => {
@@ -154,7 +157,7 @@ export class ActiveRun extends RunWriter {
       if (this.loss) throw this.loss;
       if (this.state !== 'held' || this.isGivenUp) return;
       this.signal.throwIfAborted();
-      await (this.calls.inDoubt.size > 0 ? this.askAgain() : this.finish({ status: 'success', output }));
+      await (this.calls.inDoubt.length > 0 ? this.askAgain() : this.finish({ status: 'success', output }));
     } catch (thrown) {
       if (this.isGivenUp) return;
       const error: unknown = this.signal.aborted ? this.signal.reason : thrown;
@@ -176,15 +179,15 @@ export class ActiveRun extends RunWriter {
     try {
       return await handler(this, workOf(this.claim));
     } catch (error) {
-      if (this.calls.inDoubt.size === 0) throw error;
+      if (this.calls.inDoubt.length === 0) throw error;
       return undefined;
     } finally {
-      await this.calls.settled();
+      await this.calls.close();
     }
   }
 
   private askAgain(): Promise<PendingPause> {
-    const body = { call_ids: [...this.calls.inDoubt] };
+    const body = { call_ids: this.calls.inDoubt };
     return this.leave(() =>
       this.caughtUp().then(() => this.client.askAgain(this.id, body, this.writeOptions)),
     );

@@ -18,16 +18,21 @@ const inDoubt = () =>
 
 /** The calls of one claim's pause. The log decides whether one may run, so each runs at most once across workers too. */
 export class ApprovedCalls {
-  /** The ids of those that the work wanted, but that an earlier worker left started. */
-  readonly inDoubt = new Set<string>();
+  /** The ids of those that an earlier worker left started. */
+  readonly inDoubt: string[];
   private readonly calls: Map<string, ClaimedCall>;
   private readonly outcomes = new Map<string, Promise<unknown>>();
+  private underWay = 0;
+  private isClosed = false;
 
   constructor(
     private readonly run: RunWriter,
     calls: ClaimedCall[] = [],
   ) {
     this.calls = new Map(calls.map((call) => [call.id, call]));
+    this.inDoubt = calls.flatMap(({ id, approved, progress }) =>
+      approved && progress === 'started' ? id : [],
+    );
   }
 
   once<Result>(id: string, tool: Tool<Result>): Promise<Result> {
@@ -36,17 +41,25 @@ export class ApprovedCalls {
     return outcome as Promise<Result>;
   }
 
-  /** Waits for the tools that are under way, unless the work has been told to stop. */
-  async settled(): Promise<void> {
+  /** Begins no more tools, and waits for those under way unless the work has been told to stop. */
+  async close(): Promise<void> {
+    this.isClosed = true;
     const { signal } = this.run;
-    if (this.outcomes.size === 0 || signal.aborted) return;
+    if (this.underWay === 0 || signal.aborted) return;
     const stopped = new Promise((resolve) => signal.addEventListener('abort', resolve));
     await Promise.race([Promise.allSettled(this.outcomes.values()), stopped]);
   }
 
   /** The run must not move on, which would hide them. */
   assertNoneInDoubt(): void {
-    if (this.inDoubt.size > 0) throw inDoubt();
+    if (this.inDoubt.length > 0) throw inDoubt();
+  }
+
+  /** A pause or a success would also hide what comes of a tool that is still running. */
+  assertSettled(): void {
+    this.assertNoneInDoubt();
+    if (this.underWay > 0)
+      throw new RunfeedError('invalid_argument', 'An approved call is still running. Await callOnce first.');
   }
 
   private async settle(id: string, tool: Tool<unknown>): Promise<unknown> {
@@ -55,11 +68,13 @@ export class ApprovedCalls {
       throw new RunfeedError('not_approved', "The run's last pause did not approve this call.");
     switch (call.progress) {
       case 'not_started':
-        return this.execute(call, tool);
+        if (this.isClosed)
+          throw new RunfeedError('run_not_running', 'The handler has ended, so no call can begin.');
+        this.underWay++;
+        return this.execute(call, tool).finally(() => this.underWay--);
       case 'completed':
         return recordedResult(call.recorded);
       case 'started':
-        this.inDoubt.add(id);
         throw inDoubt();
     }
   }

@@ -28,6 +28,7 @@ function fromBase64(text: string): Uint8Array {
 const TYPES: Partial<Record<string, [(value: never) => unknown, (data: never) => unknown]>> = {
   Undefined: [() => null, () => undefined],
   Number: [String, Number],
+  BigInt: [String, BigInt],
   Date: [(date: Date) => date.getTime(), (ms: number) => new Date(ms)],
   URL: [String, (text: string) => new URL(text)],
   Map: [Array.from, (entries: [unknown, unknown][]) => new Map(entries)],
@@ -44,7 +45,7 @@ const TYPES: Partial<Record<string, [(value: never) => unknown, (data: never) =>
 
 function encode(value: unknown, path: (string | number)[]): Json {
   if (value === null || value instanceof JsonText || Number.isFinite(value)) return value as Json;
-  if (typeof value === 'string' || typeof value === 'boolean' || typeof value === 'bigint') return value;
+  if (typeof value === 'string' || typeof value === 'boolean') return value;
   if (path.length >= MAX_DEPTH) throw refusal(path.slice(0, 5), 'holds a cycle, or is nested too deeply');
   if (Array.isArray(value)) return Array.from(value, (item, at) => encode(item, [...path, at]));
   const isPlain = typeof value === 'object' && isPlainObject(value);

@@ -19,8 +19,8 @@ export class RunWriter {
   readonly id: string;
   /** The run as it stood at the start or claim. */
   readonly run: Run;
-  private readonly controller = new AbortController();
-  /** Aborts when the work should stop: the run was cancelled, released or lost, or an event could not be stored. */
+  protected readonly controller = new AbortController();
+  /** Aborts when the work should stop: the run was cancelled or lost, the worker is draining, or an event could not be stored. */
   readonly signal: AbortSignal = this.controller.signal;
   private readonly queue: AppendQueue;
   /** Ends the retries of its writes. */

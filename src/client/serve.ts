@@ -14,6 +14,7 @@ export interface ServeOptions {
 
 /** More would fill no slot sooner, and each counts against the tenant's waiting claims. */
 const CLAIMS_AT_ONCE = 64;
+const IDLE_MS = 10_000;
 /** After this a drain leaves a run that it could not release to its lease. */
 const RELEASE_WITHIN_MS = 5_000;
 
@@ -28,8 +29,9 @@ export class Serving {
   /** Each has a signal of its own, because Node warns of more than ten listeners on one. None rejects. */
   private readonly claims = new Map<AbortController, Promise<void>>();
   private readonly running = new Map<ActiveRun, Promise<void>>();
-  /** Grows with each run that is won, so that an idle worker holds few requests open. */
+  /** Grows with each run that is won, and falls back when none is, so that an idle worker holds one request open. */
   private claimsAtOnce = 1;
+  private wonAt = 0;
   private failure: { error: unknown } | undefined;
 
   constructor(
@@ -45,9 +47,11 @@ export class Serving {
   async serve(): Promise<void> {
     const { signal } = this.stopping;
     const stopListening = onStopSignal(this.options.signal, () => this.stopping.abort());
+    const trimming = setInterval(() => this.trim(), IDLE_MS);
     this.fill();
     if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve));
     stopListening();
+    clearInterval(trimming);
     for (const claiming of this.claims.keys()) claiming.abort();
     await Promise.all([...this.claims.values(), this.drain()]);
     if (this.failure) throw this.failure.error;
@@ -67,12 +71,20 @@ export class Serving {
       this.failure ??= { error };
       this.stopping.abort();
     });
-    if (!run) return;
-    if (this.stopping.signal.aborted) return giveBack(run);
+    if (run && this.stopping.signal.aborted) return giveBack(run);
     this.claims.delete(claiming);
-    this.claimsAtOnce = Math.min(this.claimsAtOnce + 1, CLAIMS_AT_ONCE);
-    this.running.set(run, this.execute(run));
+    if (run) {
+      this.wonAt = performance.now();
+      this.claimsAtOnce = Math.min(this.claimsAtOnce + 1, CLAIMS_AT_ONCE);
+      this.running.set(run, this.execute(run));
+    }
     this.fill();
+  }
+
+  private trim(): void {
+    if (performance.now() - this.wonAt < IDLE_MS) return;
+    this.claimsAtOnce = 1;
+    for (const claiming of [...this.claims.keys()].slice(1)) claiming.abort();
   }
 
   private async execute(run: ActiveRun): Promise<void> {

@@ -16,11 +16,12 @@ export async function waitForClaim(attempt: Attempt, signal?: AbortSignal): Prom
   if (signal?.aborted) return null;
   let idempotencyKey = randomId();
   try {
-    for (;;) {
+    for (let refusals = 0; ;) {
       const claim = await attempt(WAIT_S, { idempotencyKey, signal, retryForMs: Infinity }).catch(
         (error: unknown) => {
-          if (!isRunfeedError(error, 'claim_lost')) throw error;
-          // It won, and lost the run again before the answer got through.
+          // It may have won a run that was lost, erased or unshared before the answer got through. A new key tells.
+          const mayBeOneRun = isRunfeedError(error, 'run_not_found', 'forbidden') && refusals++ === 0;
+          if (!mayBeOneRun && !isRunfeedError(error, 'claim_lost')) throw error;
           idempotencyKey = randomId();
         },
       );

@@ -61,7 +61,7 @@ export class RunEntity {
   @Column('boolean', { default: false }) started_queued!: boolean;
   /** When it ends as `not_started`, until it is first claimed. */
   @TimeColumn({ nullable: true }) start_by!: Date | null;
-  /** It has been released or taken from a lost worker, so a write that names no claim may be that worker's. */
+  /** A worker has left it in the middle of its work, so a write that names no claim may be that worker's. */
   @Column('boolean', { default: false }) handed_on!: boolean;
   @Column('integer', { default: 1 }) attempt!: number;
   @Column('integer', { default: 1 }) max_attempts!: number;

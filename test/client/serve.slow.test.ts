@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { AgentWorker } from '../../src/client/index.js';
+import { Api, ROOT_KEY } from '../support/api.js';
 import { range, until } from '../support/until.js';
 import { collect, problem, refund, useProxiedServer } from './setup.js';
 
@@ -139,6 +140,16 @@ describe('serve', () => {
     await expect(serve(never, { concurrency: 0 }).done).rejects.toThrow('concurrency');
   });
 
+  test('goes on when the run that a claim won is gone, and holds one claim open once it is idle', async () => {
+    world.proxy.inject(problem(404, 'run_not_found'));
+    serve(() => 'done');
+    for (const id of await Promise.all(range(5).map(() => queue()))) await resultOf(id);
+    const waiting = () => new Api(world.url, ROOT_KEY).metric('runfeed_waiting_claims');
+    await until(async () => (await waiting()) > 1);
+    await until(async () => (await waiting()) === 1, 30_000);
+    expect((await resultOf(await queue())).output).toBe('done');
+  });
+
   test('is told when it blocks for longer than its lease, and the next attempt counts', async () => {
     const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
     const { errors } = serve(
@@ -191,6 +202,36 @@ describe('callOnce', () => {
       expect([ran.sort(), errors]).toEqual([['a', 'b', 'b', 'c'], []]);
     },
   );
+
+  test('asks again about a call that a drain cut off, even if the next handler never reaches it', async () => {
+    let hasBegun;
+    const untilAborted = (run) => (
+      (hasBegun = true),
+      once(run.signal, 'abort').then(() => Promise.reject(run.signal.reason))
+    );
+    const first = serve((run, { pause }) =>
+      pause ? run.callOnce({ id: 'b' }, () => untilAborted(run)) : run.pause(THREE),
+    );
+    const id = await queue();
+    await approve(id);
+    await until(() => hasBegun);
+    await first.stop();
+    serve(() => 'nothing to do');
+    expect((await pending(id)).pending_tool_calls).toMatchObject([{ id: 'b' }]);
+  });
+
+  test('lets no pause hide a call that is still running, and begins none once the handler has ended', async () => {
+    const ran = [];
+    serve((run, { pause }) => {
+      if (!pause) return run.pause(THREE);
+      const call = (id) => run.callOnce({ id }, () => ran.push(id));
+      return Promise.all([call('a').then(() => call('b')), run.pause(refund)]);
+    });
+    const id = await queue();
+    await approve(id);
+    expect((await resultOf(id)).error).toContain('still running');
+    expect([ran, (await logOf(id)).at(-2).event_type]).toEqual([['a'], 'tool.completed']);
+  });
 
   test('runs a call once in a claim, gives a recorded failure again, and refuses one that was not approved', async () => {
     let runs = 0;

@@ -19,6 +19,7 @@ describe('a checkpoint', () => {
         .double()
         .filter((number) => !Object.is(number, -0) && !(Math.abs(number) > 1e15 && Number.isFinite(number))),
       fc.date({ noInvalidDate: true }),
+      fc.bigInt(),
       fc.uint8Array(),
       fc.uint8Array().map((bytes) => Buffer.from(bytes)),
       fc.constantFrom(null, true, new URL('https://example.com/a?b'), new ExactNumber('1234567890123456789')),

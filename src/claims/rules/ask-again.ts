@@ -42,7 +42,8 @@ export function askAgain(
     ? [...new Set([...pause.excluded, ...last.excluded, last.owner_at_pause])]
     : [];
   return {
-    ...withRun(opened, { is_pause_checkpoint: snapshot.run.is_pause_checkpoint }),
+    // Its next claim lists calls that have run, so that must be a worker who heeds their progress.
+    ...withRun(opened, { is_pause_checkpoint: snapshot.run.is_pause_checkpoint, handed_on: true }),
     pause: { ...pause, excluded, carried },
   };
 }

@@ -129,8 +129,7 @@ export class Claims {
     const lane = this.database.writing(now.tenant as StoredTenant);
     const { input, checkpoint: text, pause } = await readHandover(lane, current);
     const [calls, checkpoint] = [pause ? answeredCalls(pause) : [], new JsonText(text)];
-    // The calls that a pause carries were answered before an earlier claim.
-    const mayHaveRun = now.handed_on || pause?.carried || now.last_sequence_index > run.last_sequence_index;
+    const mayHaveRun = now.handed_on || now.last_sequence_index > run.last_sequence_index;
     const tracked = mayHaveRun ? await readProgress(lane, now, calls) : new Progress(calls).calls;
     return {
       claim_id: claimId,

@@ -132,7 +132,10 @@ export function bare(stage, prompt) {
   return ai.streamText(settings).output;
 }
 
-export const streamBare = (stage, prompt) => ai.streamText({ ...settingsFor(stage), prompt }).textStream;
+export async function* streamBare(stage, prompt) {
+  for await (const part of ai.streamText({ ...settingsFor(stage), prompt }).fullStream)
+    if (part.type === 'text-delta') yield part.text;
+}
 
 const user = { role: 'user', content: 'Go' };
 const call = { type: 'tool-call', toolCallId: 'forged', toolName: 'refund', input: { cents: 1 } };

@@ -122,7 +122,7 @@ function writeHeld(state, action, body) {
       if (!asks.every((id) => state.pause?.calls.some((call) => call.id === id && call.approved)))
         return refuse(state, 'invalid_argument', 400);
       const anew = { progress: 'not_started', recorded: undefined, asked_again: true };
-      return open(state, { ...withCalls(state, asks, () => anew).pause, asks });
+      return open({ ...state, handedOn: true }, { ...withCalls(state, asks, () => anew).pause, asks });
     }
     case 'finish':
       return end(state, 'success', { output: body.output });
