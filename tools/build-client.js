@@ -83,7 +83,7 @@ rmSync(OUTPUT, { recursive: true, force: true });
 for (const [path, text] of [...reachedCode(compiled), ...reachedDeclarations(compiled)]) {
   const stray = importsOf(text).find(
     (name) =>
-      !name.startsWith('.') && !Object.keys(declared).some((each) => `${name}/`.startsWith(`${each}/`)),
+      !/^(\.|node:)/.test(name) && !Object.keys(declared).some((each) => `${name}/`.startsWith(`${each}/`)),
   );
   if (stray) throw new Error(`${path} imports ${stray}, which ${manifest.name} does not depend on.`);
   mkdirSync(dirname(path), { recursive: true });

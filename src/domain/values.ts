@@ -11,7 +11,7 @@ export const EXPECTED = {
   name: 'a name: 1 to 255 characters, with no NUL or lone surrogate',
   callId: `a string of 1 to ${LIMITS.callIdChars} characters`,
   eventType: 'a letter followed by at most 63 characters from A-Z, a-z, 0-9 and _ . : -',
-  json: `plain JSON with no NaN or Infinity, nested at most ${LIMITS.jsonDepth} deep`,
+  json: `plain JSON, nested at most ${LIMITS.jsonDepth} deep, with no NaN or Infinity`,
 };
 
 function isTextOf(maxChars: number, value: unknown): value is string {

@@ -41,7 +41,7 @@ const live = await ok(api.GET('/runs/{run_id}/live', { params: { ...params, head
 console.log(JSON.stringify({
   asked: inbox.items.map((item) => item.pause.pending_tool_calls[0]?.params),
   again: again.error?.code,
-  claimed: [pause.outcome, pause.checkpoint],
+  claimed: [pause?.outcome, pause?.checkpoint],
   statuses: runs.items.map((run) => run.status),
   types: history.items.map((view) => view.event_type),
   liveIds: live.match(/^id: .*/gm),

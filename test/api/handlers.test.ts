@@ -20,7 +20,7 @@ const keep = useCleanup(afterAll);
 
 test('a handler can be called as the method that it is', async () => {
   const store = { cancel: jest.fn(async () => 'the run') };
-  const caller = { tenant: 'acme', principal: { subject: 'maya' } };
+  const caller = { tenant: 'acme', principal: { subject: 'maya', scopes: ['runs:respond'] } };
   expect(await new RunsController(store).cancelRun(caller, 'id', { force: true }, 'key')).toBe('the run');
   expect(store.cancel).toHaveBeenCalledWith(
     'acme',

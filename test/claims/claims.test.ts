@@ -109,7 +109,8 @@ describe('a crowd of claims', () => {
     const own = await stranger.startRun({ agent_name: 'private' });
     await stranger.approve(own, await stranger.pause(own));
     expect((await claim).run.run_id).toBe(own);
-    expect(statements.mock.calls.filter(([{ text }]) => text.includes('bytes_before'))).toHaveLength(1);
+    // Its own run is handed to it, so it never searches the queue.
+    expect(statements.mock.calls.filter(([{ text }]) => text.includes('bytes_before'))).toEqual([]);
   });
 });
 

@@ -108,7 +108,7 @@ describe('the log', () => {
     const failed = await owner.post(`/runs/${runId}/pauses`, approval({ checkpoint: secret }), {
       'x-request-id': 'trace-2',
     });
-    await service.sql('ALTER TABLE runfeed.pauses DROP CONSTRAINT quoting');
+    await service.sql('ALTER TABLE runfeed.checkpoints DROP CONSTRAINT quoting');
 
     expect(outcome(failed)).toBe('500 internal');
     await logged('trace-2');

@@ -2,7 +2,7 @@ import { jest } from '@jest/globals';
 import { randomUUID } from 'node:crypto';
 import { Database } from '../../src/database/database.js';
 import { RunStore } from '../../src/index.js';
-import { claimRun } from '../../src/pauses/rules/pause-transitions.js';
+import { claimRun } from '../../src/claims/rules/claim-transitions.js';
 import { setAccess } from '../../src/runs/rules/run-transitions.js';
 import { RunTransactions } from '../../src/store/writes/run-transactions.js';
 import { approval, delta, outcome } from '../support/api.js';
@@ -18,7 +18,7 @@ test('a claim from a queue and a change of access that meet in one statement bot
   const [transactions, target] = [service.app.get(RunTransactions), { tenant: 'acme', runId }];
   const access = { owner_id: 'owner', shared_with: ['user:colleague'] };
   await Promise.all([
-    transactions.changeIfFree(target, (run) => claimRun(run, randomUUID(), undefined)),
+    transactions.changeIfFree(target, (run) => claimRun(run, randomUUID(), {})),
     transactions.change(target, (run) => setAccess(run, access, undefined)),
   ]);
   expect(await worker.ok('GET', `/runs/${runId}`)).toMatchObject({ status: 'running', ...access });
