@@ -9,6 +9,9 @@ const CANCEL_GRACE_MS = 1_000;
 /** The function of PostgreSQL's that warns when it stops waiting for a standby. Unlike the text, it is not translated. */
 const STANDBY_WAIT = 'SyncRepWaitForLSN';
 
+/** The server has been told to end this backend, or is shutting down. */
+const ENDS_SESSION = /^57P0/;
+
 /** The write has committed on the primary, and a failover could undo it. */
 class UnconfirmedCommitError extends Error {
   readonly code = 'STANDBY_UNCONFIRMED';
@@ -64,6 +67,10 @@ export function boundedClient(timeoutMs: number): typeof pg.Client {
         // The warning can be turned off, or dropped by a proxy, so success after our own cancel is not believed either.
         if (cancelled as boolean) throw new Error('The statement timed out');
         return result;
+      } catch (error) {
+        // Its socket closes a moment later, by when the pool could have given it to another statement.
+        if (ENDS_SESSION.test((error as { code?: string }).code ?? '')) this.drop(error as Error);
+        throw error;
       } finally {
         clearTimeout(timer);
         // A cancel still on its way could hit the next statement on this connection.
@@ -71,10 +78,10 @@ export function boundedClient(timeoutMs: number): typeof pg.Client {
       }
     }
 
-    private drop(): void {
+    private drop(reason = new Error('The statement timed out')): void {
       this.connection.stream.destroy();
       // The pool must hear of it before the failed statement's caller hands the connection back.
-      if (this.listenerCount('error') > 0) this.emit('error', new Error('The statement timed out'));
+      if (this.listenerCount('error') > 0) this.emit('error', reason);
     }
 
     private requestCancel(): void {
