@@ -25,6 +25,8 @@ export function watchStatements(service) {
         SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0))::integer AS rows FROM pg_stat_xact_user_tables WHERE schemaname = 'runfeed'`);
         return rows;
       };
+      // Once a table has been vacuumed, a scan of an index alone would touch no row and go uncounted.
+      await manager.query('SET LOCAL enable_indexonlyscan = off');
       const before = await soFar();
       const result = await manager.query(statement.text, statement.values);
       const touched = (await soFar()) - before;
