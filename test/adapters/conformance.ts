@@ -130,6 +130,12 @@ export function describeAdapter(framework) {
       );
     });
 
+    test('goes on without a checkpoint that is too large', async () => {
+      const tools = { lookup: { kind: 'plain', returns: 9_000_000 } };
+      const run = await play({ tools, turns: [{ calls: [call('lookup')] }, { text: ['Done'] }] });
+      expect(await succeeded(run)).toBe('Done');
+    });
+
     test('does not take an answer that was cut short for a success', async () => {
       const run = await play({ turns: [{ text: ['Your total is'], finish: 'length' }] });
       expect(await run.result()).toMatchObject({ status: 'error', error: expect.stringMatching(/length/) });

@@ -1,5 +1,6 @@
 /** Runs the SDK from a state to its next interruption or its final output, with a checkpoint before each model request. */
 import { type Agent, type CallModelInputFilter, Runner, type RunState } from '@openai/agents';
+import { isRunfeedError } from '../../client/errors.js';
 import type { Step, StepEnd } from '../kit/agent-handler.js';
 import { agentsOf } from './agents.js';
 import { Decisions, waitsOf } from './decisions.js';
@@ -108,7 +109,9 @@ class AgentStep {
       // The agent can do without this checkpoint. Only a pause must refuse what the SDK cannot serialise.
       return;
     }
-    await step.save(state);
+    await step.save(state).catch((error: unknown) => {
+      if (!isRunfeedError(error, 'too_large')) throw error;
+    });
   }
 
   private stateOf(sdkState: RunState<unknown, Agent>): AgentState {
