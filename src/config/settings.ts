@@ -13,6 +13,7 @@ import {
   matching,
   Optional,
 } from '../validation/decorators.js';
+import { isRange } from '../webhooks/rules/addresses.js';
 import { SCOPES, type Scope } from '../wire.js';
 
 const isUrl = (accepts: (url: URL) => boolean) => (value: unknown) =>
@@ -33,6 +34,12 @@ const IsOrigin = constraint(
   isUrl((url) => url.href === `${url.origin}/`),
 );
 const toOrigins = (urls: string[]) => urls.map((url) => new URL(url).origin);
+const IsPublicUrl = constraint(
+  'an http or https URL with no query, fragment or user name, such as https://runfeed.example.com',
+  isUrl((url) => /^https?:\/\/[^|]+$/.test(url.href) && url.href === url.origin + url.pathname),
+);
+const withoutLastSlash = (url: string) => new URL(url).href.replace(/\/+$/, '');
+const IsRange = constraint('an IP address or a CIDR range such as 10.1.0.0/16', isRange);
 
 const areScopes = (list: unknown) =>
   Array.isArray(list) && list.every((scope: Scope) => SCOPES.includes(scope));
@@ -83,6 +90,12 @@ export class Settings {
   /** Delete finished runs after this many days. Off by default. */
   @Optional() @IsNumberBetween(0.001, 36_500) retentionDays?: number;
   @IsListOf(IsOrigin) @Normalize(toOrigins) corsOrigins: string[] = [];
+
+  /** Where people reach the service, for the links in webhooks. */
+  @Optional() @IsPublicUrl() @Normalize(withoutLastSlash) publicUrl?: string;
+
+  /** The ranges that webhooks may connect to besides public addresses. */
+  @IsListOf(IsRange) webhookAllow: string[] = [];
   @Optional() @IsIssuer() oidcIssuer?: string;
   @Optional() @IsName() oidcAudience?: string;
   @IsName() oidcTenantClaim: string = 'tenant_id';

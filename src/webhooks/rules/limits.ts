@@ -1,0 +1,17 @@
+const DAY_S = 86_400;
+
+export const WEBHOOK_LIMITS = {
+  /** All-tenant webhooks count as one tenant's. */
+  perTenant: 20,
+  urlChars: 2_048,
+  /** From the start of connecting to the end of the reply. */
+  attemptMs: 10_000,
+  /** A longer reply is cut off. Its status still counts. */
+  replyBytes: 64 * 1024,
+  attemptsKept: 1_000,
+  retryForS: 3 * DAY_S,
+  defaultOverlapS: DAY_S,
+  overlapS: 30 * DAY_S,
+  /** That sign at once. */
+  secrets: 5,
+} as const;
