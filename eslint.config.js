@@ -3,7 +3,17 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-const CAPABILITIES = ['runs', 'events', 'pauses', 'claims', 'feed', 'keys', 'operations', 'console'];
+const CAPABILITIES = [
+  'runs',
+  'events',
+  'pauses',
+  'claims',
+  'feed',
+  'keys',
+  'webhooks',
+  'operations',
+  'console',
+];
 /** A folder of src imports only from the rows above its own, from itself, and a capability's shapes and rules. */
 const LAYERS = [
   ['domain'],

@@ -23,6 +23,8 @@ export type { FeedItem, Following } from './feed/following.js';
 export { lastEventId } from './feed/sse/last-event-id.js';
 export { liveStream, openLiveResponse } from './feed/sse/live-response.js';
 
+export { WebhooksService } from './webhooks/webhooks.service.js';
+
 export { redactEvent } from './events/rules/event-views.js';
 export { audienceOf, type Audience } from './pauses/rules/audience.js';
 export type { FieldKind, ViewRules } from './events/rules/view-rules.js';

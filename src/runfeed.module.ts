@@ -14,6 +14,7 @@ import { PausesModule } from './pauses/pauses.module.js';
 import { RunsModule } from './runs/runs.module.js';
 import { StoreModule } from './store/store.module.js';
 import { TelemetryModule } from './telemetry/telemetry.module.js';
+import { WebhookDeliveryModule, WebhooksModule } from './webhooks/webhooks.module.js';
 
 /** Express tries routes in order, so the busiest come first. */
 export const ROUTE_MODULES = [
@@ -24,8 +25,9 @@ export const ROUTE_MODULES = [
   ClaimsModule,
   KeysModule,
   FeedModule,
+  WebhooksModule,
 ];
-const EXPORTED = [StoreModule, EventFeedModule, AccessModule, TelemetryModule];
+const EXPORTED = [StoreModule, EventFeedModule, AccessModule, TelemetryModule, WebhookDeliveryModule];
 
 /** Runfeed inside a Nest application. It provides `RunStore`, `EventFeed` and the guards, and no global guard, pipe or filter. */
 @Module({ imports: [DatabaseModule, ...EXPORTED], providers: [Sweeps], exports: EXPORTED })

@@ -9,4 +9,5 @@ export type * from './keys/keys.dto.js';
 export type * from './pauses/answers.dto.js';
 export type * from './pauses/pauses.dto.js';
 export type * from './runs/runs.dto.js';
+export type * from './webhooks/webhooks.dto.js';
 export type { Page, PageQuery } from './validation/paging.dto.js';

@@ -1,10 +1,11 @@
 import { parseJson } from '../domain/json.js';
 import type * as Wire from '../wire.js';
-import { RunfeedError } from './errors.js';
 import { type FeedOptions, followFeed } from './feed.js';
+import { segment } from './paths.js';
 import { SharedAppends } from './shared-appends.js';
 import { WAIT_S } from './timing.js';
 import { type Call, type CallOptions, type ClientOptions, randomId, Transport } from './transport.js';
+import { WebhooksClient } from './webhooks.js';
 
 export interface WriteOptions extends CallOptions {
   /** Default: a random key for each call. Give your own to repeat a write from another call or process. */
@@ -36,11 +37,13 @@ export type LiveItem = { cursor: string } & ({ type: 'ready' } | ({ type: 'activ
 export class RunfeedClient {
   /** What the runs of an `AgentWorker` send their events through. */
   readonly sharedAppends: SharedAppends;
+  readonly webhooks: WebhooksClient;
   private readonly transport: Transport;
 
   constructor(options: ClientOptions) {
     this.transport = new Transport(options);
     this.sharedAppends = new SharedAppends(this.transport);
+    this.webhooks = new WebhooksClient(this.transport);
   }
 
   /** Who the token stands for. */
@@ -297,10 +300,4 @@ function claimHeader({ claimId }: ClaimHolder = {}): Record<string, string> {
 
 function runPath(runId: string, route = ''): string {
   return `/runs/${segment(runId)}${route}`;
-}
-
-/** Escaping is not enough: an empty id, or one made of dots, would name another route. */
-function segment(id: string): string {
-  if (typeof id === 'string' && /^[\w-]+$/.test(id)) return id;
-  throw new RunfeedError('invalid_argument', 'The id must be a UUID.');
 }

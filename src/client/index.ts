@@ -14,6 +14,7 @@ export { type ClientErrorCode, isRunfeedError, RunfeedError } from './errors.js'
 export type { ConnectionState, FeedOptions } from './feed.js';
 export type { Backoff } from './timing.js';
 export type { CallOptions, ClientOptions } from './transport.js';
+export type { WebhooksClient } from './webhooks.js';
 export type { ActiveRun, Handler, Work } from './active-run.js';
 export type { ServeOptions } from './serve.js';
 export { AgentWorker, type ClaimedRun, type TakeOptions, type WorkerOptions } from './agent-worker.js';

@@ -5,6 +5,7 @@ import { CreateEventFunctions1798761600001 } from '../../migrations/179876160000
 import { AddGuestsAndClaims1798848000000 } from '../../migrations/1798848000000-add-guests-and-claims.js';
 import { BatchWrites1799020800000 } from '../../migrations/1799020800000-batch-writes.js';
 import { RevokeKeys1799107200000 } from '../../migrations/1799107200000-revoke-keys.js';
+import { AddWebhooks1799452800000 } from '../../migrations/1799452800000-add-webhooks.js';
 import { KeyEntity } from '../access/key.entity.js';
 import { CheckpointEntity } from '../claims/checkpoint.entity.js';
 import { PauseEntity } from '../pauses/pause.entity.js';
@@ -14,6 +15,12 @@ import { EventChunkEntity } from '../store/entities/event-chunk.entity.js';
 import { ReceiptEntity } from '../store/entities/receipt.entity.js';
 import { RunReaderEntity } from '../store/entities/run-reader.entity.js';
 import { ErasureEntity, UptimeEntity } from '../store/entities/upkeep.entity.js';
+import {
+  WebhookAttemptEntity,
+  WebhookEntity,
+  WebhookLeaseEntity,
+  WebhookRetryEntity,
+} from '../webhooks/webhook.entity.js';
 
 export const TABLES = {
   entities: [
@@ -28,6 +35,10 @@ export const TABLES = {
     UptimeEntity,
     ErasureEntity,
     KeyEntity,
+    WebhookEntity,
+    WebhookLeaseEntity,
+    WebhookRetryEntity,
+    WebhookAttemptEntity,
   ],
   migrations: [
     CreateSchema1798761600000,
@@ -37,5 +48,6 @@ export const TABLES = {
     RevokeKeys1799107200000,
     EraseInBatches1799193600000,
     QueueRuns1799280000000,
+    AddWebhooks1799452800000,
   ],
 };

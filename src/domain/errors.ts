@@ -53,6 +53,8 @@ const USUAL_MESSAGES: Record<ErrorCode, string> = {
     'This Idempotency-Key was used for a different request. Use a new key for a new request.',
   cursor_ahead:
     'The cursor is past the last event, so events would be skipped. Start again without a cursor.',
+  too_many_webhooks: 'This tenant has as many webhooks as it may. Delete one first.',
+  webhook_disabled: 'The receiver answered 410, which disabled this webhook. Delete it, and create another.',
   too_large: 'The request is larger than 8 MiB. Split it.',
   unsupported_media_type: 'Send the body as uncompressed UTF-8 with "Content-Type: application/json".',
   rate_limited:
@@ -93,6 +95,8 @@ export class ClaimLostError extends errorWithCode('claim_lost') {}
 export class ResumableRequiredError extends errorWithCode('resumable_required') {}
 export class IdempotencyConflictError extends errorWithCode('idempotency_conflict') {}
 export class CursorAheadError extends errorWithCode('cursor_ahead') {}
+export class TooManyWebhooksError extends errorWithCode('too_many_webhooks') {}
+export class WebhookDisabledError extends errorWithCode('webhook_disabled') {}
 export class TooLargeError extends errorWithCode('too_large') {}
 export class UnsupportedMediaTypeError extends errorWithCode('unsupported_media_type') {}
 export class RateLimitedError extends errorWithCode('rate_limited') {}

@@ -42,6 +42,7 @@ export const SCOPES = [
   'runs:erase',
   'runs:all',
   'keys:issue',
+  'webhooks:manage',
 ] as const;
 export type Scope = (typeof SCOPES)[number];
 /** A scope that a route needs, or several of which it needs one. */
@@ -65,6 +66,8 @@ export const ERROR_STATUS = {
   resumable_required: 409,
   idempotency_conflict: 409,
   cursor_ahead: 409,
+  too_many_webhooks: 409,
+  webhook_disabled: 409,
   too_large: 413,
   unsupported_media_type: 415,
   rate_limited: 429,

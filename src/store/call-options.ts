@@ -65,6 +65,13 @@ export function checkedRunId(runId: string): string {
   return checkedId(runId, 'run_id');
 }
 
+export function checkedPositions(positions: readonly number[], path: string): readonly number[] {
+  if (positions.length > LIMITS.listItems) throw refusal(path, `at most ${LIMITS.listItems} numbers`);
+  if (!positions.every((position) => Number.isSafeInteger(position) && position >= 0))
+    throw refusal(path, 'whole numbers from 0');
+  return positions;
+}
+
 export function checkedAudience(options: ViewOptions | undefined, includePayloads?: boolean): Audience {
   const audience = options?.audience ?? 'reader';
   if (typeof audience === 'string') {

@@ -4,7 +4,7 @@ import type { Hint } from '../database/change-hints.js';
 import type { LoggedEvent } from '../events/rules/stored-events.js';
 import type { StoredPause } from '../pauses/rules/stored-pause.js';
 import type { StoredRun } from '../runs/run.entity.js';
-import type { Activity, Run, RunStatus } from '../wire.js';
+import type { Activity, PendingPause, Run, RunStatus } from '../wire.js';
 
 export interface CreatedRun {
   run: Run;
@@ -85,4 +85,27 @@ export interface ActivityPage {
   position: number;
   /** How many entries were for other readers. */
   passedOver: number;
+}
+
+export interface ActivityScan {
+  /** Of the entries that were asked for, in order. */
+  positions: number[];
+  /** Where to scan on from. */
+  position: number;
+}
+
+/** A lifecycle event as it may be told outside: its run, and any pause that it left open, without arguments or words. */
+export interface Notice {
+  event_type: string;
+  sequence_index: number;
+  created_at: string;
+  run: Run;
+  pause: PendingPause | null;
+}
+
+export interface NoticePage {
+  /** By position. */
+  notices: Map<number, Notice>;
+  /** Positions past this one did not fit in the page. */
+  position: number;
 }

@@ -23,6 +23,7 @@ import { USAGE_FIGURES, type Page } from '../wire.js';
 import {
   checkedActor,
   checkedAudience,
+  checkedPositions,
   checkedReader,
   checkedRunId,
   forCaller,
@@ -38,6 +39,7 @@ import { ChangeBus } from './change-bus.js';
 import { ActivityLog } from './reads/activity-log.js';
 import { ActivityPages } from './reads/activity-pages.js';
 import { readHistory, readLog, readNews } from './reads/history.js';
+import { readNotices, scanActivity } from './reads/notices.js';
 import { PauseQueries, readState } from './reads/pause-queries.js';
 import { RunLists } from './reads/run-lists.js';
 import { RunQueries } from './reads/run-queries.js';
@@ -45,9 +47,11 @@ import { RunResults } from './reads/run-results.js';
 import type {
   ActivityHead,
   ActivityPage,
+  ActivityScan,
   Changes,
   EventRange,
   LogPage,
+  NoticePage,
   RunHead,
   RunState,
   TenantActivity,
@@ -212,9 +216,37 @@ export abstract class RunReads {
     options: ActivityOptions,
   ): Promise<ActivityPage> {
     const tenant = tenantFilter(scope);
-    if (![range.after, range.upTo ?? 0].every((position) => Number.isSafeInteger(position) && position >= 0))
-      throw refusal('after and upTo', 'whole numbers from 0');
+    checkedPositions([range.after, range.upTo ?? 0], 'after and upTo');
     return this.activityPages.read(tenant, range, checkedReader(options));
+  }
+
+  /** Which of the next entries of the activity log have these types, or any with null. `upTo` must not be past the head. */
+  async scanActivity(
+    scope: TenantScope,
+    range: Required<ActivityRange>,
+    eventTypes: readonly string[] | null,
+  ): Promise<ActivityScan> {
+    const tenant = tenantFilter(scope);
+    checkedPositions([range.after, range.upTo], 'after and upTo');
+    return scanActivity(this.database.reading(tenant), tenant, range, eventTypes);
+  }
+
+  /** Those entries, with their runs as they stand now. One whose run is erased, out of reach or another agent's is left out. */
+  async readNotices(
+    scope: TenantScope,
+    positions: readonly number[],
+    { reach = {}, agentName }: ListOptions & { agentName?: string } = {},
+  ): Promise<NoticePage> {
+    const [tenant, options] = [
+      tenantFilter(scope),
+      { reach, agentName, figures: this.allowlist.usageFigures },
+    ];
+    return readNotices(
+      this.database.reading(tenant),
+      tenant,
+      checkedPositions(positions, 'positions'),
+      options,
+    );
   }
 
   // What `EventFeed` is built on. None of it is redacted.

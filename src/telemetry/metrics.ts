@@ -37,6 +37,16 @@ export class Metrics {
     buckets: SECONDS,
     registers: this.registers,
   });
+  readonly webhooksHeld = this.gauge('webhooks', 'Webhooks that this instance sends.');
+  readonly webhookAttempts = this.counter('webhook_attempts_total', 'Attempts at a webhook, by result.', [
+    'result',
+  ]);
+  readonly webhookDelay = new Histogram({
+    name: 'runfeed_webhook_delay_seconds',
+    help: 'From an event until its receiver accepted it.',
+    buckets: [0.01, 0.05, 0.25, 1, 5, 30, 300, 3_600, 86_400],
+    registers: this.registers,
+  });
 
   /** Set by the store. Undefined while the database does not answer, which the gauges give as NaN. */
   measureQueue?: () => Promise<QueueDepth | undefined>;

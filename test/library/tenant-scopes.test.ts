@@ -38,6 +38,8 @@ describe('every method of the store and the feed', () => {
     getRunState: running(),
     readLog: running({ after: -1, limit: 1, maxBytes: 1 }),
     readActivity: withoutRun({ after: 0 }, { caller: { principal: WORKER.actor } }),
+    scanActivity: withoutRun({ after: 0, upTo: 1 }, null),
+    readNotices: withoutRun([1]),
     getPending: running(),
     listPauses: running(),
     getEvents: running(),

@@ -11,7 +11,17 @@ const INTRODUCTION = `Watch and approve AI-agent runs.
 2. **Start a run**, and use its \`run_id\` in the other routes.
 3. **Append events** and **pause** it, then **approve** with its \`pause_id\`, **claim** it and **finish** it.`;
 
-const TAGS = ['Runs', 'Events', 'Pauses', 'Answers', 'Claims', 'Live feeds', 'Access', 'Operations'];
+const TAGS = [
+  'Runs',
+  'Events',
+  'Pauses',
+  'Answers',
+  'Claims',
+  'Live feeds',
+  'Webhooks',
+  'Access',
+  'Operations',
+];
 
 const builder = new swagger.DocumentBuilder()
   .setTitle('Runfeed')

@@ -12,6 +12,8 @@ const LOGS = [
   { table: 'event_chunks', key: 'last_index', type: 'integer', least: '-1', rows: 500 },
   { table: 'activity', key: 'sequence_index', type: 'integer', least: '-1', rows: 500 },
   { table: 'receipts', key: 'key_hash', type: 'bytea', least: '', rows: 500 },
+  { table: 'webhook_retries', key: 'id', type: 'uuid', least: NIL, rows: 500 },
+  { table: 'webhook_attempts', key: 'id', type: 'uuid', least: NIL, rows: 500 },
 ];
 
 /** Removes what erased runs have left. Each batch goes on from the last, because a deleted row stays in its index for a while. */
