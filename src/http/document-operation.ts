@@ -24,10 +24,14 @@ export function documentOperation(
   route: RouteArguments,
   operationId: string,
 ): MethodDecorator {
-  const { summary, scope, produces, examples = { empty: {} } } = spec;
+  const { summary, scope, alsoNeeds, produces, examples = { empty: {} } } = spec;
   const { ids, query, headers, body } = route;
   const scopes = [scope].flat().filter((each) => each.includes(':'));
-  const description = [spec.description, scopes.length > 0 && `Needs the scope \`${scopes.join('` or `')}\`.`]
+  const also = alsoNeeds ? ` with \`${alsoNeeds}\`` : '';
+  const description = [
+    spec.description,
+    scopes.length > 0 && `Needs the scope \`${scopes.join('` or `')}\`${also}.`,
+  ]
     .filter(Boolean)
     .join('\n\n');
   const errors = errorsOf(spec, route);

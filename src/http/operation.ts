@@ -11,7 +11,7 @@ import {
 import { GuestAware, RunOwnershipGuard } from '../access/run-ownership.guard.js';
 import { Open, RequireScopes, TenantGuard } from '../access/tenant.guard.js';
 import { withSwagger } from '../validation/swagger.js';
-import type { ErrorCode, ScopeNeed } from '../wire.js';
+import type { ErrorCode, Scope, ScopeNeed } from '../wire.js';
 import { ArgumentsGuard, ROUTE_ARGUMENTS } from './arguments.guard.js';
 import { documentOperation } from './document-operation.js';
 import { ProblemFilter } from './problem.js';
@@ -24,6 +24,8 @@ export interface OperationSpec {
   description?: string;
   /** Of a list, one scope is enough. `signed-in` is any valid credential. */
   scope: ScopeNeed | 'signed-in' | 'open';
+  /** A scope that it needs besides that. */
+  alsoNeeds?: Scope;
   /** They run once the credential and the arguments have passed. */
   guards?: Type<CanActivate>[];
   /** Arguments that are checked although the handler has no use for them. */
@@ -52,11 +54,15 @@ export function RunfeedController(tag?: string): ClassDecorator {
 /** Enforces and documents a route. It only sets metadata, so the handler stays an ordinary method. */
 export function Operation(spec: OperationSpec): MethodDecorator {
   return (target, key, descriptor) => {
-    const { scope, guards = [], takes } = spec;
+    const { scope, alsoNeeds = [], guards = [], takes } = spec;
     const route = { ...takes, ids: [...(takes?.ids ?? [])], headers: [...(takes?.headers ?? [])] };
     const sendsItself = bindArguments(target, key, route).takesResponse || spec.produces;
     applyDecorators(
-      scope === 'open' ? Open() : scope === 'signed-in' ? RequireScopes() : RequireScopes(scope),
+      scope === 'open'
+        ? Open()
+        : scope === 'signed-in'
+          ? RequireScopes()
+          : RequireScopes(scope, ...[alsoNeeds].flat()),
       UseGuards(...(scope === 'open' ? [] : [ArgumentsGuard]), ...guards),
       SetMetadata(ROUTE_ARGUMENTS, route),
       HttpCode(Number(Object.keys(spec.responses)[0])),
