@@ -7,6 +7,7 @@ export type * from './feed/feed.dto.js';
 export type * from './http/problem.dto.js';
 export type * from './keys/keys.dto.js';
 export type * from './pauses/answers.dto.js';
+export type * from './pauses/approvals.dto.js';
 export type * from './pauses/pauses.dto.js';
 export type * from './runs/runs.dto.js';
 export type { Page, PageQuery } from './validation/paging.dto.js';

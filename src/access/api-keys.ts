@@ -21,9 +21,11 @@ export function principalOfKey({
   tenant,
   run_id,
   expires_at,
+  issued_by,
 }: KeyEntity): Principal {
   return {
     keyId: id,
+    keyIssuer: issued_by,
     subject,
     groups,
     scopes,

@@ -11,6 +11,7 @@ import {
   type PauseOutcome,
   type ToolTarget,
 } from '../domain/vocabulary.js';
+import { GivenAnswer } from '../pauses/approvals.dto.js';
 import { CallAnswer, type Arguments } from '../pauses/pauses.dto.js';
 import { Run } from '../runs/runs.dto.js';
 import {
@@ -77,6 +78,7 @@ export class ClaimedCall extends CallAnswer {
   @ApiProperty(ANY_JSON) params!: Json;
   @ApiPropertyOptional(NON_NULL_JSON) execution_params?: Arguments;
   @ApiProperty() editable!: boolean;
+  @ApiPropertyOptional(ANY_OBJECT) input_schema?: JsonObject;
   /** From the `tool.started` and `tool.completed` events with its id since it was answered. A `started` call is in doubt. */
   @ApiProperty({ enum: CALL_PROGRESS }) progress!: CallProgress;
   /** The data of that `tool.completed`, for as many calls as fit in 4 MiB. */
@@ -93,6 +95,10 @@ export class ClaimedPause {
   @ApiProperty(orNull()) answered_by!: string | null;
   @ApiProperty(TIME) answered_at!: string;
   @ApiProperty(orNull()) text!: string | null;
+  /** In place of `text`, for a question that had a `schema`. */
+  @ApiProperty(ANY_JSON) value!: Json;
+  /** Who said what. Act on each call's own `approved`: an approval can expire with some answers given. */
+  @ApiProperty({ type: [GivenAnswer] }) answers!: GivenAnswer[];
   /** The checkpoint that came with the pause, or null once another has replaced it. */
   @ApiProperty(ANY_JSON) checkpoint!: Json;
   @ApiProperty({ type: [ClaimedCall] }) tool_calls!: ClaimedCall[];

@@ -1,5 +1,6 @@
 import { EraseInBatches1799193600000 } from '../../migrations/1799193600000-erase-in-batches.js';
 import { QueueRuns1799280000000 } from '../../migrations/1799280000000-queue-runs.js';
+import { EscalatePauses1799366400000 } from '../../migrations/1799366400000-escalate-pauses.js';
 import { CreateSchema1798761600000 } from '../../migrations/1798761600000-create-schema.js';
 import { CreateEventFunctions1798761600001 } from '../../migrations/1798761600001-create-event-functions.js';
 import { AddGuestsAndClaims1798848000000 } from '../../migrations/1798848000000-add-guests-and-claims.js';
@@ -37,5 +38,6 @@ export const TABLES = {
     RevokeKeys1799107200000,
     EraseInBatches1799193600000,
     QueueRuns1799280000000,
+    EscalatePauses1799366400000,
   ],
 };

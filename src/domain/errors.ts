@@ -33,11 +33,12 @@ const USUAL_MESSAGES: Record<ErrorCode, string> = {
     'Send a valid, unexpired API key or token in the header "Authorization: Bearer <credential>".',
   forbidden: 'This credential may not do that.',
   not_an_approver:
-    'You may not decide this approval. Ask one of its approvers; if it excludes the owner, someone who did not own, start or pause the run.',
+    'You may not decide this approval. Ask one of its approvers; not one who reassigned it or, if it excludes the owner, who owned, started or paused the run.',
   run_not_found: 'No such run is visible to you. Check the run id, or ask its owner to share it.',
   not_found: 'There is nothing here. Check the method and the path.',
   pause_mismatch:
     'That pause is not waiting for this kind of answer. Read the pending pause again and ask the person again; do not resend this answer.',
+  already_answered: 'You have answered this approval, and that stands. It now waits for someone else.',
   args_hidden:
     'A call has no arguments to show, so it cannot be approved or reported as successful. Reject or fail it; the worker can ask again with its arguments.',
   run_not_running: 'The run is paused or queued. Once its pause is answered, claim the run first.',
@@ -84,6 +85,7 @@ export class NotAnApproverError extends errorWithCode('not_an_approver') {}
 export class RunNotFoundError extends errorWithCode('run_not_found') {}
 export class NotFoundError extends errorWithCode('not_found') {}
 export class PauseMismatchError extends errorWithCode('pause_mismatch') {}
+export class AlreadyAnsweredError extends errorWithCode('already_answered') {}
 export class ArgsHiddenError extends errorWithCode('args_hidden') {}
 export class RunNotRunningError extends errorWithCode('run_not_running') {}
 export class RunFinishedError extends errorWithCode('run_finished') {}

@@ -12,6 +12,8 @@ export const LIMITS = {
   eventsPerRequest: 1_000,
   appendsPerRequest: 1_000,
   callsPerPause: 1_000,
+  requiredApprovals: 10,
+  escalationSteps: 10,
   jsonDepth: 64,
   /** Numbers in one request that a double cannot hold. */
   exactNumbers: 100_000,
@@ -50,7 +52,7 @@ export function encodeWithin(maxBytes: number, value: object, what: string): str
   // A UTF-16 unit takes at most three bytes, so most values need no count.
   if (json.length * 3 > maxBytes && Buffer.byteLength(json) > maxBytes) {
     throw new TooLargeError(
-      `${what} is larger than ${maxBytes / MIB} MiB. Shorten it, or store it elsewhere and send a reference.`,
+      `${what} is larger than ${Number((maxBytes / MIB).toFixed(2))} MiB. Shorten it, or store it elsewhere and send a reference.`,
     );
   }
   return json;

@@ -8,10 +8,12 @@ import type { Scope, ScopeNeed } from './vocabulary.js';
 export interface Actor {
   subject: string;
   groups?: readonly string[];
-  /** Other names of the same person, such as an e-mail address. They grant nothing: `exclude_owner` bars by them. */
+  /** Other names of the same person, such as an e-mail address. They grant nothing: `exclude_owner` and a quorum bar by them. */
   aliases?: readonly string[];
   /** The API key in use, for the audit trail. */
   keyId?: string;
+  /** The subject who issued that key. */
+  keyIssuer?: string;
   /** They reach the run in question only as an approver whom it named. `RunOwnershipGuard` sets it. */
   isGuest?: boolean;
 }

@@ -14,7 +14,10 @@ export type TerminalStatus = (typeof TERMINAL_STATUSES)[number];
 export const RUN_STATUSES = ['running', ...PAUSED_STATUSES, 'queued', ...TERMINAL_STATUSES] as const;
 export type RunStatus = (typeof RUN_STATUSES)[number];
 
-export const PAUSE_OUTCOMES = ['approved', 'rejected', 'mixed', 'answered', 'expired', 'cancelled'] as const;
+export const ANSWER_OUTCOMES = ['approved', 'rejected', 'mixed', 'answered'] as const;
+export type AnswerOutcome = (typeof ANSWER_OUTCOMES)[number];
+
+export const PAUSE_OUTCOMES = [...ANSWER_OUTCOMES, 'expired', 'cancelled'] as const;
 export type PauseOutcome = (typeof PAUSE_OUTCOMES)[number];
 
 /** Why Runfeed itself ended a run as `error`. */
@@ -56,6 +59,7 @@ export const ERROR_STATUS = {
   run_not_found: 404,
   not_found: 404,
   pause_mismatch: 409,
+  already_answered: 409,
   args_hidden: 409,
   run_not_running: 409,
   run_finished: 409,

@@ -16,6 +16,8 @@ import { bytesOf, PAGE, RecentEvents } from './recent-events.js';
 import { Watch } from './watch.js';
 
 const LAST_EVENTS: string[] = Object.values(TERMINAL_EVENT);
+/** Those after which the run waits on a pause. */
+const PAUSED_EVENTS = ['run.paused', 'run.approval_recorded', 'run.escalated', 'run.reassigned'];
 
 /** Events that the run says it has are not in the table. */
 class LogGapError extends Error {
@@ -122,11 +124,11 @@ export class RunWatch extends Watch {
     this.recent.dropUpTo(slowest);
   }
 
-  /** A pause is active only while its event is the run's last, so any later index ends it. */
+  /** Any later index may have ended the pause, so it counts as past until it is known to be active there too. */
   private noteLastIndex(lastIndex: number, activePause: StoredPause | undefined): void {
     if (lastIndex < this.lastKnown) return;
     this.lastKnown = lastIndex;
-    this.context.activePause = activePause?.sequence_index === lastIndex ? activePause : undefined;
+    this.context.activePause = activePause;
     this.recent.forgetBatches();
   }
 
@@ -146,7 +148,7 @@ export class RunWatch extends Watch {
       few && end >= known ? { events: few, lastIndex: end } : await this.source.news(after);
     if (lastIndex > after && (events[0]?.sequence_index ?? Infinity) > after + 1) throw new LogGapError();
     if (lastIndex > this.lastKnown) this.noteLastIndex(lastIndex, undefined);
-    const endsPaused = events.at(-1)?.event_type === 'run.paused';
+    const endsPaused = PAUSED_EVENTS.includes(events.at(-1)?.event_type ?? '');
     const mayHaveNewTools = events.some(({ event_type }) => event_type === 'run.claimed');
     const state = endsPaused || mayHaveNewTools ? await this.source.state() : undefined;
     if (state) this.addTools(state.tools);

@@ -25,6 +25,7 @@ export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown
 
   onApplicationBootstrap(): void {
     this.every(1, () => this.store.sweep(UNSCOPED, 'expire pauses'));
+    this.every(1, () => this.store.sweep(UNSCOPED, 'escalate pauses'));
     this.every(1, () => this.store.sweep(UNSCOPED, 'end unstarted runs'));
     this.every(1, () => this.store.sweep(UNSCOPED, 'end lost runs'));
     this.every(5, () => this.store.getActivityHead(UNSCOPED).then(() => false));

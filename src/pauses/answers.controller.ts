@@ -28,7 +28,8 @@ export class AnswersController {
   @Post('runs/:run_id/approval')
   @RunOperation({
     summary: 'Approve or reject',
-    ...answering('approval', 'not_an_approver', 'args_hidden'),
+    ...answering('approval', 'not_an_approver', 'already_answered', 'args_hidden'),
+    responses: { 200: ['The run: queued for a worker, or still waiting if more people must answer.', Run] },
     examples: {
       approve: { expected_pause_id, approved: true },
       reject: { expected_pause_id, approved: false, reason: 'Already refunded' },
@@ -51,7 +52,10 @@ export class AnswersController {
   @RunOperation({
     summary: 'Answer a question',
     ...answering('input'),
-    examples: { answer: { expected_pause_id, text: 'A-1042' } },
+    examples: {
+      answer: { expected_pause_id, text: 'A-1042' },
+      'to a schema': { expected_pause_id, value: { amount: 25 } },
+    },
   })
   submitInput(
     @CurrentCaller() caller: Caller,

@@ -73,7 +73,14 @@ export class ApprovalRequest extends ResumeRequest {
 }
 
 export class InputRequest extends ResumeRequest {
-  @ApiProperty() @IsString() text!: string;
+  @OptionalOrNull({ description: 'Answers a question that has no `schema`.' }) @IsString() text?: string;
+  @OptionalOrNull({ description: 'Answers one that has, and must fit it.' }) @IsJson() value?: Json;
+
+  static override verify(answer: InputRequest): void {
+    if ((answer.text === undefined) === (answer.value === undefined))
+      throw new InvalidArgumentError('Send either text or, if the question has a schema, value.');
+    super.verify(answer);
+  }
 }
 
 export class ToolResult {

@@ -6,6 +6,7 @@ import type { PauseKind, PauseOutcome } from '../wire.js';
 @Entity('pauses')
 @Index('pauses_by_run', ['run_id', 'sequence_index'], { unique: true })
 @Index('pauses_expiring', ['expires_at'], { where: 'outcome IS NULL AND expires_at IS NOT NULL' })
+@Index('pauses_escalating', ['escalates_at'], { where: 'escalates_at IS NOT NULL' })
 export class PauseEntity {
   @PrimaryColumn('uuid') id!: string;
   @Column('uuid') run_id!: string;
@@ -24,4 +25,5 @@ export class PauseEntity {
   @Column('text', { nullable: true }) answered_by!: string | null;
   @Column('uuid', { nullable: true }) answered_with_key_id!: string | null;
   @TimeColumn({ nullable: true }) answered_at!: Date | null;
+  @TimeColumn({ nullable: true }) escalates_at!: Date | null;
 }

@@ -1,8 +1,11 @@
-import { Body, Get, Headers, Param, Post, Query } from '@nestjs/common';
+import { Body, Get, Headers, Param, Post, Put, Query } from '@nestjs/common';
 import { Caller, CurrentCaller } from '../access/caller.js';
+import { EXAMPLE_ID } from '../http/document-operation.js';
 import { Operation, RunfeedController, RunOperation } from '../http/operation.js';
+import { Run } from '../runs/runs.dto.js';
 import { RunStore } from '../store/run-store.js';
 import { pageOf } from '../validation/page-of.js';
+import { ApproversRequest } from './approvals.dto.js';
 import {
   AuditedPause,
   InboxItem,
@@ -29,7 +32,23 @@ export class PausesController {
         ],
         checkpoint: { step: 2 },
       },
+      'approval by two people': {
+        kind: 'approval',
+        tool_calls: [{ id: 'call-1', name: 'refund', params: { order: 'A-1042', amount: 4000 } }],
+        approvers: ['group:finance'],
+        required_approvals: 2,
+        escalate: [{ after_s: 3600, approvers: ['user:cfo@example.com'] }],
+      },
       input: { kind: 'input', question: 'Which order do you mean?', options: ['A-1042', 'A-1043'] },
+      'input with a schema': {
+        kind: 'input',
+        question: 'How much should go back?',
+        schema: {
+          type: 'object',
+          properties: { amount: { type: 'number', minimum: 0 } },
+          required: ['amount'],
+        },
+      },
       client_tool: {
         kind: 'client_tool',
         tool_calls: [{ id: 'call-1', name: 'read_selection', params: {} }],
@@ -57,7 +76,28 @@ export class PausesController {
     responses: { 200: ['What the run is waiting for, or `null`.', PendingPause, 'or null'] },
   })
   getPending(@CurrentCaller() caller: Caller, @Param('run_id') runId: string) {
-    return this.store.getPending(caller.tenant, runId, caller);
+    const { tenant, principal: actor, audience } = caller;
+    return this.store.getPending(tenant, runId, { actor, audience });
+  }
+
+  @Put('runs/:run_id/approvers')
+  @RunOperation({
+    summary: 'Reassign an approval',
+    description:
+      'Replaces the approvers of the pending approval. Those removed lose their answers, and you can no longer decide it.',
+    scope: 'runs:write',
+    alsoNeeds: 'runs:all',
+    examples: { reassign: { expected_pause_id: EXAMPLE_ID, approvers: ['user:dana', 'group:finance'] } },
+    responses: { 200: ['The run, still waiting.', Run] },
+    errors: ['pause_id_required', 'pause_mismatch'],
+  })
+  setApprovers(
+    @CurrentCaller() caller: Caller,
+    @Param('run_id') runId: string,
+    @Body() body: ApproversRequest,
+    @Headers('Idempotency-Key') idempotencyKey?: string,
+  ) {
+    return this.store.setApprovers(caller.tenant, runId, body, { actor: caller.principal, idempotencyKey });
   }
 
   @Get('pending')

@@ -1,6 +1,6 @@
 import { IsBoolean, IsString } from 'class-validator';
 import { InvalidArgumentError } from '../domain/errors.js';
-import type { Json } from '../domain/json.js';
+import type { Json, JsonObject } from '../domain/json.js';
 import { encodeWithin, LIMITS } from '../domain/limits.js';
 import { isApproval, KIND_RULES, type PauseKind } from '../domain/pause-kinds.js';
 import {
@@ -15,10 +15,12 @@ import {
 import { Run } from '../runs/runs.dto.js';
 import {
   ANY_JSON,
+  ANY_OBJECT,
   ID,
   INTEGER,
   IsArguments,
   IsCallId,
+  IsIntBetween,
   IsJson,
   IsListOf,
   IsName,
@@ -26,6 +28,7 @@ import {
   IsOneOf,
   IsPayloadsFlag,
   IsReader,
+  IsSchema,
   IsSeconds,
   IsText,
   NON_NULL_JSON,
@@ -36,6 +39,7 @@ import {
 } from '../validation/decorators.js';
 import { PageQuery } from '../validation/paging.dto.js';
 import { ApiProperty, ApiPropertyOptional, ApiSchema, IntersectionType } from '../validation/swagger.js';
+import { EscalationStep, GivenAnswer } from './approvals.dto.js';
 
 /** A call's arguments: usually an object, but some tools take one string. Null stands for hidden ones. */
 export type Arguments = NonNullable<Json>;
@@ -59,6 +63,10 @@ export class ToolCall {
   @OptionalOrNull({ description: 'Whether an approver may replace the arguments.' })
   @IsBoolean()
   editable?: boolean;
+
+  @OptionalOrNull({ description: 'A JSON Schema that an edit must fit, apart from its locked values.' })
+  @IsSchema()
+  input_schema?: JsonObject;
 }
 
 export class PauseRequest {
@@ -70,6 +78,13 @@ export class PauseRequest {
 
   @OptionalOrNull({ description: '`input` needs one.' }) @IsString() question?: string;
   @OptionalOrNull({ description: 'Suggested answers.' }) @IsListOf(IsText) options?: string[];
+
+  @OptionalOrNull({
+    description: 'A flat JSON Schema. The question is then answered by a `value` that fits it.',
+  })
+  @IsSchema()
+  schema?: JsonObject;
+
   @OptionalOrNull() @IsString() reason?: string;
   @OptionalOrNull() @IsString() message?: string;
   @OptionalOrNull() @IsSeconds() expires_in_s?: number;
@@ -82,22 +97,45 @@ export class PauseRequest {
   @IsBoolean()
   exclude_owner?: boolean;
 
+  @Optional({
+    description: 'How many different people must approve; 1 by default. Above 1, no call is `editable`.',
+  })
+  @IsIntBetween(1, LIMITS.requiredApprovals)
+  required_approvals?: number;
+
+  @OptionalOrNull({ description: 'Adds to `approvers` while the approval stays open.' })
+  @IsNestedList(EscalationStep, 0, LIMITS.escalationSteps)
+  escalate?: EscalationStep[];
+
   @Optional({ description: "The worker's own state. It replaces the last, and only a claim returns it." })
   @IsJson()
   checkpoint?: Json;
 
   static verify(pause: PauseRequest): void {
-    const { needs } = KIND_RULES[pause.kind];
+    const { needs, answeredAs } = KIND_RULES[pause.kind];
     if (needs && !pause[needs]?.length)
       throw new InvalidArgumentError(`${needs} must not be empty for this kind of pause.`);
-    if (!isApproval(pause) && (pause.approvers || pause.exclude_owner))
+    const { tool_calls = [], question, options, schema, reason, message, approvers } = pause;
+    const { required_approvals = 1, escalate = [], expires_in_s = Infinity } = pause;
+    if (!isApproval(pause) && (approvers || pause.exclude_owner))
       throw new InvalidArgumentError('approvers and exclude_owner apply only to an approval.');
-    const { tool_calls = [], question, options, reason, message, approvers } = pause;
-    if (new Set(tool_calls.map((call) => call.id)).size < tool_calls.length)
-      throw new InvalidArgumentError('tool_calls must have distinct ids.');
+    if (!isApproval(pause) && (required_approvals > 1 || escalate.length > 0))
+      throw new InvalidArgumentError('required_approvals and escalate apply only to an approval.');
+    if (schema && answeredAs !== 'input')
+      throw new InvalidArgumentError('schema applies only to a question. A call takes input_schema.');
+    if (escalate.length > 0 && !approvers)
+      throw new InvalidArgumentError('escalate needs approvers to add to. Name those who decide at first.');
+    if (escalate.some(({ after_s }) => after_s >= expires_in_s))
+      throw new InvalidArgumentError(
+        'escalate has a step that would never come. Keep after_s below expires_in_s.',
+      );
+    const ids = tool_calls.map((call) => call.id);
+    if (new Set(ids).size < ids.length) throw new InvalidArgumentError('tool_calls must have distinct ids.');
+    // Each earlier answer names the calls again wherever the pause is shown.
+    const answers = Array<string[]>(required_approvals - 1).fill(ids);
     encodeWithin(
       LIMITS.pauseBytes,
-      { tool_calls, question, options, reason, message, approvers },
+      { tool_calls, question, options, schema, reason, message, approvers, escalate, answers },
       'The pause, apart from its checkpoint,',
     );
   }
@@ -109,11 +147,14 @@ export class PauseTerms {
   @ApiProperty({ enum: PAUSE_KINDS }) kind!: PauseKind;
   @ApiProperty(orNull()) question!: string | null;
   @ApiProperty(orNull({ type: [String] })) options!: string[] | null;
+  /** What the `value` that answers the question must fit. Null where `text` answers it, or it is hidden. */
+  @ApiProperty(orNull(ANY_OBJECT)) schema!: JsonObject | null;
   @ApiProperty(orNull()) reason!: string | null;
   @ApiProperty(orNull()) message!: string | null;
   /** Null when anyone with `runs:approve` who reaches the run may decide. */
   @ApiProperty(orNull({ type: [String] })) approvers!: string[] | null;
   @ApiProperty() exclude_owner!: boolean;
+  @ApiProperty(INTEGER) required_approvals!: number;
   @ApiProperty(TIME) created_at!: string;
   @ApiProperty(orNull(TIME)) expires_at!: string | null;
 }
@@ -127,12 +168,23 @@ export class PendingToolCall {
   @ApiProperty() editable!: boolean;
   /** The paths in `params` that stand for other values, and that an edit must leave as they are. `""` is the whole of it. */
   @ApiProperty() locked_fields!: string[];
+  /** What an edit must fit. Absent where the arguments are hidden. */
+  @ApiPropertyOptional(ANY_OBJECT) input_schema?: JsonObject;
+  /** True, in a pause that still waits, once someone has rejected this call. No later answer changes that. */
+  @ApiPropertyOptional() rejected?: boolean;
 }
 
 export class PendingPause extends PauseTerms {
   @ApiProperty(ID) run_id!: string;
   @ApiProperty({ enum: PAUSED_STATUSES }) status!: PausedStatus;
   @ApiProperty({ type: [PendingToolCall] }) pending_tool_calls!: PendingToolCall[];
+  /** Those that count towards `required_approvals` so far, oldest first. */
+  @ApiProperty({ type: [GivenAnswer] }) answers!: GivenAnswer[];
+  /** True if one of them is yours. The view of an event, which readers share, never has it. */
+  @ApiPropertyOptional() has_answered?: boolean;
+  /** When the pause next escalates, and who then joins its approvers. */
+  @ApiProperty(orNull(TIME)) escalates_at!: string | null;
+  @ApiProperty(orNull({ type: [String] })) escalates_to!: string[] | null;
 }
 
 export class InboxItem {
@@ -175,6 +227,9 @@ export class AuditedPause extends IntersectionType(PauseTerms, PauseEnding) {
   @ApiProperty(INTEGER) sequence_index!: number;
   @ApiProperty({ type: [AuditedCall] }) tool_calls!: AuditedCall[];
   @ApiProperty(orNull()) text!: string | null;
+  @ApiProperty(ANY_JSON) value!: Json;
+  /** Oldest first. An approval that expired or was cancelled keeps those that it had. */
+  @ApiProperty({ type: [GivenAnswer] }) answers!: GivenAnswer[];
 }
 
 export class PausesQuery extends PageQuery {

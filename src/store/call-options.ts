@@ -92,6 +92,7 @@ export function checkedActor<Given extends Actor>(options: { actor: Given } | un
       throw refusal(`actor.${list}`, `a list of at most ${LIMITS.listItems} names`);
   }
   if (actor?.keyId !== undefined) checkedId(actor.keyId, 'actor.keyId');
+  if (actor?.keyIssuer !== undefined) checkedName(actor.keyIssuer, 'actor.keyIssuer');
   return actor as Given;
 }
 

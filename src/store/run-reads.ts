@@ -14,7 +14,7 @@ import {
   type InboxItem,
   type PendingPause,
 } from '../pauses/pauses.dto.js';
-import type { Audience } from '../pauses/rules/audience.js';
+import { levelFor, type Audience } from '../pauses/rules/audience.js';
 import { auditedPause, pendingPause } from '../pauses/rules/pause-views.js';
 import { resultOf } from '../runs/rules/result.js';
 import { ResultQuery, RunsQuery, type Run, type RunResult } from '../runs/runs.dto.js';
@@ -54,7 +54,7 @@ import type {
 } from './results.js';
 import type { ListedRun } from './rows/listed-run.js';
 import { toRun } from './rows/run-row.js';
-import { Answering, seesAllUsage } from './writes/answering.js';
+import { Answering, seesAllUsage, viewersStanding } from './writes/answering.js';
 
 /** The part of `RunStore` that changes nothing. */
 export abstract class RunReads {
@@ -107,11 +107,20 @@ export abstract class RunReads {
     );
   }
 
-  /** The run's active pause, or null. */
-  async getPending(scope: TenantScope, runId: string, options?: ViewOptions): Promise<PendingPause | null> {
-    const audience = checkedAudience(options);
+  /** The run's active pause, or null. With `actor`, it says if they have answered, and has the reasons that their scopes show. */
+  async getPending(
+    scope: TenantScope,
+    runId: string,
+    options?: ViewOptions & { actor?: Viewer },
+  ): Promise<PendingPause | null> {
+    const [audience, actor] = [
+      checkedAudience(options),
+      options?.actor && checkedActor({ actor: options.actor }),
+    ];
     const { activePause } = await this.pauses.state(tenantFilter(scope), checkedRunId(runId));
-    return activePause ? pendingPause(activePause, audience) : null;
+    if (!activePause) return null;
+    const level = levelFor(audience, activePause);
+    return pendingPause(activePause, level, viewersStanding(activePause, level, actor));
   }
 
   /** The inbox: active pauses, oldest first, with whether the actor can answer each. */
@@ -127,11 +136,11 @@ export abstract class RunReads {
       reach: options.reach ?? {},
     };
     return this.lists.inbox(tenant, reader, filters, async (run, pause) => {
-      const { level, canAnswer } = await this.answering.rightsTo(reader, run, pause);
+      const { level, standing, canAnswer } = await this.answering.rightsTo(reader, run, pause);
       return canAnswer === (filters.can_answer ?? canAnswer)
         ? {
             run: this.show(run, seesAllUsage(reader, run) ? 'payloads' : level),
-            pause: pendingPause(pause, level),
+            pause: pendingPause(pause, level, standing),
             can_answer: canAnswer,
           }
         : undefined;
@@ -151,9 +160,9 @@ export abstract class RunReads {
     const [tenant, page] = [tenantFilter(scope), checked(PausesQuery, query)];
     const audience = checkedAudience(options, page.include_payloads);
     const actor = options.actor && checkedActor({ actor: options.actor });
-    const approver = options.asApprover === true ? { actor } : undefined;
+    const onlooker = { actor, asApprover: options.asApprover };
     const { id } = await this.runs.get(tenant, checkedRunId(runId));
-    return this.pauses.trail(tenant, id, page, (pause) => auditedPause(pause, audience, approver));
+    return this.pauses.trail(tenant, id, page, (pause) => auditedPause(pause, audience, onlooker));
   }
 
   /** Events as stored, with nothing redacted. */

@@ -2,6 +2,8 @@ import { Injectable } from '@nestjs/common';
 import { assertNotGuest } from '../domain/reach.js';
 import { assertUnscoped, tenantFilter, type TenantScope, type UNSCOPED } from '../domain/tenant-scope.js';
 import { ApprovalRequest, InputRequest, ResumeRequest, ToolResultsRequest } from '../pauses/answers.dto.js';
+import { ApproversRequest } from '../pauses/approvals.dto.js';
+import { reassign } from '../pauses/rules/reassignment.js';
 import type { Answer } from '../pauses/rules/resolve-answer.js';
 import { cancelRun, setAccess, setLabels } from '../runs/rules/run-transitions.js';
 import type { Transition } from '../runs/rules/snapshot.js';
@@ -25,7 +27,12 @@ import { RunCreation } from './writes/run-creation.js';
 
 /** Work that time calls for, not a request. */
 export type Chore =
-  'expire pauses' | 'end unstarted runs' | 'end lost runs' | 'finish erasures' | 'apply retention';
+  | 'expire pauses'
+  | 'escalate pauses'
+  | 'end unstarted runs'
+  | 'end lost runs'
+  | 'finish erasures'
+  | 'apply retention';
 
 /**
  * Reads and writes runs. Every call names its tenant scope, and a run outside it is `RunNotFoundError`. Whether the
@@ -58,7 +65,7 @@ export class RunStore extends WorkerWrites {
     return this.creation.create(start);
   }
 
-  /** Approves or rejects the calls of an `approval` pause. */
+  /** Approves or rejects the calls of an `approval` pause. The run still waits if it needs more people. */
   async submitApproval(
     scope: TenantScope,
     runId: string,
@@ -96,6 +103,18 @@ export class RunStore extends WorkerWrites {
     options: WriteOptions,
   ): Promise<Run> {
     return this.answer(scope, runId, { form: 'paused', request: checked(ResumeRequest, request) }, options);
+  }
+
+  /** Replaces the approvers of the active approval. The actor can then no longer decide it. */
+  async setApprovers(
+    scope: TenantScope,
+    runId: string,
+    request: ApproversRequest,
+    options: WriteOptions,
+  ): Promise<Run> {
+    const reassignment = checked(ApproversRequest, request);
+    const run = memberTarget(scope, runId, options, () => hashValue({ reassignment }));
+    return this.change(run, (snapshot) => reassign(snapshot, reassignment, options.actor));
   }
 
   /** Reaches the run's unfinished descendants too. */
@@ -154,6 +173,8 @@ export class RunStore extends WorkerWrites {
     switch (chore) {
       case 'expire pauses':
         return this.deadlines.expirePauses();
+      case 'escalate pauses':
+        return this.deadlines.escalatePauses();
       case 'end unstarted runs':
         return this.deadlines.endUnstartedRuns();
       case 'end lost runs':

@@ -13,6 +13,7 @@ import {
   ValidateIf,
   type ValidationOptions,
 } from 'class-validator';
+import { isJsonObject } from '../domain/json.js';
 import { LIMITS } from '../domain/limits.js';
 import { EXPECTED, isCallId, isJson, isName, isReader, UUID } from '../domain/values.js';
 import { checked, Normalize, NullIsAbsent, type Dto } from './check.js';
@@ -97,6 +98,11 @@ export const IsArguments = constraint(
   `${EXPECTED.json}, and not null`,
   (value) => value !== null && isJson(value),
   NON_NULL_JSON,
+);
+export const IsSchema = constraint(
+  'a JSON Schema, as an object',
+  (value) => isJsonObject(value) && isJson(value),
+  ANY_OBJECT,
 );
 
 export function IsId(): PropertyDecorator {

@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from '../../domain/errors.js';
 import type { Actor } from '../../domain/reach.js';
-import { openPause } from '../../pauses/rules/pause-transitions.js';
+import { stepsAhead } from '../../pauses/rules/escalation.js';
+import { reopenPause } from '../../pauses/rules/pause-transitions.js';
 import type { AnsweredCall, StoredPause } from '../../pauses/rules/stored-pause.js';
 import { withRun, type Snapshot } from '../../runs/rules/snapshot.js';
 import { assertRunning } from '../../runs/rules/status.js';
@@ -25,7 +26,7 @@ export function askAgain(
   if (!last || calls.length < ids.size)
     throw new InvalidArgumentError("call_ids must name approved calls of the run's last pause.");
 
-  const { message, reason, approvers, exclude_owner, expires_at, created_at } = last;
+  const { message, reason, approvers, exclude_owner, required_approvals, expires_at, created_at } = last;
   const request: PauseRequest = {
     kind: last.kind,
     tool_calls: calls.map(asApproved),
@@ -33,14 +34,16 @@ export function askAgain(
     reason: reason ?? undefined,
     approvers: approvers ?? undefined,
     exclude_owner,
+    required_approvals,
+    escalate: stepsAhead(last),
     expires_in_s: expires_at === null ? undefined : (Date.parse(expires_at) - Date.parse(created_at)) / 1000,
   };
-  const opened = openPause(snapshot, pauseId, request, actor);
+  const opened = reopenPause(snapshot, pauseId, request, actor);
   const pause = opened.pause as StoredPause;
   // Whoever was barred stays so, although another worker asks now.
-  const excluded = exclude_owner
-    ? [...new Set([...pause.excluded, ...last.excluded, last.owner_at_pause])]
-    : [];
+  const excluded = [
+    ...new Set([...pause.excluded, ...last.excluded, ...(exclude_owner ? [last.owner_at_pause] : [])]),
+  ];
   return {
     // Its next claim lists calls that have run, so that must be a worker who heeds their progress.
     ...withRun(opened, { is_pause_checkpoint: snapshot.run.is_pause_checkpoint, handed_on: true }),
@@ -50,8 +53,10 @@ export function askAgain(
 
 /** The approver sees the edit as it was typed, and the worker's arguments stay the real ones. */
 function asApproved(call: AnsweredCall): ToolCall {
-  const { id, name, target, editable, params, execution_params, typed_params, edited_params } = call;
-  if (typed_params === undefined) return { id, name, target, editable, params, execution_params };
+  const { id, name, target, editable, input_schema, params, execution_params, typed_params, edited_params } =
+    call;
+  const same = { id, name, target, editable, input_schema };
+  if (typed_params === undefined) return { ...same, params, execution_params };
   const real = execution_params === undefined ? undefined : edited_params;
-  return { id, name, target, editable, params: typed_params, execution_params: real };
+  return { ...same, params: typed_params, execution_params: real };
 }

@@ -2,6 +2,7 @@
 import type { Json } from '../../domain/json.js';
 import { isApproval } from '../../domain/pause-kinds.js';
 import { withRealValues } from '../../pauses/rules/edits.js';
+import { givenAnswers } from '../../pauses/rules/pause-views.js';
 import { outcomeOf } from '../../pauses/rules/resolve-answer.js';
 import type { AnsweredCall, StoredPause } from '../../pauses/rules/stored-pause.js';
 import type { ClaimedCall, ClaimedPause } from '../../wire.js';
@@ -42,6 +43,8 @@ export function claimedPause(pause: StoredPause, calls: ClaimedCall[], checkpoin
     answered_by,
     answered_at,
     text: answer.text ?? null,
+    value: answer.value ?? null,
+    answers: givenAnswers(pause, 'reasons'),
     checkpoint,
     tool_calls: calls,
   };

@@ -3,6 +3,8 @@ import type { FieldKind, FieldRules, ViewRules } from './view-rules.js';
 
 const status: FieldKind = { enum: RUN_STATUSES };
 const kind: FieldKind = { enum: PAUSE_KINDS };
+const outcome: FieldKind = { enum: PAUSE_OUTCOMES };
+const names: FieldKind = { list: 'text' };
 const target: FieldKind = { enum: TOOL_TARGETS };
 
 const ended: FieldRules = { status, failure_reason: { enum: FAILURE_REASONS } };
@@ -24,7 +26,16 @@ export const DEFAULT_RULES: ViewRules = {
     pause_id: 'id',
     pending_tool_calls: { list: { object: { name: 'text', target } } },
   },
-  'run.resumed': { pause_id: 'id', kind, outcome: { enum: PAUSE_OUTCOMES }, answered_by: 'text' },
+  'run.approval_recorded': {
+    pause_id: 'id',
+    outcome,
+    answered_by: 'text',
+    answer_count: 'number',
+    required_approvals: 'number',
+  },
+  'run.escalated': { pause_id: 'id', approvers: names },
+  'run.reassigned': { pause_id: 'id', approvers: names, reassigned_by: 'text', dropped_answers: names },
+  'run.resumed': { pause_id: 'id', kind, outcome, answered_by: 'text' },
   'run.claimed': { pause_id: 'id' },
   'run.released': { attempt: 'number' },
   'run.requeued': { attempt: 'number' },

@@ -3,16 +3,43 @@ import type { Json } from '../../domain/json.js';
 import { LIMITS } from '../../domain/limits.js';
 import { isApproval, KIND_RULES } from '../../domain/pause-kinds.js';
 import type { Actor } from '../../domain/reach.js';
-import type { AuditedPause, PauseTerms, PendingPause, PendingToolCall } from '../../wire.js';
+import type {
+  AuditedPause,
+  CallAnswer,
+  GivenAnswer,
+  PauseTerms,
+  PendingPause,
+  PendingToolCall,
+} from '../../wire.js';
 import { levelFor, type Audience, type ViewLevel } from './audience.js';
 import { lockedFields } from './edits.js';
-import { isNamedIn, type StoredCall, type StoredPause } from './stored-pause.js';
+import { nextEscalation } from './escalation.js';
+import { outcomeOf } from './resolve-answer.js';
+import { hasAnswered, isNamedIn, type StoredCall, type StoredPause } from './stored-pause.js';
 
 function showCall(pause: StoredPause, call: StoredCall, params: Json): PendingToolCall {
   const { id, name, target, editable } = call;
   const locked_fields =
     params === call.params ? lockedFields(call, LIMITS.lockedFields / pause.tool_calls.length) : [];
-  return { id, name, target, params, args_hidden: params === null, editable, locked_fields };
+  const shown: PendingToolCall = {
+    id,
+    name,
+    target,
+    params,
+    args_hidden: params === null,
+    editable,
+    locked_fields,
+  };
+  if (call.input_schema && params !== null) shown.input_schema = call.input_schema;
+  return shown;
+}
+
+function pendingCalls(pause: StoredPause, level: ViewLevel): PendingToolCall[] {
+  return pause.tool_calls.map((call, at) => {
+    const shown = showCall(pause, call, pendingParams(pause, call, level));
+    if (pause.answer.rejections?.[at] && level !== 'guest') shown.rejected = true;
+    return shown;
+  });
 }
 
 function pendingParams(pause: StoredPause, call: StoredCall, level: ViewLevel): Json {
@@ -31,25 +58,91 @@ function showTerms(pause: StoredPause, withWords: boolean): PauseTerms {
     kind: pause.kind,
     question: withWords ? pause.question : null,
     options: withWords ? pause.options : null,
+    schema: withWords ? pause.schema : null,
     reason: withWords ? pause.reason : null,
     message: withWords ? pause.message : null,
     approvers: pause.approvers,
     exclude_owner: pause.exclude_owner,
+    required_approvals: pause.required_approvals,
     created_at: pause.created_at,
     expires_at: pause.expires_at,
   };
 }
 
-export function pendingPause(pause: StoredPause, audience: Audience): PendingPause {
-  const level = levelFor(audience, pause);
+/** How much of each answer is shown: who gave it, also what they decided of each call, or also why. */
+type Detail = 'people' | 'decisions' | 'reasons';
+
+/** An answer that closed the pause by itself is stored as the pause's own, and not as a vote. */
+export function givenAnswers(pause: StoredPause, detail: Detail): GivenAnswer[] {
+  const decisionsOf = (calls: CallAnswer[] = []) =>
+    detail === 'people' || !isApproval(pause)
+      ? []
+      : pause.tool_calls.map(({ id: call_id }, at) => {
+          const { approved = false, reason = null } = calls[at] ?? {};
+          return detail === 'reasons' ? { call_id, approved, reason } : { call_id, approved };
+        });
+  const { outcome, answered_by, answered_with_key_id, answered_at, answer } = pause;
+  if (answer.votes) {
+    return answer.votes.map((vote) => ({
+      answered_by: vote.answered_by,
+      answered_with_key_id: vote.answered_with_key_id,
+      key_issued_by: vote.key_issued_by,
+      answered_at: vote.answered_at,
+      outcome: outcomeOf(vote.calls),
+      decisions: decisionsOf(vote.calls),
+    }));
+  }
+  if (!outcome || outcome === 'expired' || outcome === 'cancelled' || !answered_by || !answered_at) return [];
+  const [key_issued_by, decisions] = [answer.key_issued_by ?? null, decisionsOf(answer.calls)];
+  return [{ answered_by, answered_with_key_id, key_issued_by, answered_at, outcome, decisions }];
+}
+
+/** Who is looking at a pause. Where that is not known, no pause names them. */
+export interface Onlooker {
+  actor?: Actor;
+  /** They hold `runs:approve`. */
+  asApprover?: boolean;
+}
+
+/** What an active pause shows to one person beyond what their audience sees. */
+export interface Standing {
+  seesReasons: boolean;
+  hasAnswered: boolean;
+}
+
+const NO_STANDING: Standing = { seesReasons: false, hasAnswered: false };
+
+export function standingOf(pause: StoredPause, level: ViewLevel, onlooker: Onlooker): Standing {
+  if (!pause.answer.votes) return NO_STANDING;
+  const { actor } = onlooker;
   return {
+    seesReasons: showsPast(pause, level, onlooker),
+    hasAnswered: !!actor && hasAnswered(actor, pause),
+  };
+}
+
+function showsPast(pause: StoredPause, level: ViewLevel, { actor, asApprover }: Onlooker): boolean {
+  if (level === 'payloads') return true;
+  if (asApprover !== true || level === 'guest' || !isApproval(pause)) return false;
+  return pause.approvers === null ? !actor?.isGuest : actor !== undefined && isNamedIn(pause, actor);
+}
+
+export function pendingPause(pause: StoredPause, audience: Audience, standing = NO_STANDING): PendingPause {
+  const level = levelFor(audience, pause);
+  const pending: PendingPause = {
     run_id: pause.run_id,
     status: KIND_RULES[pause.kind].status,
     ...showTerms(pause, level !== 'guest'),
-    pending_tool_calls: pause.tool_calls.map((call) =>
-      showCall(pause, call, pendingParams(pause, call, level)),
+    pending_tool_calls: pendingCalls(pause, level),
+    answers: givenAnswers(
+      pause,
+      level === 'guest' ? 'people' : standing.seesReasons ? 'reasons' : 'decisions',
     ),
+    escalates_at: pause.escalates_at,
+    escalates_to: nextEscalation(pause),
   };
+  if (standing.hasAnswered) pending.has_answered = true;
+  return pending;
 }
 
 /** The stored data of `run.paused`: model-sent arguments only. */
@@ -61,39 +154,24 @@ export function pausedEventData(pause: StoredPause): PendingPause {
   };
 }
 
-/** Someone who may approve. Where it is not known who, they count as named by no pause. */
-export interface Approver {
-  actor?: Actor;
-}
-
-function showsPast(pause: StoredPause, level: ViewLevel, approver: Approver | undefined): boolean {
-  if (level === 'payloads') return true;
-  if (!approver || level === 'guest' || !isApproval(pause)) return false;
-  const { actor } = approver;
-  return pause.approvers === null ? !actor?.isGuest : actor !== undefined && isNamedIn(pause, actor);
-}
-
-export function auditedPause(
-  pause: StoredPause,
-  audience: Audience,
-  approver: Approver | undefined,
-): AuditedPause {
+export function auditedPause(pause: StoredPause, audience: Audience, onlooker: Onlooker): AuditedPause {
   const level = levelFor(audience, pause);
-  const active = pause.outcome === null;
-  const open = active ? level !== 'guest' : showsPast(pause, level, approver);
+  const [active, seesPast] = [pause.outcome === null, showsPast(pause, level, onlooker)];
+  const open = active ? level !== 'guest' : seesPast;
+  const pastCall = (call: StoredCall, at: number) =>
+    open
+      ? { ...showCall(pause, call, call.params), ...pause.answer.calls?.[at] }
+      : showCall(pause, call, null);
   return {
     ...showTerms(pause, open),
     sequence_index: pause.sequence_index,
-    tool_calls: pause.tool_calls.map((call, at) => {
-      if (active) return showCall(pause, call, pendingParams(pause, call, level));
-      return open
-        ? { ...showCall(pause, call, call.params), ...pause.answer.calls?.[at] }
-        : showCall(pause, call, null);
-    }),
+    tool_calls: active ? pendingCalls(pause, level) : pause.tool_calls.map(pastCall),
     outcome: pause.outcome,
     answered_by: pause.answered_by,
     answered_with_key_id: pause.answered_with_key_id,
     answered_at: pause.answered_at,
     text: open ? (pause.answer.text ?? null) : null,
+    value: open ? (pause.answer.value ?? null) : null,
+    answers: givenAnswers(pause, seesPast ? 'reasons' : open ? 'decisions' : 'people'),
   };
 }

@@ -26,9 +26,9 @@ export interface Resolution {
 export function resolveAnswer(pause: StoredPause, { form, request }: Answer): Resolution {
   switch (form) {
     case 'approval':
-      return decide(pause.tool_calls, request);
+      return decide(pause, request);
     case 'input':
-      return { outcome: 'answered', answer: { text: request.text } };
+      return reply(pause, request);
     case 'client_tool':
       return report(pause.tool_calls, request);
     case 'paused':
@@ -36,7 +36,18 @@ export function resolveAnswer(pause: StoredPause, { form, request }: Answer): Re
   }
 }
 
-function decide(calls: StoredCall[], { approved = false, reason, decisions }: ApprovalRequest): Resolution {
+function reply({ schema }: StoredPause, { text, value }: InputRequest): Resolution {
+  if (schema === null && text === undefined)
+    throw new InvalidArgumentError('This question has no schema. Answer it with text, not value.');
+  if (schema !== null && value === undefined)
+    throw new InvalidArgumentError('This question has a schema. Answer it with a value that fits, not text.');
+  return { outcome: 'answered', answer: { text, value } };
+}
+
+function decide(
+  { tool_calls: calls, required_approvals }: StoredPause,
+  { approved = false, reason, decisions }: ApprovalRequest,
+): Resolution {
   const decided = pair(
     calls,
     decisions ?? calls.map(({ id }) => ({ call_id: id, approved, reason, params: undefined })),
@@ -62,7 +73,8 @@ function decide(calls: StoredCall[], { approved = false, reason, decisions }: Ap
     reason: decision.reason ?? null,
     edited_params: decision.params,
   }));
-  encodeWithin(LIMITS.eventBytes, answers, 'The answer, with its reason on every call,');
+  // A quorum's answers share the room of one, in equal parts so that nobody can crowd out the next.
+  encodeWithin(LIMITS.eventBytes / required_approvals, answers, 'The answer, with its reason on every call,');
   return { outcome: outcomeOf(answers), answer: { calls: answers } };
 }
 

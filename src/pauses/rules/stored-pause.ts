@@ -1,9 +1,12 @@
+import type { Json } from '../../domain/json.js';
 import type { AnswerForm } from '../../domain/pause-kinds.js';
 import { actorEntries, namesOf, type Actor } from '../../domain/reach.js';
 import { shareAnEntry } from '../../domain/subjects.js';
 import type {
   CallAnswer,
   ClaimedCall,
+  EscalationStep,
+  GivenAnswer,
   PauseEnding,
   PauseTerms,
   Scope,
@@ -22,16 +25,35 @@ export interface AnsweredCall extends Omit<ClaimedCall, 'progress' | 'recorded'>
 }
 
 /** The part of a pause that is stored as one JSON text. */
-export interface PauseContent extends Pick<PauseTerms, 'question' | 'options' | 'reason' | 'message'> {
+export interface PauseContent extends Pick<
+  PauseTerms,
+  'question' | 'options' | 'schema' | 'reason' | 'message' | 'required_approvals'
+> {
   tool_calls: StoredCall[];
+  /** Earliest first, with those that have been taken. */
+  escalate?: EscalationStep[];
   /** In an approval that asks about some calls again: all those of the first, which its claim still needs. */
   carried?: AnsweredCall[];
 }
 
-/** What a person answered. `calls` lines up with the pause's calls. */
+/** One person's answer to an approval that needs several. */
+export interface Vote extends Omit<GivenAnswer, 'outcome' | 'decisions'> {
+  calls: CallAnswer[];
+  /** Their other names and their groups, kept only while the pause is active. */
+  aliases?: readonly string[];
+  groups?: readonly string[];
+}
+
+/** What was answered. Every `calls`, and `rejections`, line up with the pause's calls. */
 export interface PauseAnswer {
   text?: string;
+  value?: Json;
   calls?: CallAnswer[];
+  /** Of the key in `answered_with_key_id`. */
+  key_issued_by?: string;
+  votes?: Vote[];
+  /** While the pause is active: the first rejection of each call, which outlasts the vote that brought it. */
+  rejections?: (CallAnswer | null)[];
 }
 
 /** A whole pause. Readers get a projection of it, never this. */
@@ -39,8 +61,10 @@ export interface StoredPause extends PauseTerms, PauseContent, PauseEnding {
   run_id: string;
   sequence_index: number;
   owner_at_pause: string;
-  /** Under `exclude_owner`: every name of whoever opened the pause, and owners who have handed the run on since. */
+  /** Every name of whoever reassigned it. Under `exclude_owner` also of whoever opened it, and owners who have handed the run on since. */
   excluded: string[];
+  /** The time of the first step of `escalate` that has not been taken. */
+  escalates_at: string | null;
   answer: PauseAnswer;
 }
 
@@ -55,27 +79,38 @@ export function isNamedIn({ approvers }: Pick<PauseTerms, 'approvers'>, actor: A
   return approvers !== null && shareAnEntry(actorEntries(actor), approvers);
 }
 
-interface RunHolders {
+export interface RunHolders {
   owner_id: string;
   created_by: string;
   creator_aliases: string[];
 }
 
-/** Whether the pause's own rules let the actor answer it. */
+/** Whether the pause's own rules let the actor answer it, unless they have already. */
 export function mayAnswer(actor: Actor, pause: StoredPause, run: RunHolders): boolean {
-  if (pause.exclude_owner && isExcluded(actor, pause, run)) return false;
+  if (isAmong(actor, barredNames(pause, run))) return false;
   return pause.approvers === null ? !actor.isGuest : isNamedIn(pause, actor);
 }
 
-/** Four eyes fail closed: any name of the actor's that is also one of theirs, in any letter case, is the same person. */
-function isExcluded(actor: Actor, pause: StoredPause, run: RunHolders): boolean {
-  const names = new Set(namesOf(actor).map((name) => name.toLowerCase()));
-  const barred = [
-    run.owner_id,
-    run.created_by,
-    ...run.creator_aliases,
-    pause.owner_at_pause,
-    ...pause.excluded,
-  ];
-  return barred.some((name) => names.has(name.toLowerCase()));
+export function barredNames(
+  { exclude_owner, owner_at_pause, excluded }: StoredPause,
+  run: RunHolders,
+): string[] {
+  return exclude_owner
+    ? [run.owner_id, run.created_by, ...run.creator_aliases, owner_at_pause, ...excluded]
+    : excluded;
+}
+
+export function voterOf({ answered_by: subject, aliases, groups }: Vote): Actor {
+  return { subject, aliases, groups };
+}
+
+export function hasAnswered(actor: Actor, { answer }: StoredPause): boolean {
+  return answer.votes?.some((vote) => isAmong(actor, namesOf(voterOf(vote)))) ?? false;
+}
+
+/** Four eyes fail closed: any name of the actor's that is also one of these, in any letter case, is the same person. */
+export function isAmong(actor: Actor, names: string[]): boolean {
+  if (names.length === 0) return false;
+  const own = new Set(namesOf(actor).map((name) => name.toLowerCase()));
+  return names.some((name) => own.has(name.toLowerCase()));
 }

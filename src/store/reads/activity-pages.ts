@@ -14,7 +14,7 @@ import { toRun, toRunAccess } from '../rows/run-row.js';
 import { Answering, seesAllUsage, type PauseReader } from '../writes/answering.js';
 import { ActivityLog, type ActivityEntry } from './activity-log.js';
 
-const NO_PAUSE = { level: 'guest', canAnswer: false } as const;
+const NO_PAUSE = { level: 'guest', canAnswer: false, standing: undefined } as const;
 
 interface SharedPage {
   /** Each with the items made of it so far, by what their reader sees and can answer. */
@@ -48,14 +48,14 @@ export class ActivityPages {
     const items: ActivityPage['items'] = [];
     for (const { position, event_type, sequence_index, run, activePause, items: made } of page.entries) {
       if (!(await reaches(reader.reach, toRunAccess(run)))) continue;
-      const { level, canAnswer } = activePause
+      const { level, standing, canAnswer } = activePause
         ? await this.answering.rightsTo(reader, run, activePause)
         : NO_PAUSE;
       const figures = seesAllUsage(reader, run) ? USAGE_FIGURES : this.allowlist.usageFigures;
-      const variant = `${level} ${canAnswer} ${figures.length}`;
+      const variant = `${level} ${canAnswer} ${figures.length} ${standing?.seesReasons} ${standing?.hasAnswered}`;
       let item = made.get(variant);
       if (!item) {
-        const pause = activePause ? pendingPause(activePause, level) : null;
+        const pause = activePause ? pendingPause(activePause, level, standing) : null;
         item = {
           position,
           activity: {

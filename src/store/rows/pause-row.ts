@@ -21,15 +21,22 @@ export const IS_ACTIVE_PAUSE = raw(
 /** The columns of an outer join that may have found no pause. */
 export type MaybePauseRow = PauseRow | { pause_id: null };
 
+/** Most pauses leave these out. */
+type Rare = 'schema' | 'required_approvals';
+type StoredContent = Omit<PauseContent, Rare> & Partial<Pick<PauseContent, Rare>>;
+
 /** Field by field: a loop and spreads would take longer than anything else in a page of the inbox. */
 export function toPause(row: PauseRow): StoredPause {
-  const content = parseOwnJson(row.pause_content) as unknown as PauseContent;
+  const content = parseOwnJson(row.pause_content) as unknown as StoredContent;
   return {
     tool_calls: content.tool_calls,
     question: content.question,
     options: content.options,
     reason: content.reason,
     message: content.message,
+    schema: content.schema ?? null,
+    required_approvals: content.required_approvals ?? 1,
+    escalate: content.escalate,
     carried: content.carried,
     pause_id: row.pause_id,
     run_id: row.pause_run_id,
@@ -41,6 +48,7 @@ export function toPause(row: PauseRow): StoredPause {
     excluded: row.pause_excluded,
     created_at: row.pause_created_at.toISOString(),
     expires_at: row.pause_expires_at?.toISOString() ?? null,
+    escalates_at: row.pause_escalates_at?.toISOString() ?? null,
     outcome: row.pause_outcome,
     answer: row.pause_answer === null ? {} : (parseOwnJson(row.pause_answer) as PauseAnswer),
     answered_by: row.pause_answered_by,
@@ -63,16 +71,22 @@ export function toOptionalPause(row: MaybePauseRow): StoredPause | undefined {
 export function toPauseFields(pause: StoredPause): Record<string, unknown> {
   const fields: Record<string, unknown> = {};
   for (const column of COLUMNS) fields[column] = pause[column as keyof StoredPause];
-  return Object.assign(fields, { id: pause.pause_id, answer: pause.outcome && stringifyJson(pause.answer) });
+  const answer = pause.outcome || pause.answer.votes ? stringifyJson(pause.answer) : null;
+  return Object.assign(fields, { id: pause.pause_id, answer });
 }
 
-export function encodeContent({
-  tool_calls,
-  question,
-  options,
-  reason,
-  message,
-  carried,
-}: StoredPause): string {
-  return stringifyJson({ tool_calls, question, options, reason, message, carried } satisfies PauseContent);
+export function encodeContent(pause: StoredPause): string {
+  const { tool_calls, question, options, schema, reason, message, required_approvals, escalate, carried } =
+    pause;
+  return stringifyJson({
+    tool_calls,
+    question,
+    options,
+    schema: schema ?? undefined,
+    reason,
+    message,
+    required_approvals: required_approvals > 1 ? required_approvals : undefined,
+    escalate,
+    carried,
+  } satisfies StoredContent);
 }

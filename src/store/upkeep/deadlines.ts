@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import sql, { type Sql } from 'sql-template-tag';
 import { failIfNotStarted, loseWorker } from '../../claims/rules/claim-transitions.js';
 import { Database } from '../../database/database.js';
-import { expireIfDue } from '../../pauses/rules/pause-transitions.js';
+import { catchUp } from '../../pauses/rules/pause-transitions.js';
 import type { Transition } from '../../runs/rules/snapshot.js';
 import { lockRuns } from '../writes/read-snapshots.js';
 import { RunTransactions } from '../writes/run-transactions.js';
@@ -14,12 +14,12 @@ import { Backlog } from './backlog.js';
  */
 const OUTAGE_S = { afterBeingAway: 1.5, otherwise: 3 };
 
-/** Expires pauses, ends runs that nobody claimed, and takes runs from lost workers. Instances that sweep at once skip each other's runs. */
+/** Expires and escalates pauses, ends runs that nobody claimed, and takes runs from lost workers. Instances that sweep at once skip each other's runs. */
 @Injectable()
 export class Deadlines {
   /** True until this instance has reached the database, at start and after any failure. */
   private wasAway = true;
-  private readonly backlogs: Record<'pauses' | 'starts' | 'leases', Backlog>;
+  private readonly backlogs: Record<'pauses' | 'escalations' | 'starts' | 'leases', Backlog>;
 
   constructor(
     private readonly database: Database,
@@ -27,6 +27,7 @@ export class Deadlines {
   ) {
     this.backlogs = {
       pauses: new Backlog(database),
+      escalations: new Backlog(database),
       starts: new Backlog(database),
       leases: new Backlog(database),
     };
@@ -35,7 +36,13 @@ export class Deadlines {
   /** Expires some pauses. Returns whether there may be more. */
   expirePauses(): Promise<boolean> {
     const overdue = sql`r.id IN (SELECT run_id FROM runfeed.pauses WHERE outcome IS NULL AND expires_at <= now())`;
-    return this.changeSome(this.backlogs.pauses, overdue, (ids) => this.change(ids, expireIfDue));
+    return this.changeSome(this.backlogs.pauses, overdue, (ids) => this.change(ids, catchUp));
+  }
+
+  /** Adds the approvers who are due to some pauses. Returns whether there may be more. */
+  escalatePauses(): Promise<boolean> {
+    const due = sql`r.id IN (SELECT run_id FROM runfeed.pauses WHERE escalates_at <= now())`;
+    return this.changeSome(this.backlogs.escalations, due, (ids) => this.change(ids, catchUp));
   }
 
   /** Ends some runs that are past their `start_by_s`. Returns whether there may be more. */

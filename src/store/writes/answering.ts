@@ -1,16 +1,20 @@
 import { Injectable } from '@nestjs/common';
 import { Hooks } from '../../config/options.js';
 import { Database } from '../../database/database.js';
-import { NotAnApproverError, PauseMismatchError } from '../../domain/errors.js';
+import { AlreadyAnsweredError, NotAnApproverError } from '../../domain/errors.js';
 import { isApproval, KIND_RULES } from '../../domain/pause-kinds.js';
 import { asGuest, isGuest, type Actor, type Reach } from '../../domain/reach.js';
 import { levelFor, type Audience, type ViewLevel } from '../../pauses/rules/audience.js';
-import { answerPause, expireIfDue } from '../../pauses/rules/pause-transitions.js';
-import { pendingPause } from '../../pauses/rules/pause-views.js';
+import { answerPause, catchUp, expectedPause } from '../../pauses/rules/pause-transitions.js';
+import { pendingPause, standingOf, type Standing } from '../../pauses/rules/pause-views.js';
 import { resolveAnswer, type Answer } from '../../pauses/rules/resolve-answer.js';
-import { mayAnswer, SCOPE_TO_ANSWER, type StoredPause } from '../../pauses/rules/stored-pause.js';
-import { activePause } from '../../runs/rules/snapshot.js';
-import type { ApprovalRequest, Run } from '../../wire.js';
+import {
+  hasAnswered,
+  mayAnswer,
+  SCOPE_TO_ANSWER,
+  type StoredPause,
+} from '../../pauses/rules/stored-pause.js';
+import type { ApprovalRequest, Run, Scope } from '../../wire.js';
 import type { Viewer } from '../call-options.js';
 import { readState } from '../reads/pause-queries.js';
 import type { WaitingRun } from '../rows/listed-run.js';
@@ -28,6 +32,16 @@ export function seesAllUsage({ viewer, reach }: PauseReader, run: WaitingRun): b
   return viewer.scopes?.includes('runs:payloads') === true && !isGuest(reach, run);
 }
 
+/** Reasons are shown only by a scope that is known to be held. */
+export function viewersStanding(pause: StoredPause, level: ViewLevel, viewer?: Viewer): Standing {
+  const holds = (scope: Scope) => viewer?.scopes?.includes(scope) === true;
+  const seesAll = level !== 'guest' && !viewer?.isGuest && holds('runs:payloads');
+  return standingOf(pause, seesAll ? 'payloads' : level, {
+    actor: viewer,
+    asApprover: holds('runs:approve'),
+  });
+}
+
 /** An answer lands once, on the pause that it names, from someone who may give it. */
 @Injectable()
 export class Answering {
@@ -40,14 +54,11 @@ export class Answering {
   async answer(target: Target, answer: Answer, actor: Actor): Promise<Run> {
     // The application's code runs before the lock is taken: it may be slow, or use the store.
     const authorised = answer.form !== 'approval' || (await this.isAuthorised(target, answer.request, actor));
-    const { written } = await this.transactions.change(target, (snapshot) => {
-      const pause = activePause(expireIfDue(snapshot));
-      if (
-        pause?.pause_id !== answer.request.expected_pause_id ||
-        KIND_RULES[pause.kind].answeredAs !== answer.form
-      )
-        throw new PauseMismatchError();
+    const { written } = await this.transactions.change(target, (given) => {
+      const snapshot = catchUp(given);
+      const pause = expectedPause(snapshot, answer.request.expected_pause_id, answer.form);
       if (!authorised || !mayAnswer(actor, pause, snapshot.run)) throw new NotAnApproverError();
+      if (hasAnswered(actor, pause)) throw new AlreadyAnsweredError();
       return answerPause(snapshot, pause, resolveAnswer(pause, answer), actor);
     });
     return written.run;
@@ -58,13 +69,13 @@ export class Answering {
     reader: PauseReader,
     run: WaitingRun,
     pause: StoredPause,
-  ): Promise<{ level: ViewLevel; canAnswer: boolean }> {
+  ): Promise<{ level: ViewLevel; canAnswer: boolean; standing: Standing }> {
     const viewer = isGuest(reader.reach, run) ? asGuest(reader.viewer) : reader.viewer;
     const hasScope = viewer.scopes?.includes(SCOPE_TO_ANSWER[KIND_RULES[pause.kind].answeredAs]) ?? true;
-    return {
-      level: levelFor(viewer.isGuest ? { guest: viewer } : reader.audience, pause),
-      canAnswer: hasScope && mayAnswer(viewer, pause, run) && (await this.askAuthority(viewer, run, pause)),
-    };
+    const level = levelFor(viewer.isGuest ? { guest: viewer } : reader.audience, pause);
+    const standing = viewersStanding(pause, level, viewer);
+    const isOwed = hasScope && !standing.hasAnswered && mayAnswer(viewer, pause, run);
+    return { level, standing, canAnswer: isOwed && (await this.askAuthority(viewer, run, pause)) };
   }
 
   private async isAuthorised(

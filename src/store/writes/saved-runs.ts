@@ -46,7 +46,8 @@ export class SavedRuns {
   keep(snapshot: Snapshot, version: string): void {
     const { run } = snapshot;
     // Whether a deadline has passed is for the database's clock to say.
-    if (isTerminal(run.status) || activePause(snapshot)?.expires_at || run.start_by) return;
+    const active = activePause(snapshot);
+    if (isTerminal(run.status) || active?.expires_at || active?.escalates_at || run.start_by) return;
     const pause = run.status === 'running' ? undefined : stringifyJson(snapshot.pause);
     const [checkpoint, input] = [ifSmall(snapshot.checkpoint), ifSmall(snapshot.input)];
     const size = [pause, checkpoint, input].reduce((sum, text) => sum + (text?.length ?? 0), sizeOf(run));
