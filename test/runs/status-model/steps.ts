@@ -1,6 +1,7 @@
 /** The steps that the model-based test draws, and the requests that they stand for. */
 import fc from 'fast-check';
 import { approval, outcome } from '../../support/api.js';
+import { until } from '../../support/until.js';
 import { CALL_IDS, SECRET } from './diagram.js';
 
 const weighted = (weights) =>
@@ -135,12 +136,17 @@ export function requestFor(action, { mark, variant, pauseId, agent_name }) {
   }
 }
 
-/** The one entry of a request to `/appends` is answered as a request of its own would be. */
+/**
+ * The one entry of a request to `/appends` is answered as a request of its own would be. It waits only 100 ms for a run
+ * that another step has locked, and is then to be sent again unchanged, as a worker does.
+ */
 export async function send(api, ...request) {
-  const response = await api.send(...request);
-  if (request[1] !== '/appends') return response;
-  const [result] = response.body.results;
-  return { status: result.problem?.status ?? 200, body: result.problem ?? result };
+  if (request[1] !== '/appends') return api.send(...request);
+  return until(async () => {
+    const [result] = (await api.ok(...request)).results;
+    const status = result.problem?.status ?? 200;
+    return status !== 503 && { status, body: result.problem ?? result };
+  });
 }
 
 /** A response in the diagram's terms. */
