@@ -214,7 +214,7 @@ function survivesDouble(token: string): boolean {
 }
 
 /** One spelling for each value: `1.50`, `15e-1` and `1.5` give the same text. */
-function decimalValue(token: string): string {
+export function decimalValue(token: string): string {
   const [, sign = '', whole = '', fraction = '', exponent = '0'] = NUMBER.exec(token) ?? [];
   const digits = whole + fraction;
   const first = digits.search(/[1-9]/);

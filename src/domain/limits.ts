@@ -30,6 +30,10 @@ export const LIMITS = {
   lockedFields: 10_000,
   /** The text that an answer's edits change, times the placeholders that it is searched for. */
   placeholderSearchChars: 20_000_000,
+  /** The work of checking one answer against its schemas, and how many subschemas deep it may lead. */
+  schemaSteps: 500_000,
+  schemaDepth: 400,
+  questionFields: 100,
   pageItems: 1_000,
   defaultPageItems: 100,
   /** A page stops at the first item that takes it past this. */

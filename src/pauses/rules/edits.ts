@@ -11,7 +11,7 @@ type Value = Json | undefined;
 type Call = Pick<ToolCall, 'params' | 'execution_params'>;
 
 /** A value that is locked whole, or an object or a list with locks on some of its parts. */
-type Lock = 'whole' | Map<string, Lock>;
+export type Lock = 'whole' | Map<string, Lock>;
 
 /** A placeholder within a longer text: `<NAME_1>`, `[CARD]` or `{{name}}`. */
 const BRACKETED = /<[^<>\s]+>|\[[^[\]\s]+\]|\{[^{}\s]+\}/g;
@@ -29,7 +29,7 @@ function areAlike(one: Value, other: Value): boolean {
   return (Array.isArray(one) && Array.isArray(other)) || (isJsonObject(one) && isJsonObject(other));
 }
 
-function pathTo(path: string, holder: Value, key: string): string {
+export function pathTo(path: string, holder: Value, key: string): string {
   const isPlain = /^[A-Za-z_]\w*$/.test(key);
   const step = Array.isArray(holder)
     ? `[${key}]`
@@ -52,7 +52,7 @@ function lockBetween(shown: Value, real: Value): Lock | undefined {
 
 const isSame = (one: Value, other: Value) => lockBetween(one, other) === undefined;
 
-function lockOf({ params, execution_params }: Call): Lock | undefined {
+export function lockOf({ params, execution_params }: Call): Lock | undefined {
   return params !== null && execution_params !== undefined
     ? lockBetween(params, execution_params)
     : undefined;
