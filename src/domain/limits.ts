@@ -31,7 +31,7 @@ export const LIMITS = {
   /** The text that an answer's edits change, times the placeholders that it is searched for. */
   placeholderSearchChars: 20_000_000,
   /** The work of checking one answer against its schemas, and how many subschemas deep it may lead. */
-  schemaSteps: 500_000,
+  schemaSteps: 200_000,
   schemaDepth: 400,
   questionFields: 100,
   pageItems: 1_000,
