@@ -150,7 +150,7 @@ describe('an edit', () => {
 
   test('is refused past the limits on the work', () => {
     const wide = { items: { allOf: Array(1_000).fill({ type: 'number' }) } };
-    expect(edit(wide, Array(100_000).fill(1))).toMatch(/takes over 500000 steps/);
+    expect(edit(wide, Array(100_000).fill(1))).toMatch(/takes over 200000 steps/);
     const $defs = { ...Array.from({ length: 10_000 }, (_, at) => ({ $ref: `#/$defs/${at + 1}` })) };
     expect(edit({ $defs, $ref: '#/$defs/0' }, 1)).toMatch(/over 400 subschemas deep/);
   });

@@ -30,7 +30,7 @@ export function assertEditsFit(edits: (Edit & { call: { input_schema?: object | 
   for (const { call, params, argument } of edits) {
     if (!call.input_schema) continue;
     const schema = readSchema(call.input_schema as JsonObject, 'input_schema');
-    refuse(findMisfit(schema, params as Json, { budget, lock: lockOf(call), formats: 'loose' }), argument);
+    refuse(findMisfit(schema, params, { budget, lock: lockOf(call), formats: 'loose' }), argument);
   }
 }
 
