@@ -6,6 +6,7 @@ import './styles/controls.css';
 import './styles/shell.css';
 import './styles/inbox.css';
 import './styles/pause.css';
+import './styles/forms.css';
 import './styles/runs.css';
 import './styles/timeline.css';
 

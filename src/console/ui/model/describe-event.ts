@@ -1,10 +1,10 @@
 import { FAILURE_REASONS, type EventView, type Json } from 'runfeed/client';
 import { count, dollars, duration } from './format.js';
-import { numberOf, textOf } from './timeline.js';
-import { FAILURE, type Tone } from './words.js';
+import { numberOf, outcomeIn, textOf } from './timeline.js';
+import { FAILURE, OUTCOME, type Tone } from './words.js';
 
 export interface Description {
-  icon: 'play' | 'check' | 'cross' | 'alert' | 'model' | 'dot' | 'clock' | 'handoff';
+  icon: 'play' | 'check' | 'cross' | 'alert' | 'model' | 'dot' | 'clock' | 'handoff' | 'approval';
   tone: Tone;
   title: string;
   detail: string;
@@ -15,12 +15,23 @@ export interface Description {
 /** Words for an event that is a line of its own in the timeline. */
 export function describeEvent({ event_type, data }: EventView): Description {
   const took = figure(data.duration_ms, duration);
-  const requester = textOf(data.requested_by);
   switch (event_type) {
     case 'run.started':
       return line('play', 'info', 'Run started');
     case 'run.claimed':
       return line('play', 'neutral', 'A worker picked the run up');
+    case 'run.approval_recorded': {
+      const { label, tone } = OUTCOME[outcomeIn(data) ?? 'answered'];
+      const tally = figure(data.answer_count, (given) => `${given} of ${numberOf(data.required_approvals) ?? 'several'}`);
+      return line('approval', tone, label, by(data.answered_by), tally);
+    }
+    // Its outcome is the whole pause's, and not this person's.
+    case 'run.resumed':
+      return line('approval', 'neutral', 'Last answer', by(data.answered_by));
+    case 'run.escalated':
+      return line('clock', 'warn', 'Escalated', listed('to', data.approvers));
+    case 'run.reassigned':
+      return line('handoff', 'info', 'Reassigned', by(data.reassigned_by), listed('to', data.approvers), listed('dropped the answer of', data.dropped_answers));
     case 'run.released':
       return line('clock', 'neutral', 'Its worker gave the run back', 'queued for another');
     case 'run.requeued':
@@ -37,9 +48,9 @@ export function describeEvent({ event_type, data }: EventView): Description {
       return line('cross', 'bad', 'Run failed', reason && FAILURE[reason]);
     }
     case 'run.cancel_requested':
-      return line('alert', 'warn', 'Asked to stop', requester && `by ${requester}`);
+      return line('alert', 'warn', 'Asked to stop', by(data.requested_by));
     case 'run.cancelled':
-      return line('cross', 'neutral', 'Run cancelled', requester && `by ${requester}`);
+      return line('cross', 'neutral', 'Run cancelled', by(data.requested_by));
     case 'agent.handoff': {
       const [from, to] = [textOf(data.from), textOf(data.to)];
       return line(
@@ -77,6 +88,13 @@ function line(
   ...details: (string | false | undefined)[]
 ) {
   return { icon, tone, title, detail: details.filter(Boolean).join(' · ') };
+}
+
+const by = (subject: Json | undefined) => listed('by', [subject ?? null]);
+
+function listed(lead: string, names: Json | undefined): string | undefined {
+  const texts = Array.isArray(names) ? names.flatMap((name) => textOf(name) ?? []) : [];
+  return texts.length > 0 ? `${lead} ${texts.join(', ')}` : undefined;
 }
 
 function figure(value: Json | undefined, format: (value: number) => string): string | undefined {

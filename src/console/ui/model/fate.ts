@@ -4,6 +4,8 @@ import type { Tone } from './words.js';
 /** What is known of a person's answer to one pause. */
 export type Fate =
   | { state: 'unsent' | 'sending' | 'too_late' }
+  /** The approval needs several people, and has this one's answer from elsewhere, or has lost it to a reassignment. */
+  | { state: 'already_answered' | 'dropped' }
   /** `wasInDoubt`: the person had been told that it was unconfirmed. */
   | { state: 'recorded'; wasInDoubt: boolean }
   /** The person changed an unconfirmed answer, but the first had arrived. */
@@ -25,11 +27,20 @@ export function describeFate(fate: Fate): { tone: Tone; text: string } | undefin
       };
     case 'too_late':
       return { tone: 'warn', text: 'Your answer came too late and was not recorded.' };
+    case 'already_answered':
+      return { tone: 'warn', text: 'You had answered already, and that stands. This answer was not recorded.' };
+    case 'dropped':
+      return { tone: 'warn', text: 'Your answer no longer counts, as the approval was reassigned.' };
     case 'refused':
       return { tone: 'bad', text: `Your answer was not recorded. ${fate.problem}` };
     case 'unconfirmed':
       return { tone: 'bad', text: `Your answer is unconfirmed: it may have been recorded. ${fate.problem}` };
   }
+}
+
+/** An answer that simply went through is no news. */
+export function isNews(fate: Fate): boolean {
+  return fate.state !== 'recorded' || fate.wasInDoubt;
 }
 
 /** Whether the request is known to have changed nothing. After a lost reply or a 5xx, it may have. */

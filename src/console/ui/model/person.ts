@@ -39,6 +39,10 @@ export function mayCancel(me: Me, run: Run): boolean {
   return me.scopes.includes('runs:respond') && !isGuestOf(me, run);
 }
 
+export function mayReassign({ scopes }: Me): boolean {
+  return scopes.includes('runs:write') && scopes.includes('runs:all');
+}
+
 export function mayEditLabels(me: Me, run: Run): boolean {
   return me.scopes.includes('runs:write') && (me.scopes.includes('runs:all') || isOwnerOrCreator(me, run));
 }

@@ -40,7 +40,9 @@ export interface PauseEntry extends Base {
   kind: PauseKind | undefined;
   tools: string[];
   outcome?: PauseOutcome;
+  /** Undefined where several people answered, each of whom then has a line of their own. */
   answeredBy?: string;
+  hasEarlierAnswers?: boolean;
   waitedMs?: number;
 }
 
@@ -48,6 +50,8 @@ export type Entry = MessageEntry | ReasoningEntry | ToolEntry | PauseEntry | (Ba
 
 export const textOf = (value?: Json) => (typeof value === 'string' ? value : undefined);
 export const numberOf = (value?: Json) => (typeof value === 'number' ? value : undefined);
+
+export const outcomeIn = ({ outcome }: EventView['data']) => PAUSE_OUTCOMES.find((each) => each === outcome);
 
 /** Entries change in place, so an event costs the same however long the run is. */
 export class Timeline {
@@ -85,13 +89,16 @@ export class Timeline {
       case 'run.paused':
         this.pause(event);
         return;
-      case 'run.resumed':
+      case 'run.approval_recorded':
+        if (this.openPause) this.openPause.hasEarlierAnswers = true;
+        break;
+      case 'run.resumed': {
+        const isLastOfSeveral = this.openPause?.hasEarlierAnswers && textOf(event.data.answered_by);
         this.openPause?.events.push(event);
-        this.closePause(
-          event,
-          PAUSE_OUTCOMES.find((each) => each === event.data.outcome),
-        );
+        this.closePause(event, outcomeIn(event.data));
+        if (isLastOfSeveral) break;
         return;
+      }
       case 'llm.completed':
         this.count(event);
         break;
@@ -197,7 +204,7 @@ export class Timeline {
   private closePause(event: EventView, outcome: PauseOutcome | undefined): void {
     if (!this.openPause) return;
     this.openPause.outcome = outcome;
-    this.openPause.answeredBy = textOf(event.data.answered_by);
+    if (!this.openPause.hasEarlierAnswers) this.openPause.answeredBy = textOf(event.data.answered_by);
     this.openPause.waitedMs = elapsedMs(this.openPause, event);
     this.openPause = undefined;
   }

@@ -22,6 +22,15 @@ export function Ago({ time }: { time: string }) {
   );
 }
 
+export function TimeUntil({ time }: { time: string }) {
+  const ms = Date.parse(time) - now.value;
+  return (
+    <time dateTime={time} title={moment(time)}>
+      {ms > 0 ? `in ${span(ms)}` : 'now'}
+    </time>
+  );
+}
+
 /** By this computer's clock, so it only informs: the server says when a pause has expired. */
 export function TimeLeft({ until }: { until: string }) {
   const ms = Date.parse(until) - now.value;

@@ -1,18 +1,20 @@
 import { approvalOf, editOf, isLockedWhole, isMixed, type DecisionDraft } from '../model/drafts.js';
 import { editableJson } from '../model/invisible.js';
+import { describeEditMisfit, type Misfit } from '../model/misfit.js';
 import { isInDoubt } from '../model/words.js';
 import { Text } from '../parts/text.js';
 import {
   Actions,
   CallCard,
-  Hidden,
   JsonBox,
   ReasonBox,
   SendButton,
   Value,
+  Warning,
   YesOrNo,
   type FormProps,
 } from './fields.js';
+import { useMisfit } from './misfit-focus.js';
 
 interface Draft {
   calls: Partial<DecisionDraft>[];
@@ -26,6 +28,7 @@ export function ApprovalForm({ review, pause }: FormProps) {
   const drafts = pause.pending_tool_calls.map((call, at): DecisionDraft => ({ ...calls[at], call }));
   const isSeveral = drafts.length > 1;
   const decided = drafts.filter((draft) => draft.approved !== undefined);
+  const misfit = useMisfit(review.answer);
   const inDoubt = isInDoubt(pause);
   const all = (approved: boolean) => drafts.map((draft) => ({ ...draft, approved }));
 
@@ -40,7 +43,11 @@ export function ApprovalForm({ review, pause }: FormProps) {
         <CallDecision
           draft={draft}
           isOneOfSeveral={isSeveral}
-          change={(change) => save({ calls: drafts.with(at, { ...draft, ...change }) })}
+          misfit={misfit?.callIndex === at ? misfit : undefined}
+          change={(change) => {
+            if (misfit?.callIndex === at && 'edit' in change) review.answer.misfit.value = undefined;
+            save({ calls: drafts.with(at, { ...draft, ...change }) });
+          }}
         />
       ))}
       <Actions review={review}>
@@ -76,10 +83,11 @@ function tally(decided: DecisionDraft[], calls: number): string {
 interface Props {
   draft: DecisionDraft;
   isOneOfSeveral: boolean;
+  misfit: Misfit | undefined;
   change: (change: Partial<DecisionDraft>) => void;
 }
 
-function CallDecision({ draft, isOneOfSeveral, change }: Props) {
+function CallDecision({ draft, isOneOfSeveral, misfit, change }: Props) {
   const { call, edit, approved, reason = '' } = draft;
   const edited = editOf(draft);
   const controls = (
@@ -105,12 +113,13 @@ function CallDecision({ draft, isOneOfSeveral, change }: Props) {
   return (
     <CallCard call={call} controls={controls}>
       {call.args_hidden ? (
-        <Hidden>
+        <Warning>
           The arguments are hidden, so this call cannot be approved. Reject it, and the agent can ask again.
-        </Hidden>
+        </Warning>
       ) : (
         <Value title={edit === undefined ? undefined : 'Asked for'} value={call.params} />
       )}
+      {call.rejected && <Warning>Somebody has rejected this call. It will not run, whatever you decide.</Warning>}
       {isLockedWhole(call) && (
         <p class="muted">Locked as a whole: this stands for a real value that only the worker gets.</p>
       )}
@@ -130,11 +139,11 @@ function CallDecision({ draft, isOneOfSeveral, change }: Props) {
         <JsonBox
           label="Arguments as JSON"
           value={edit}
-          problem={edited.problem}
+          problem={edited.problem ?? (misfit && describeEditMisfit(misfit))}
           onInput={(text) => change({ edit: text })}
         />
       )}
-      <Value title="What you will approve" value={approved === false ? undefined : edited.value} />
+      <Value title="What you will approve" value={approved === false ? undefined : edited.value} misfit={misfit} />
       {approved !== undefined && (
         <div class="field">
           <ReasonBox

@@ -2,6 +2,7 @@
 import type { ComponentChildren } from 'preact';
 import { useId, useMemo } from 'preact/hooks';
 import type { Json, PendingPause, PendingToolCall } from 'runfeed/client';
+import type { Misfit } from '../model/misfit.js';
 import { Icon } from '../parts/icon.js';
 import { JsonView } from '../parts/json-view.js';
 import { Text } from '../parts/text.js';
@@ -36,9 +37,9 @@ export function CallCard({ call, controls, children }: CallProps) {
 }
 
 /** Shows nothing for an absent value. */
-export function Value({ title, value }: { title?: string; value: Json | undefined }) {
+export function Value({ title, value, misfit }: { title?: string; value: Json | undefined; misfit?: Misfit }) {
   // Up to a mebibyte of arguments is not drawn again for each key typed beside it.
-  const view = useMemo(() => <JsonView value={value} />, [value]);
+  const view = useMemo(() => <JsonView value={value} misfit={misfit} />, [value, misfit]);
   if (value === undefined) return null;
   return (
     <div class="value">
@@ -48,9 +49,9 @@ export function Value({ title, value }: { title?: string; value: Json | undefine
   );
 }
 
-export function Hidden({ children }: { children: string }) {
+export function Warning({ children }: { children: string }) {
   return (
-    <p class="hidden-arguments">
+    <p class="call-warning">
       <Icon name="alert" />
       {children}
     </p>
@@ -120,6 +121,10 @@ export function JsonBox({ label, value, problem, placeholder, isAnswer, onInput 
       </p>
     </div>
   );
+}
+
+export function isSendKey({ key, ctrlKey, metaKey }: KeyboardEvent): boolean {
+  return key === 'Enter' && (ctrlKey || metaKey);
 }
 
 const REASON_CHARS = 4_000;

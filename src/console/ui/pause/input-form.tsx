@@ -1,7 +1,12 @@
 import { Text } from '../parts/text.js';
-import { Actions, SendButton, type FormProps } from './fields.js';
+import { Actions, isSendKey, SendButton, type FormProps } from './fields.js';
+import { QuestionForm } from './question-form.js';
 
 export function InputForm({ review, pause }: FormProps) {
+  return pause.schema ? <QuestionForm review={review} schema={pause.schema} /> : <TextForm review={review} pause={pause} />;
+}
+
+function TextForm({ review, pause }: FormProps) {
   const text = review.answer.draft('');
   const send = text.value.trim()
     ? () => review.send((client, ...request) => client.sendInput(...request), { text: text.value })
@@ -24,9 +29,7 @@ export function InputForm({ review, pause }: FormProps) {
           data-answer="yes"
           value={text.value}
           onInput={(event) => (text.value = event.currentTarget.value)}
-          onKeyDown={(event) => {
-            if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) send?.();
-          }}
+          onKeyDown={(event) => isSendKey(event) && send?.()}
         />
       </label>
       <Actions review={review}>

@@ -1,16 +1,20 @@
 import type { InboxItem, PendingPause } from 'runfeed/client';
+import { isNews } from '../model/fate.js';
 import { isGuestOf } from '../model/person.js';
+import { OUTCOME } from '../model/words.js';
 import { useSession } from '../parts/hooks.js';
 import { Notice } from '../parts/states.js';
+import { Badge } from '../parts/text.js';
 import type { Review } from '../state/review.js';
 import { FateNotice } from './fate-notice.js';
-import { CallCard, Hidden } from './fields.js';
+import { CallCard, Value, Warning, type FormProps } from './fields.js';
 import { KINDS } from './kinds.js';
 
 /** The form of an open pause, or why this person cannot use it. */
 export function PauseForm({ review, item }: { review: Review; item: InboxItem }) {
   const { pause, can_answer } = item;
   const { Form } = KINDS[pause.kind];
+  if (pause.has_answered) return <Answered review={review} pause={pause} />;
   return (
     <>
       {!can_answer && <WhyNot item={item} />}
@@ -22,12 +26,32 @@ export function PauseForm({ review, item }: { review: Review; item: InboxItem })
         <>
           {pause.pending_tool_calls.map((call) => (
             <CallCard call={call}>
-              <Hidden>The arguments are hidden.</Hidden>
+              <Warning>The arguments are hidden.</Warning>
             </CallCard>
           ))}
           <FateNotice answer={review.answer} />
         </>
       )}
+    </>
+  );
+}
+
+/** An approval that has this person's answer, and waits for others. */
+function Answered({ review, pause }: FormProps) {
+  const awaited = pause.required_approvals - pause.answers.length;
+  return (
+    <>
+      <Notice tone="good">
+        <p>
+          <strong>You have answered.</strong> This now waits for {awaited === 1 ? 'one more person' : `${awaited} more people`}.
+        </p>
+      </Notice>
+      {isNews(review.answer.fate.value) && <FateNotice answer={review.answer} />}
+      {pause.pending_tool_calls.map((call) => (
+        <CallCard call={call} controls={call.rejected && <Badge {...OUTCOME.rejected} />}>
+          <Value value={call.params ?? undefined} />
+        </CallCard>
+      ))}
     </>
   );
 }

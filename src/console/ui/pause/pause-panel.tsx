@@ -1,18 +1,21 @@
 import type { ComponentChildren } from 'preact';
 import type { AuditedPause, PendingPause, Run } from 'runfeed/client';
+import { mayReassign } from '../model/person.js';
 import type { PauseRef } from '../model/route.js';
 import { isInDoubt } from '../model/words.js';
 import { Fact } from '../parts/fact.js';
 import { useOwned, useSession } from '../parts/hooks.js';
 import { Icon } from '../parts/icon.js';
 import { Loading, Notice, Problem } from '../parts/states.js';
-import { Ago, Badge, Text, TimeLeft } from '../parts/text.js';
+import { Ago, Badge, Text, TimeLeft, TimeUntil } from '../parts/text.js';
 import { Review } from '../state/review.js';
 import { FateNotice } from './fate-notice.js';
 import { useFormShortcuts } from './form-shortcuts.js';
+import { GivenAnswers } from './given-answers.js';
 import { KINDS } from './kinds.js';
 import { PauseForm } from './pause-form.js';
 import { Outcome, PauseRecord } from './pause-record.js';
+import { Reassign } from './reassign.js';
 
 interface Props {
   target: PauseRef;
@@ -44,25 +47,20 @@ export function PausePanel({ target, heading, onward }: Props) {
     <section class="pause" aria-label="Pause">
       {heading?.(run)}
       {doubt && <Doubt message={doubt} />}
-      <Terms pause={pause} run={run} isActive={review.isActive.value} />
+      <Terms review={review} pause={record ?? pause} run={run} />
       {problem}
       {record && <Outcome review={review} record={record} />}
       {record && onward?.(run)}
       <Request texts={[pause.question, doubt ? null : pause.message, pause.reason]} />
+      <GivenAnswers pause={record ?? pause} />
       {record ? <PauseRecord record={record} /> : item && <PauseForm review={review} item={item} />}
     </section>
   );
 }
 
-function Terms({
-  pause,
-  run,
-  isActive,
-}: {
-  pause: PendingPause | AuditedPause;
-  run: Run;
-  isActive: boolean;
-}) {
+function Terms({ review, pause, run }: { review: Review; pause: PendingPause | AuditedPause; run: Run }) {
+  const { me } = useSession();
+  const active = review.isActive.value ? review.item.value?.pause : undefined;
   const { label, tone, hasApprovers } = KINDS[pause.kind];
   return (
     <dl class="facts">
@@ -72,9 +70,9 @@ function Terms({
       <Fact name="Asked">
         <Ago time={pause.created_at} />
       </Fact>
-      {isActive && pause.expires_at && (
+      {active?.expires_at && (
         <Fact name="Expires">
-          <TimeLeft until={pause.expires_at} />
+          <TimeLeft until={active.expires_at} />
         </Fact>
       )}
       {hasApprovers && (
@@ -84,7 +82,13 @@ function Terms({
             <>
               , but not the owner (<Text>{run.owner_id}</Text>) or whoever started or paused the run
             </>
-          )}
+          )}{' '}
+          {active && mayReassign(me) && <Reassign review={review} approvers={pause.approvers} />}
+        </Fact>
+      )}
+      {active?.escalates_at && (
+        <Fact name="Escalates">
+          <TimeUntil time={active.escalates_at} />, to <Text>{active.escalates_to?.join(', ') ?? ''}</Text>
         </Fact>
       )}
     </dl>

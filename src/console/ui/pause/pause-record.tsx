@@ -1,4 +1,6 @@
 import type { AuditedCall, AuditedPause } from 'runfeed/client';
+import { isNews } from '../model/fate.js';
+import { deciders } from '../model/quorum.js';
 import { OUTCOME } from '../model/words.js';
 import { useSession } from '../parts/hooks.js';
 import { Notice } from '../parts/states.js';
@@ -12,24 +14,30 @@ export function Outcome({ review, record }: { review: Review; record: AuditedPau
   const { me } = useSession();
   const { outcome, answered_by, answered_at } = record;
   if (!outcome) return null;
-  const fate = review.answer.fate.value;
+  const [fate, item] = [review.answer.fate.value, review.item.value];
   const isMine = answered_by === me.subject;
   const wasOvertaken =
-    fate.state === 'unsent' && review.item.value !== undefined && !(isMine && outcome === 'cancelled');
-  const wasSentHere = isMine && !['unsent', 'refused', 'too_late'].includes(fate.state);
+    fate.state === 'unsent' && item !== undefined && !item.pause.has_answered && !(isMine && outcome === 'cancelled');
+  const wasSentHere = !['unsent', 'refused', 'too_late'].includes(fate.state);
+  const names = deciders(record);
   return (
     <>
       <Notice tone={wasOvertaken || fate.state === 'too_late' ? 'warn' : OUTCOME[outcome].tone}>
         <p>
           <strong>
             {OUTCOME[outcome].label}
-            {answered_by !== null && <> by {wasSentHere ? 'you' : <Text>{answered_by}</Text>}</>}
+            {names.map((name, at) => (
+<>
+{at === 0 ? ' by ' : at < names.length - 1 ? ', ' : ' and '}
+{wasSentHere && name === me.subject ? 'you' : <Text>{name}</Text>}
+</>
+))}
           </strong>{' '}
           {answered_at && <Ago time={answered_at} />}.
           {wasOvertaken && ' That happened while you had it open; nothing was sent from here.'}
         </p>
       </Notice>
-      {(fate.state !== 'recorded' || fate.wasInDoubt) && <FateNotice answer={review.answer} />}
+      {isNews(fate) && <FateNotice answer={review.answer} />}
     </>
   );
 }
@@ -48,6 +56,7 @@ export function PauseRecord({ record }: { record: AuditedPause }) {
           <Value title="Reason" value={call.reason ?? undefined} />
         </CallCard>
       ))}
+      <Value title="Answer" value={record.value ?? record.text ?? undefined} />
     </>
   );
 }

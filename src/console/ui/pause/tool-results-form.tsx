@@ -2,11 +2,11 @@ import { resultOf, type ResultDraft } from '../model/drafts.js';
 import {
   Actions,
   CallCard,
-  Hidden,
   JsonBox,
   ReasonBox,
   SendButton,
   Value,
+  Warning,
   YesOrNo,
   type FormProps,
 } from './fields.js';
@@ -58,7 +58,7 @@ function CallResult({
   return (
     <CallCard call={call} controls={controls}>
       {call.args_hidden ? (
-        <Hidden>The arguments are hidden, so this call can only be reported as failed.</Hidden>
+        <Warning>The arguments are hidden, so this call can only be reported as failed.</Warning>
       ) : (
         <Value value={call.params} />
       )}

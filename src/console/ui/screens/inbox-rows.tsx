@@ -1,5 +1,6 @@
 import { useCallback, useLayoutEffect } from 'preact/hooks';
 import type { InboxItem } from 'runfeed/client';
+import { tallyOf } from '../model/quorum.js';
 import { links } from '../model/route.js';
 import { isInDoubt, summary } from '../model/words.js';
 import { usePointer, useSession } from '../parts/hooks.js';
@@ -50,6 +51,7 @@ function Row({ item, isSelected, isOver }: { item: InboxItem; isSelected: boolea
   const { me } = useSession();
   const { run, pause, can_answer } = item;
   const kind = KINDS[pause.kind];
+  const tally = tallyOf(pause);
   const about = [kind.label, me.all_tenants && run.tenant_id, run.owner_id].filter(Boolean);
   return (
     <a class="inbox-row" href={links.pause(pause)} aria-current={isSelected} data-over={isOver}>
@@ -68,6 +70,11 @@ function Row({ item, isSelected, isOver }: { item: InboxItem; isSelected: boolea
             <Badge label="In doubt" tone="bad" />{' '}
           </>
         )}
+        {tally && !isOver && (
+          <>
+            <Badge label={tally} tone="info" />{' '}
+          </>
+        )}
         <Text>{summary(pause) || kind.waiting}</Text>
       </span>
       <span class="clipped muted small">
@@ -77,7 +84,7 @@ function Row({ item, isSelected, isOver }: { item: InboxItem; isSelected: boolea
         {isOver
           ? 'Closed'
           : !can_answer
-            ? 'Read only'
+            ? pause.has_answered ? 'You answered' : 'Read only'
             : pause.expires_at && <TimeLeft until={pause.expires_at} />}
       </span>
     </a>

@@ -1,7 +1,8 @@
 import { batch, signal, type Signal } from '@preact/signals';
 import { isRunfeedError, stringifyJson } from 'runfeed/client';
-import type { ResumeRequest, Run, RunfeedClient, WriteOptions } from 'runfeed/client';
+import type { InboxItem, ResumeRequest, Run, RunfeedClient, WriteOptions } from 'runfeed/client';
 import { isRefusal, type Fate } from '../model/fate.js';
+import { misfitIn, type Misfit } from '../model/misfit.js';
 import type { PauseRef } from '../model/route.js';
 import type { Api } from './api.js';
 import { wait } from './pacing.js';
@@ -27,6 +28,8 @@ export class Answer {
   readonly fate = signal<Fate>({ state: 'unsent' });
   /** The run as the answer left it. */
   readonly run = signal<Run>();
+  /** The field that Runfeed refused the answer for. Its form clears this when that field is changed. */
+  readonly misfit = signal<Misfit>();
   /** How many panels show the fate. */
   readonly viewers = signal(0);
   /** Whether the person has been shown the fate as it stands. */
@@ -36,7 +39,10 @@ export class Answer {
   /** Requests that may have been recorded, newest first. */
   private inDoubt: Request[] = [];
   private latest: Request | undefined;
-  private isPauseClosed = false;
+  /** Whether the pause is closed, or has this person's answer, so that nothing more can be recorded. */
+  private isPastRecording = false;
+  /** A sequence index of the run at which its open pause had this person's answer. */
+  private countedAt: number | undefined;
 
   constructor(
     private readonly api: Api,
@@ -51,7 +57,7 @@ export class Answer {
 
   /** Whether the form may be changed and sent. */
   get isEditable(): boolean {
-    return ['unsent', 'refused', 'unconfirmed'].includes(this.fate.value.state);
+    return ['unsent', 'refused', 'unconfirmed', 'dropped'].includes(this.fate.value.state);
   }
 
   get isUnsettled(): boolean {
@@ -74,7 +80,7 @@ export class Answer {
 
   /** Not while the pause is open and the person has since tried another answer: a repeat could record the old one. */
   get canSendAgain(): boolean {
-    return this.fate.value.state === 'unconfirmed' && (this.isPauseClosed || this.inDoubt[0] === this.latest);
+    return this.fate.value.state === 'unconfirmed' && (this.isPastRecording || this.inDoubt[0] === this.latest);
   }
 
   /** Repeats the last unconfirmed request, which cannot count twice. */
@@ -83,28 +89,46 @@ export class Answer {
     if (request && this.canSendAgain) void this.deliver(request);
   }
 
-  /** Nothing more can be recorded, so a repeat only asks what became of the answer. */
-  onPauseClosed(): void {
-    if (this.isPauseClosed || this.fate.value.state !== 'unconfirmed') return;
-    this.isPauseClosed = true;
-    this.sendAgain();
+  /** Takes note of the pause as the inbox has it, which is undefined once it is closed. */
+  onPause(item: InboxItem | undefined): void {
+    const { state } = this.fate.value;
+    if (item?.pause.has_answered) this.countedAt = item.run.last_sequence_index;
+    if (item && !item.pause.has_answered) {
+      if (state !== 'sending' && item.run.last_sequence_index > (this.countedAt ?? Infinity)) this.startOver();
+    } else if (state === 'unconfirmed' && !this.isPastRecording) {
+      this.isPastRecording = true;
+      // A repeat now only asks what became of the answer.
+      this.sendAgain();
+    }
+  }
+
+  /** The person may be named again, and a repeat of an earlier request would then record nothing. */
+  private startOver(): void {
+    this.inDoubt = [];
+    this.countedAt = undefined;
+    this.isPastRecording = false;
+    this.become({ state: 'dropped' });
   }
 
   private async deliver(request: Request): Promise<void> {
     const wasInDoubt = this.inDoubt.length > 0;
     this.become({ state: 'sending' });
     try {
-      this.run.value = await this.postPatiently(request);
-      this.settle(
-        request === this.latest ? { state: 'recorded', wasInDoubt } : { state: 'earlier_recorded' },
-      );
+      const run = (this.run.value = await this.postPatiently(request));
+      const fate: Fate = request === this.latest ? { state: 'recorded', wasInDoubt } : { state: 'earlier_recorded' };
+      if (run.pause_id !== this.target.pause_id) this.settle(fate);
+      else {
+        this.countedAt = run.last_sequence_index;
+        this.become(fate);
+      }
     } catch (error) {
       if (this.api.lifetime.aborted) return;
-      // Runfeed looks for a request's receipt before it looks at the pause, so these two rule the request out.
-      if (isRunfeedError(error, 'pause_mismatch', 'run_finished')) {
+      // Runfeed looks for a request's receipt before it looks at the pause, so these rule the request out.
+      if (isRunfeedError(error, 'pause_mismatch', 'run_finished', 'already_answered')) {
         this.inDoubt = this.inDoubt.filter((other) => other !== request);
         const [earlier] = this.inDoubt;
         if (earlier) await this.deliver(earlier);
+        else if (error.code === 'already_answered') this.become({ state: 'already_answered' });
         else this.settle({ state: 'too_late' });
         return;
       }
@@ -134,7 +158,7 @@ export class Answer {
 
   /** For a fate which shows that the pause is over. */
   private settle(fate: Fate): void {
-    this.isPauseClosed = true;
+    this.isPastRecording = true;
     batch(() => {
       this.become(fate);
       this.pending.drop(this.target);
@@ -144,6 +168,7 @@ export class Answer {
   private become(fate: Fate): void {
     batch(() => {
       this.fate.value = fate;
+      this.misfit.value = 'problem' in fate ? misfitIn(fate.problem) : undefined;
       this.isSeen.value = false;
     });
   }

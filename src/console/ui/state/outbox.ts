@@ -1,4 +1,5 @@
 import { computed, signal, untracked } from '@preact/signals';
+import { isNews } from '../model/fate.js';
 import type { PauseRef } from '../model/route.js';
 import { Answer } from './answer.js';
 import type { Api } from './api.js';
@@ -18,8 +19,11 @@ export class Outbox {
     private readonly pending: PendingPauses,
   ) {
     effectUntil(api.lifetime, () => {
-      const closed = this.all.value.filter((answer) => !pending.watch(answer.target));
-      for (const answer of closed) if (answer.isUnsettled) untracked(() => answer.onPauseClosed());
+      for (const answer of this.all.value) {
+        const news = { item: pending.watch(answer.target), fate: answer.fate.value };
+        if (news.fate.state !== 'unsent') untracked(() => answer.onPause(news.item));
+      }
+      const closed = this.all.value.filter((answer) => !pending.find(answer.target));
       const done = closed.filter(
         (answer) => answer.viewers.value === 0 && !answer.isUnsettled && !needsReport(answer),
       );
@@ -57,7 +61,6 @@ export class Outbox {
   }
 }
 
-/** An answer that simply went through is no news. */
-function needsReport({ fate: { value: fate }, isSeen }: Answer): boolean {
-  return !isSeen.value && (fate.state !== 'recorded' || fate.wasInDoubt);
+function needsReport({ fate, isSeen }: Answer): boolean {
+  return !isSeen.value && isNews(fate.value);
 }

@@ -4,6 +4,7 @@ import type { PauseRef } from '../model/route.js';
 import { newer } from '../model/runs.js';
 import type { Answer, Post } from './answer.js';
 import { effectUntil, latestOnly } from './pacing.js';
+import { changeRun } from './run-change.js';
 import type { Session } from './session.js';
 
 /** Longer than the gap in a double click, so that the click that opened a form cannot also answer it. */
@@ -18,6 +19,7 @@ export class Review {
   readonly record = signal<AuditedPause>();
   readonly answer: Answer;
   readonly readProblem = signal<string>();
+  readonly reassignProblem = signal<string>();
   readonly isActive: ReadonlySignal<boolean>;
   readonly canEdit: ReadonlySignal<boolean>;
   readonly isArmed = signal(false);
@@ -26,7 +28,7 @@ export class Review {
   constructor(
     private readonly session: Session,
     private readonly target: PauseRef,
-    lifetime: AbortSignal,
+    private readonly lifetime: AbortSignal,
   ) {
     const { pending, outbox, feed } = session;
     const current = computed(() => pending.watch(target));
@@ -56,6 +58,15 @@ export class Review {
 
   send<Body extends object>(post: Post<Body>, body: Body): void {
     if (this.isArmed.value && this.canEdit.value) this.answer.send(post, body);
+  }
+
+  /** Resolves to whether the approvers were replaced. */
+  async reassign(approvers: string[]): Promise<boolean> {
+    const { session, lifetime, reassignProblem: problem } = this;
+    const { run_id: runId, pause_id: expected_pause_id } = this.target;
+    const { client, lifetime: signal } = session.api;
+    const request = client.setApprovers(runId, { expected_pause_id, approvers }, { signal });
+    return (await changeRun(session, { runId, what: 'reassignment', problem, lifetime }, request)) !== undefined;
   }
 
   retry(): void {

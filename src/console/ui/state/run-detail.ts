@@ -1,8 +1,8 @@
 import { signal, type Signal } from '@preact/signals';
 import type { LabelsRequest, Run } from 'runfeed/client';
-import { isRefusal } from '../model/fate.js';
 import { newer } from '../model/runs.js';
 import { latestOnly } from './pacing.js';
+import { changeRun } from './run-change.js';
 import type { Session } from './session.js';
 
 /** The run on screen, and which of its pauses is open beside it. */
@@ -53,22 +53,15 @@ export class RunDetail {
     );
   }
 
-  /** Goes on when the person leaves the page, and then reports a failure wherever they are. */
   private async change(
     what: string,
     problem: Signal<string | undefined>,
     request: Promise<Run>,
   ): Promise<boolean> {
-    problem.value = undefined;
-    try {
-      this.see(await request);
-      return true;
-    } catch (error) {
-      const text = `Your ${what} ${isRefusal(error) ? 'was refused' : 'is unconfirmed'}. ${this.session.api.explain(error)}`;
-      if (this.lifetime.aborted) this.session.alert({ text, runId: this.runId });
-      else problem.value = text;
-      return false;
-    }
+    const { session, runId, lifetime } = this;
+    const run = await changeRun(session, { runId, what, problem, lifetime }, request);
+    if (run) this.see(run);
+    return run !== undefined;
   }
 
   private see(run: Run): void {

@@ -1,0 +1,25 @@
+import type { AuditedPause, PendingPause } from 'runfeed/client';
+import type { Parsed } from './drafts.js';
+
+/** Such as `1 of 2`. Undefined for a pause that one person answers. */
+export function tallyOf({ answers, required_approvals }: PendingPause | AuditedPause): string | undefined {
+  return required_approvals > 1 ? `${answers.length} of ${required_approvals}` : undefined;
+}
+
+/** Whose doing the outcome is. Somebody who approved is not named for a rejection. */
+export function deciders({ outcome, answered_by, answers, required_approvals }: AuditedPause): string[] {
+  if (answered_by === null) return [];
+  if (required_approvals === 1) return [answered_by];
+  return answers
+    .filter((answer) => outcome !== 'rejected' || answer.outcome !== 'approved')
+    .map((answer) => answer.answered_by);
+}
+
+/** One on each line. */
+export function approversIn(text: string): Parsed<string[]> {
+  const lines = text.split('\n').map((line) => line.trim());
+  const wrong = lines.findIndex((line) => line !== '' && !/^(user|group):./.test(line));
+  if (wrong >= 0) return { problem: `Line ${wrong + 1} must be user:<subject> or group:<name>.` };
+  const value = [...new Set(lines.filter(Boolean))];
+  return value.length > 0 ? { value } : { problem: 'Name at least one approver.' };
+}
