@@ -150,12 +150,17 @@ export class RunfeedClient {
     );
   }
 
-  /** Approves or rejects. After `pause_mismatch`, read the pending pause and ask the person again. */
+  /** Approves or rejects. The run still waits if it needs more people. After `pause_mismatch`, read the pending pause and ask the person again. */
   decide(runId: string, body: Wire.ApprovalRequest, options?: WriteOptions): Promise<Wire.Run> {
     return this.writeRun(runId, '/approval', body, options);
   }
 
-  /** Answers an `input` pause. */
+  /** Replaces the approvers of the pending approval, which the caller can then no longer decide. */
+  async setApprovers(runId: string, body: Wire.ApproversRequest, options?: WriteOptions): Promise<Wire.Run> {
+    return this.write({ method: 'PUT', path: runPath(runId, '/approvers'), body }, options);
+  }
+
+  /** Answers an `input` pause: with `value` if it has a `schema`, and otherwise with `text`. */
   sendInput(runId: string, body: Wire.InputRequest, options?: WriteOptions): Promise<Wire.Run> {
     return this.writeRun(runId, '/input', body, options);
   }

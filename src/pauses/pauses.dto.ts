@@ -40,6 +40,7 @@ import {
 import { PageQuery } from '../validation/paging.dto.js';
 import { ApiProperty, ApiPropertyOptional, ApiSchema, IntersectionType } from '../validation/swagger.js';
 import { EscalationStep, GivenAnswer } from './approvals.dto.js';
+import { assertInputSchema, assertQuestionSchema } from './schemas/index.js';
 
 /** A call's arguments: usually an object, but some tools take one string. Null stands for hidden ones. */
 export type Arguments = NonNullable<Json>;
@@ -138,6 +139,9 @@ export class PauseRequest {
       { tool_calls, question, options, schema, reason, message, approvers, escalate, answers },
       'The pause, apart from its checkpoint,',
     );
+    if (schema) assertQuestionSchema(schema, 'schema');
+    for (const [at, { input_schema }] of tool_calls.entries())
+      if (input_schema) assertInputSchema(input_schema, `tool_calls[${at}].input_schema`);
   }
 }
 

@@ -35,7 +35,7 @@ import {
   type WriteOptions,
 } from './call-options.js';
 import { queueKey } from './reads/claimable.js';
-import { readPause } from './reads/pause-queries.js';
+import { readOpenedPause, readPause } from './reads/pause-queries.js';
 import { encodeLine } from './rows/event-chunk.js';
 import { RunReads } from './run-reads.js';
 import { memberTarget, runTarget, workerTarget } from './targets.js';
@@ -211,9 +211,10 @@ export abstract class WorkerWrites extends RunReads {
 
   private async open(run: Target, transition: Transition, audience: Audience): Promise<PendingPause> {
     const { written, current } = await this.transactions.change(run, transition);
-    const isCurrent = current.pause?.pause_id === written.lastPauseId;
+    // A repeated request has logged nothing.
+    const opened = current.events.length > 0 ? current.pause : undefined;
     return pendingPause(
-      isCurrent ? current.pause : await readPause(this.database.writing(run.tenant), written.lastPauseId),
+      opened ?? (await readOpenedPause(this.database.writing(run.tenant), run.tenant, written.lastPauseId)),
       audience,
     );
   }

@@ -58,6 +58,7 @@ describe('every method of the store and the feed', () => {
     follow: running(),
     claim: [approval(), ({ id }) => [id, {}, WORKER]],
     submitApproval: answer('approval', { approved: true }),
+    setApprovers: answer('approval', { approvers: ['user:other'] }),
     submitInput: answer('input', { text: 'This' }),
     submitToolResults: answer('client_tool', { results: [{ call_id: 'c1', success: true }] }),
     resume: answer('paused'),

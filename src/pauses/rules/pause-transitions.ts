@@ -101,6 +101,12 @@ export function reopenPause(
   return withStatus({ ...opened, pause }, KIND_RULES[kind].status, 'run.paused', pausedEventData(pause));
 }
 
+/** Without what has happened to it since. */
+export function asOpened(pause: StoredPause, approvers: string[] | null): StoredPause {
+  const escalates_at = timeAfter(pause.created_at, pause.escalate?.[0]?.after_s);
+  return { ...pause, approvers, escalates_at, outcome: null, answer: {} };
+}
+
 /** Whoever comes first to a pause that is past its expiry, a sweep or a request, records that. */
 export function expireIfDue(snapshot: Snapshot): Snapshot {
   const pause = activePause(snapshot);

@@ -9,6 +9,7 @@ import type {
   ResumeRequest,
   ToolResultsRequest,
 } from '../../wire.js';
+import { assertEditsFit, assertValueFits } from '../schemas/index.js';
 import { assertLocksKept } from './edits.js';
 import type { PauseAnswer, StoredCall, StoredPause } from './stored-pause.js';
 
@@ -41,6 +42,7 @@ function reply({ schema }: StoredPause, { text, value }: InputRequest): Resoluti
     throw new InvalidArgumentError('This question has no schema. Answer it with text, not value.');
   if (schema !== null && value === undefined)
     throw new InvalidArgumentError('This question has a schema. Answer it with a value that fits, not text.');
+  if (schema !== null) assertValueFits(schema, value);
   return { outcome: 'answered', answer: { text, value } };
 }
 
@@ -67,6 +69,7 @@ function decide(
       : [],
   );
   assertLocksKept(calls, edits);
+  assertEditsFit(edits);
 
   const answers = decided.map(([, decision]): CallAnswer => ({
     approved: decision.approved,

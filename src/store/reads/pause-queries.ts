@@ -4,7 +4,9 @@ import { Database, type Queries } from '../../database/database.js';
 import { cutByBytes, readPage } from '../../database/paging.js';
 import { inTenant } from '../../database/tenant-sql.js';
 import { RunNotFoundError } from '../../domain/errors.js';
+import { memberOf } from '../../domain/json.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
+import { asOpened } from '../../pauses/rules/pause-transitions.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
 import type { StoredRun } from '../../runs/run.entity.js';
 import type { Page, PageQuery } from '../../wire.js';
@@ -20,6 +22,7 @@ import {
   type PauseRow,
 } from '../rows/pause-row.js';
 import { RUN_COLUMNS } from '../rows/run-row.js';
+import { readLog } from './history.js';
 
 export async function readPause(queries: Queries, pauseId: string | null): Promise<StoredPause> {
   const [row] = await queries.rows<PauseRow>(
@@ -27,6 +30,20 @@ export async function readPause(queries: Queries, pauseId: string | null): Promi
   );
   if (!row) throw new RunNotFoundError();
   return toPause(row);
+}
+
+/** A pause as it was when it opened, for the repeat of that request. Its event has the approvers that it had then. */
+export async function readOpenedPause(
+  queries: Queries,
+  tenant: TenantFilter,
+  pauseId: string | null,
+): Promise<StoredPause> {
+  const pause = await readPause(queries, pauseId);
+  const range = { after: pause.sequence_index - 1, limit: 1, maxBytes: 1 };
+  const [opening] = (await readLog(queries, tenant, pause.run_id, range)).events;
+  if (!opening) throw new RunNotFoundError();
+  const approvers = JSON.parse(memberOf(opening.json, 'approvers')?.text ?? 'null') as string[] | null;
+  return asOpened(pause, approvers);
 }
 
 type StoredState = Omit<RunState, 'run'> & { run: StoredRun };
