@@ -12,6 +12,8 @@ export const LIMITS = {
   eventsPerRequest: 1_000,
   appendsPerRequest: 1_000,
   callsPerPause: 1_000,
+  requiredApprovals: 10,
+  escalationSteps: 10,
   jsonDepth: 64,
   /** Numbers in one request that a double cannot hold. */
   exactNumbers: 100_000,
@@ -30,6 +32,10 @@ export const LIMITS = {
   lockedFields: 10_000,
   /** The text that an answer's edits change, times the placeholders that it is searched for. */
   placeholderSearchChars: 20_000_000,
+  /** The work of checking one answer against its schemas, and how many subschemas deep it may lead. */
+  schemaSteps: 200_000,
+  schemaDepth: 400,
+  questionFields: 100,
   pageItems: 1_000,
   defaultPageItems: 100,
   /** A page stops at the first item that takes it past this. */
@@ -50,7 +56,7 @@ export function encodeWithin(maxBytes: number, value: object, what: string): str
   // A UTF-16 unit takes at most three bytes, so most values need no count.
   if (json.length * 3 > maxBytes && Buffer.byteLength(json) > maxBytes) {
     throw new TooLargeError(
-      `${what} is larger than ${maxBytes / MIB} MiB. Shorten it, or store it elsewhere and send a reference.`,
+      `${what} is larger than ${Number((maxBytes / MIB).toFixed(2))} MiB. Shorten it, or store it elsewhere and send a reference.`,
     );
   }
   return json;
