@@ -2,7 +2,19 @@ import { Module, type MiddlewareConsumer, type NestModule } from '@nestjs/common
 import cors from 'cors';
 import { Settings } from '../config/settings.js';
 
-const PATHS = ['me', 'keys', 'keys/*rest', 'runs', 'runs/*rest', 'pending', 'claims', 'appends', 'live'];
+const PATHS = [
+  'me',
+  'keys',
+  'keys/*rest',
+  'webhooks',
+  'webhooks/*rest',
+  'runs',
+  'runs/*rest',
+  'pending',
+  'claims',
+  'appends',
+  'live',
+];
 
 /** Lets the listed origins call the built-in API routes, and touches no other route. */
 @Module({})
