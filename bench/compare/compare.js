@@ -17,10 +17,11 @@ import { startSlowLink } from '../targets/slow-link.js';
 import { FEED_WORKLOADS } from './feed-workloads.js';
 import { judge } from './goals.js';
 import { QUEUE_WORKLOADS } from './queue-workloads.js';
+import { WEBHOOK_WORKLOADS } from './webhook-workloads.js';
 import { WORKER_WORKLOADS } from './worker-workloads.js';
 
 export const TARGETS = { runfeed, nchan, 'durable-streams': durableStreams, baseline, redis, dbos };
-export const WORKLOADS = { ...WORKER_WORKLOADS, ...QUEUE_WORKLOADS, ...FEED_WORKLOADS };
+export const WORKLOADS = { ...WORKER_WORKLOADS, ...QUEUE_WORKLOADS, ...WEBHOOK_WORKLOADS, ...FEED_WORKLOADS };
 
 const titleOf = (target) => TARGETS[target].title;
 
@@ -120,7 +121,7 @@ async function printComparison(names, options) {
 export async function compare(options) {
   const { workloads, targets, rounds, durationMs } = options;
   const notes = targets.map((target) => `- ${titleOf(target)}: ${TARGETS[target].prepare(options)}.`);
-  for (const table of [WORKER_WORKLOADS, QUEUE_WORKLOADS, FEED_WORKLOADS]) {
+  for (const table of [WORKER_WORKLOADS, QUEUE_WORKLOADS, WEBHOOK_WORKLOADS, FEED_WORKLOADS]) {
     await printComparison(
       workloads.filter((name) => name in table),
       options,

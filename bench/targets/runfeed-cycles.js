@@ -13,7 +13,7 @@ const approve = ({ pause_id }) => ({ expected_pause_id: pause_id, approved: true
 /** Every write can be retried safely, and a worker's is fenced, as the shipped client's are. */
 const safely = (claim) => ({ idempotencyKey: randomUUID(), claimId: claim?.claim_id });
 
-async function cycleThrough({ worker, owner }) {
+export async function cycleThrough({ worker, owner }) {
   const run = await worker.createRun({ ...START, request_id: randomUUID() });
   const pause = await worker.pause(run.run_id, approval(), safely(run));
   await owner.decide(run.run_id, approve(pause), safely());

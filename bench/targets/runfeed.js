@@ -46,9 +46,10 @@ export const runfeed = {
   title: 'Runfeed',
   prepare: () => 'as shipped on PostgreSQL, tenant-bound API keys, redaction on, follower caps raised',
 
-  async start({ newDatabase, instances, door, queue }) {
+  async start({ newDatabase, instances, door, queue, webhooks }) {
     const databaseUrl = await newDatabase();
     if (queue) return (await import('./runfeed-queue.js')).startQueue(databaseUrl, queue);
+    if (webhooks) return (await import('./runfeed-webhooks.js')).startWebhooks(databaseUrl);
     if (door) return (await import('./runfeed-cycles.js')).CYCLES[door](databaseUrl);
     const site = await startRunfeed({ databaseUrl, instances });
     const createRun = await site.addTenant('globex');
