@@ -1,6 +1,8 @@
 import { FENCED } from '../../tools/chaos/actors.js';
 import { audit } from '../../tools/chaos/audit.js';
 import { auditQueued, hasLanded } from '../../tools/chaos/queue-audit.js';
+import { auditQuorum } from '../../tools/chaos/quorums.js';
+import { missedBy } from '../../tools/chaos/webhooks.js';
 
 const CLEAN = { lost: 0, undelivered: 0, repeated: 0, outOfOrder: 0, twoOutcomes: 0, unfenced: 0 };
 const LOG = [
@@ -207,4 +209,27 @@ describe('of a queued run', () => {
     expect(['a', 'b', 'c'].map((id) => landings(right, id))).toEqual([['after'], ['during'], ['before']]);
     expect(['a', 'b', 'c'].flatMap((id) => landings(wrong, id))).toEqual([]);
   });
+});
+
+describe('the audit of a two-person approval finds', () => {
+  const by = (...subjects) => ({
+    accepted: subjects,
+    answers: subjects.map((answered_by) => ({ answered_by })),
+  });
+  test.each([
+    ['nothing in a faithful record', {}, {}],
+    ['one that closed on one answer', by('a@x.y'), { closedAlone: 1, miscounted: 1 }],
+    ['one person under two spellings', by('a@x.y', 'A@x.y'), { closedAlone: 1 }],
+    ['one that did not wait for the second person', { statusAlone: 'queued' }, { closedAlone: 1 }],
+    ['an accepted answer that is not recorded', { accepted: ['a@x.y', 'b@x.y', 'c@x.y'] }, { miscounted: 1 }],
+    ['one that never closed', { log: [] }, { miscounted: 1 }],
+  ])('%s', (_, change, found) => {
+    const record = { ...by('a@x.y', 'b@x.y'), log: LOG, ...change };
+    expect(auditQuorum(record)).toEqual({ closedAlone: 0, miscounted: 0, ...found });
+  });
+});
+
+test('the audit of a webhook counts the lifecycle events that its receiver did not accept', () => {
+  const accepted = new Set(['r1 1 run.resumed']);
+  expect([missedBy(accepted, 'r1', LOG), missedBy(accepted, 'r2', LOG)]).toEqual([0, 1]);
 });

@@ -51,6 +51,7 @@ export async function startFleet({ followers, report }) {
     RUNFEED_ROOT_KEY: rootKey,
     RUNFEED_MAX_FOLLOWERS: 2 * followers + 100,
     RUNFEED_MAX_FOLLOWERS_PER_TENANT: 'none',
+    RUNFEED_WEBHOOK_ALLOW: '127.0.0.1/32',
   };
   const instances = await Promise.all([0, 1].map(() => startInstance(cluster.url, settings, report)));
   return {

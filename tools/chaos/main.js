@@ -7,6 +7,8 @@ import { between, Caller } from './caller.js';
 import { startFleet } from './fleet.js';
 import { auditQueued, isAskedAgain, ofType } from './queue-audit.js';
 import { startQueue } from './queue.js';
+import { auditQuorum, startQuorums } from './quorums.js';
+import { startWebhooks } from './webhooks.js';
 
 const WORKERS = 20;
 const DASHBOARDS = 10;
@@ -30,6 +32,10 @@ const QUEUED_VIOLATIONS = {
   fencedWrite: 'writes stored from a fenced worker process',
   wrongAttempt: 'runs whose attempt differs from the log',
   wrongUsage: 'runs whose usage differs from the log',
+};
+const QUORUM_VIOLATIONS = {
+  closedAlone: "two-person approvals that closed on one person's answers",
+  miscounted: 'two-person approvals whose answers were lost or counted twice',
 };
 
 function upTo(most) {
@@ -86,6 +92,8 @@ const reader = await callerFor('reader', ['runs:read']);
 const parent = await callerFor('parent', ['runs:read', 'runs:write', 'runs:respond'], []);
 const approvers = [await callerFor('yes', ['runs:approve']), await callerFor('no', ['runs:approve'])];
 const queue = await startQueue({ urls: fleet.urls, callerFor, report });
+const quorums = await startQuorums({ callerFor });
+const webhooks = await startWebhooks({ callerFor, report });
 
 /** One run after another, each with this worker's share of the followers. */
 async function keepWorking(place) {
@@ -146,9 +154,12 @@ async function settle(working, answering, dashboards) {
 const dashboards = await Promise.all(times(DASHBOARDS, () => followAll(reader, report)));
 const breaking = breakThings();
 const working = Promise.all(
-  [...times(WORKERS, keepWorking), keepCancelling(), queue.work(seconds, breaking)].map((actor) =>
-    actor.catch(report),
-  ),
+  [
+    ...times(WORKERS, keepWorking),
+    keepCancelling(),
+    ...times(2, () => quorums.work(() => faultsAreOver)),
+    queue.work(seconds, breaking),
+  ].map((actor) => actor.catch(report)),
 );
 const answering = keepAnswering().catch(report);
 const faults = await breaking;
@@ -158,26 +169,40 @@ if (!(await Promise.race([settle(working, answering, dashboards), sleep(SETTLE_M
 
 const records = [...runs.values()];
 const audits = [];
+const logs = [];
 for (const run of records) {
   run.readings.push(
     ...dashboards.map((heard) => ({ indexes: heard.get(run.id) ?? [], lifecycleOnly: true })),
   );
-  audits.push(audit(run, await readLog(reader, run.id)));
+  const log = await readLog(reader, run.id);
+  logs.push([run.id, log]);
+  audits.push(audit(run, log));
 }
 let survivors = 0;
-for (const runId of cancelled)
+for (const runId of cancelled) {
   if ((await parent.call('GET', `/runs/${runId}`)).body.status !== 'cancelled') survivors++;
+  logs.push([runId, await readLog(parent, runId)]);
+}
 const queued = await queue.stop();
+const raced = await quorums.read();
+logs.push(...queued.map(({ run, log }) => [run.run_id, log]), ...raced.map(({ runId, log }) => [runId, log]));
+const missedByWebhooks = await webhooks.countMissed(logs, SETTLE_MS);
 await fleet.stop();
 
 const pauses = sum(records.map((run) => new Map(run.outcomes).size));
 if (pauses === 0) report('No pause was answered, so the run proves too little.');
+if (raced.length === 0) report('No two-person approval was raced, so the run proves too little.');
+const ofReceivers = (count) => sum(webhooks.receivers.map(count));
+if (ofReceivers(({ failures }) => failures) === 0)
+  report('No delivery failed, so the run proves too little.');
 for (const { name, count } of queue.faults) if (count === 0) report(`This never happened: ${name}.`);
 const queuedEvents = queued.flatMap(({ log }) => log);
 const violations = [
   ...tally(VIOLATIONS, audits),
   [survivors, 'descendants that outlived a cancel'],
   ...tally(QUEUED_VIOLATIONS, queued.map(auditQueued)),
+  ...tally(QUORUM_VIOLATIONS, raced.map(auditQuorum)),
+  [missedByWebhooks, 'events that a webhook never delivered'],
 ];
 
 console.log(
@@ -201,6 +226,19 @@ show(sum(queued.map(({ effects }) => effects.length)), 'side effects of approved
 show(
   ofType(queuedEvents, 'run.paused').filter(isAskedAgain).length,
   'approvals asked again for calls in doubt',
+);
+show(raced.length, 'two-person approvals, each raced by three people with five keys');
+show(
+  ofReceivers(({ accepted }) => accepted.size),
+  'events that two webhooks delivered',
+);
+show(
+  ofReceivers(({ failures }) => failures),
+  'attempts that their receiver failed',
+);
+show(
+  ofReceivers(({ repeats }) => repeats),
+  'deliveries that came again, as they may',
 );
 show(counts.retries, 'requests repeated');
 show(counts.reconnects, 'attempts to reconnect a feed');
