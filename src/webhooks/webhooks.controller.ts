@@ -14,13 +14,15 @@ export class WebhooksController {
   @Operation({
     summary: 'Create a webhook',
     description:
-      'It needs a stored API key without `run_id`, which also has `runs:read`. The webhook is sent the lifecycle events of ' +
+      'It needs a stored API key without `run_id`. The webhook is sent the lifecycle events of ' +
       'the runs that this key reaches, signed as Standard Webhooks has it, and dies with the key.',
     scope: 'webhooks:manage',
+    alsoNeeds: 'runs:read',
+    // Their address is reserved for examples, so trying one as it stands sends nothing anywhere.
     examples: {
-      pauses: { url: 'https://receiver.example/runfeed', event_types: ['run.paused'] },
+      pauses: { url: 'https://203.0.113.7/runfeed', event_types: ['run.paused'] },
       slack: {
-        url: 'https://slack.example/services/T0/B0/secret',
+        url: 'https://203.0.113.7/services/T0/B0/secret',
         event_types: ['run.paused'],
         format: 'slack',
       },

@@ -20,7 +20,7 @@ describe('every route', () => {
         scope: /Needs the scope `(.+)`\./.exec(operation.description)?.[1].split('` or `'),
         call(api, id) {
           const [example] = Object.values(operation.requestBody?.content['application/json'].examples ?? {});
-          return api.send(method.toUpperCase(), path.replace(/{\w+}/, id), example?.value);
+          return api.send(method.toUpperCase(), path.replace(/{\w+}/g, id), example?.value);
         },
       })),
     );

@@ -8,6 +8,7 @@ import { Api } from '../support/api.js';
 import { fingerprint } from '../support/fingerprint.js';
 import { mismatch, operationsOf, spoiled, undocumented, valuesOf } from '../support/openapi.js';
 import { useService } from '../support/service.js';
+import { createWebhook, LOOPBACK, startReceiver } from '../webhooks/receiver.js';
 
 /** For a longer search: OPENAPI_SEED=7 OPENAPI_REQUESTS=100 npm test -- openapi */
 const SEED = Number(process.env.OPENAPI_SEED ?? 1);
@@ -22,9 +23,11 @@ const KINDS = {
 };
 const WORKER = { actor: { subject: 'worker' } };
 
-const service = useService();
-let operations, store;
+const service = useService(LOOPBACK);
+let operations, store, receiver;
+afterAll(() => receiver.stop());
 beforeAll(async () => {
+  receiver = await startReceiver();
   operations = operationsOf(await service.root.ok('GET', '/docs-json'));
   store = service.app.get(RunStore);
 });
@@ -53,7 +56,7 @@ function call(api, { method, path, parameters }, values, body) {
       );
   // Only what can be sent at all: a path segment that stays one, and a header of visible ASCII.
   const inPath = (text) => encodeURIComponent(text.toWellFormed()).replace(/^\.*$/, '-');
-  const filled = path.replace(/{(\w+)}/, () => inPath(texts('path')[0]?.[1] ?? ''));
+  const filled = path.replace(/{(\w+)}/g, (_, name) => inPath(new Map(texts('path')).get(name) ?? ''));
   const headers = Object.fromEntries(
     texts('header').map(([name, text]) => [name, text.replace(/[^ -~]/g, '?')]),
   );
@@ -68,11 +71,25 @@ const bodyExamples = ({ body }) =>
 const withPause = (example, expected_pause_id) =>
   example?.expected_pause_id ? { ...example, expected_pause_id } : example;
 
+/** No webhook is ever made for a URL but that of the test's own receiver. */
+const withReceiver = (body) => (URL.canParse(body?.url) ? { ...body, url: receiver.url } : body);
+
+/** One that has made an attempt. */
+async function webhookOf(api) {
+  const webhook = await createWebhook(api, receiver, { agent_name: 'watched' });
+  await api.startRun({ agent_name: 'watched' });
+  const [{ delivery_id }] = await webhook.logged(1);
+  return { webhook_id: webhook.webhook_id, delivery_id };
+}
+
 describe('the examples in the document', () => {
   test('are answered within seconds as they stand, on feeds too', async () => {
     const { run_id } = await runIn('running');
     const follow = operations.find(({ operationId }) => operationId === 'followRun');
-    const calls = operations.map((operation) => [operation, exampleValues(operation)]);
+    // A webhook needs a real URL, as other calls need real ids.
+    const calls = operations
+      .filter(({ operationId }) => operationId !== 'createWebhook')
+      .map((operation) => [operation, exampleValues(operation)]);
     const startedAt = performance.now();
     await Promise.all(
       [...calls, [follow, { ...exampleValues(follow), run_id }]].map(async ([operation, values]) => {
@@ -106,9 +123,15 @@ describe('the examples in the document', () => {
           await service.root.claim(run_id);
         }
         const key_id = operation.path.includes('{key_id}') && (await service.root.issue()).keyId;
-        const body = withPause(example, pause_id);
+        const webhook = operation.path.includes('{webhook_id}') && (await webhookOf(inTenant));
+        const body = withReceiver(withPause(example, pause_id));
         const api = example && !example.tenant_id ? inTenant : service.root;
-        const response = await call(api, operation, { ...exampleValues(operation), run_id, key_id }, body);
+        const response = await call(
+          api,
+          operation,
+          { ...exampleValues(operation), run_id, key_id, ...webhook },
+          body,
+        );
         const faults = [
           response.body?.detail,
           undocumented(operation, response),
@@ -161,6 +184,7 @@ describe(`requests generated from the document with seed ${SEED}`, () => {
       call_id: ['call-1'],
       agent_name: ['billing'],
       tenant_id: ['acme'],
+      url: [receiver.url],
       cursor: [undefined, `1_${run_id}`],
       'Last-Event-ID': [undefined],
     };
@@ -189,7 +213,7 @@ describe(`requests generated from the document with seed ${SEED}`, () => {
     return {
       caller,
       values: brief(durationS <= 900 ? { ...values, max_duration_s: 0.1 } : values),
-      body: stringifyJson(brief(body)),
+      body: stringifyJson(withReceiver(brief(body))),
     };
   }
 
@@ -207,6 +231,7 @@ describe(`requests generated from the document with seed ${SEED}`, () => {
 
   /** Nothing is left that could expire, so that any later change is a request's doing. */
   async function startOver(status) {
+    await service.sql('DELETE FROM runfeed.webhooks');
     await store.eraseRuns(UNSCOPED);
     await service.sql('DELETE FROM runfeed.keys WHERE expires_at IS NOT NULL OR revoked');
     return { ...(await runIn(status)), tables: await fingerprint({ query: service.sql }) };

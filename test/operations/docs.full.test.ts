@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { createDatabase } from '../support/database.js';
 import { spawnService } from '../support/process.js';
+import { startReceiver } from '../webhooks/receiver.js';
 
 const PAGES = [
   'README.md',
@@ -69,7 +70,8 @@ test.each(examples.filter(([, , blocks]) => blocks.length > 0))(
   '%s: its %s examples run as written',
   async (page, language, blocks) => {
     const database = await createDatabase();
-    const service = await spawnService(database);
+    const service = await spawnService(database, { RUNFEED_WEBHOOK_ALLOW: '127.0.0.1/32' });
+    const receiver = await startReceiver();
     const user = await service.root.issue();
     if (page === 'docs/client.md') await user.pause(await user.startRun());
     let done = false;
@@ -82,6 +84,7 @@ test.each(examples.filter(([, , blocks]) => blocks.length > 0))(
         RUNFEED_URL: service.url,
         RUNFEED_ROOT_KEY: service.root.key,
         RUNFEED_KEY: user.key,
+        RECEIVER_URL: receiver.url,
       };
       const outputs = (
         await RUNNERS[language](
@@ -101,6 +104,7 @@ test.each(examples.filter(([, , blocks]) => blocks.length > 0))(
       done = true;
       await counterpart;
       await service.stop();
+      await receiver.stop();
       await database.drop();
     }
   },

@@ -146,6 +146,39 @@ test('a Slack message says what waits, and links to it', async () => {
   );
 });
 
+test('an answer of two, an escalation and new approvers are sent too, without reasons', async () => {
+  const { manager, worker, issue } = await newTenant(service);
+  const [slack, event_types] = [
+    await keep(startReceiver()),
+    ['run.approval_recorded', 'run.escalated', 'run.reassigned'],
+  ];
+  await keep(createWebhook(manager, receiver, { event_types }));
+  await keep(createWebhook(manager, slack, { event_types: ['run.approval_recorded'], format: 'slack' }));
+  const runId = await worker.startRun();
+  const terms = {
+    required_approvals: 2,
+    approvers: ['user:ann'],
+    escalate: [{ after_s: 1, approvers: ['user:bo'] }],
+  };
+  const expected_pause_id = await worker.pause(runId, approval(terms));
+  const ann = await issue({ subject: 'ann' });
+  await ann.ok('POST', `/runs/${runId}/approval`, { expected_pause_id, approved: true, reason: 'private' });
+  await Promise.all([receiver.got(2), slack.got(1)]);
+  await service.root.ok('PUT', `/runs/${runId}/approvers`, {
+    expected_pause_id,
+    approvers: ['user:ann', 'user:cy'],
+  });
+
+  const events = (await receiver.got(3)).map(({ json }) => json);
+  expect(events.map(({ type }) => type).sort()).toEqual(event_types);
+  expect(events[2].data.pause).toMatchObject({
+    approvers: ['user:ann', 'user:cy'],
+    answers: [{ answered_by: 'ann' }],
+  });
+  expect(JSON.stringify(events)).not.toContain('private');
+  expect(slack.requests[0].json.text).toContain('has had an answer (refund). Answers so far: 1 of 2.');
+});
+
 test('sending again keeps the id, and never shows a later pause as that of the event', async () => {
   const { manager, worker } = await newTenant(service);
   const webhook = await keep(createWebhook(manager, receiver, { event_types: ['run.paused'] }));

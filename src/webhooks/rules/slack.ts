@@ -14,8 +14,9 @@ const WAITS_FOR: Record<PauseKind, string> = {
 const HAPPENED: Partial<Record<string, string>> = {
   'run.started': 'has started',
   'run.paused': 'paused, and is no longer waiting',
-  'run.approval_recorded': 'has had an answer to its approval',
-  'run.escalated': 'has had its approval escalated',
+  'run.approval_recorded': 'has had an answer',
+  'run.escalated': 'was escalated to more approvers',
+  'run.reassigned': 'has new approvers',
   'run.resumed': 'is no longer paused',
   'run.claimed': 'was taken by a worker',
   'run.released': 'was released by its worker',
@@ -42,10 +43,14 @@ function toolsOf({ pending_tool_calls: calls }: PendingPause): string {
   return names.length === 0 ? '' : ` (${names.slice(0, MAX_TOOLS).map(inert).join(', ')}${more})`;
 }
 
+function tallyOf({ required_approvals: required, answers }: PendingPause): string {
+  return required > 1 ? ` Answers so far: ${answers.length} of ${required}.` : '';
+}
+
 /** Slack shows the blocks, where names are plain text, and uses `text` for a notification. */
 export function slackMessage({ type, data: { run, pause, console_url } }: WebhookEvent): object {
   const news = type === 'run.paused' && pause ? WAITS_FOR[pause.kind] : (HAPPENED[type] ?? 'has changed');
-  const text = `A run of ${inert(run.agent_name)} ${news}${pause ? toolsOf(pause) : ''}.`;
+  const text = `A run of ${inert(run.agent_name)} ${news}${pause ? `${toolsOf(pause)}.${tallyOf(pause)}` : '.'}`;
   const footer = console_url
     ? `<${console_url.replaceAll('&', '&amp;')}|Open in Runfeed>`
     : `Run ${run.run_id}`;
