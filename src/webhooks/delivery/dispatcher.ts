@@ -15,7 +15,7 @@ import { Sender } from './sender.js';
 
 const SYNC_EVERY_MS = 1_000;
 /** Only when changes come faster than they are looked at does the next look wait, so that it finds a batch. */
-const REST = { afterChanges: 2, msPerChange: 10, mostMs: 100 };
+const REST = { afterChanges: 2, msPerChange: 20, mostMs: 200 };
 /** At a shutdown: how long attempts under way may take, and then how long saving may. */
 const GRACE_MS = 1_000;
 
