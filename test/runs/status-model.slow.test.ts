@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import fc from 'fast-check';
-import { outcome } from '../support/api.js';
+import { outcome, USER_SCOPES } from '../support/api.js';
+import { agePause } from '../support/pauses.js';
 import { useService } from '../support/service.js';
 import { range, until } from '../support/until.js';
-import { expirePause, passLease, passStartBy, sweep } from './status-model/deadlines.js';
+import { AFTER_S, ANN, observeTerms } from './status-model/approvals.js';
+import { passLease, passStartBy, sweep } from './status-model/deadlines.js';
 import {
-  decide,
+  expire,
   explain,
   firstState,
   isFinished,
@@ -13,7 +15,7 @@ import {
   SECRET,
   WORKER_WRITES,
 } from './status-model/diagram.js';
-import { observe, plays, requestFor, SCRIPTED, send } from './status-model/steps.js';
+import { callerFor, observe, plays, requestFor, SCRIPTED, send } from './status-model/steps.js';
 
 const service = useService();
 const callers = {};
@@ -22,8 +24,10 @@ const seen = [];
 
 const UNKEYED = ['heartbeat', 'label', 'result'];
 const isSuccess = ({ response }) => [200, 201].includes(response.status);
-/** The test itself moves expiry times. */
-const withoutExpiry = ({ status, body }) => ({ status, ...body, expires_at: undefined });
+/** The test itself moves a pause's times. */
+const MOVED = { created_at: undefined, expires_at: undefined, escalates_at: undefined };
+const withoutTimes = ({ status, body }) => ({ status, ...body, ...(body.kind && MOVED) });
+const SWEPT = ['run.requeued', 'run.error', 'run.cancelled', 'run.escalated'];
 
 /** One run, played round by round against the service and the diagram. */
 class Play {
@@ -41,6 +45,7 @@ class Play {
       ...(start.queued && { start_by_s: 600 }),
       agent_name: this.agent_name,
       owner_id: 'owner',
+      shared_with: ['group:finance'],
       parent_run_id: this.parentId,
       lease_s: 600,
       input: SECRET,
@@ -61,11 +66,16 @@ class Play {
   }
 
   /** Passes the deadline that the run is under, and says which that was. */
-  async passDeadline() {
-    const { status, wasClaimed } = this.state;
+  async passDeadline(skipsEscalation) {
+    const { status, wasClaimed, pause } = this.state;
+    if (status === 'waiting_approval' && pause.terms.escalates && !skipsEscalation) {
+      await agePause(service, this.pauseId, AFTER_S.escalation);
+      this.states = this.states.map((state) => ({ ...state, due: 'escalation' }));
+      return 'escalation';
+    }
     if (status === 'waiting_approval') {
-      await expirePause(service, this.pauseId);
-      this.states = this.states.map((state) => decide(state, false).state);
+      await agePause(service, this.pauseId, AFTER_S.expiry);
+      this.states = this.states.map(expire);
       return 'pause';
     }
     await passStartBy(service, this.id);
@@ -89,8 +99,10 @@ class Play {
     const entry = { run_id: this.id, claim_id: this.claimId, batch: this.batches + 1, ...body };
     const request =
       action === 'appendMany' ? [method, '/appends', { appends: [entry] }] : [method, path, body, headers];
-    const response = await send(action === 'result' ? this.resultReader : callers.worker, ...request);
-    return { action, body, fenced, request, response, ...observe(response) };
+    const { key, person } = callerFor(action, variant);
+    const api = action === 'result' ? this.resultReader : callers[key];
+    const response = await send(api, ...request);
+    return { action, api, person, body, fenced, request, response, ...observe(response) };
   }
 
   choose(drawn, due) {
@@ -113,14 +125,15 @@ class Play {
     });
   }
 
-  async round({ drawn, isLate, retry }) {
-    const { reader, worker } = callers;
-    const due = isLate ? await this.passDeadline() : null;
+  async round({ drawn, isLate, skipsEscalation, retry }) {
+    const { reader } = callers;
+    const wasToEscalate = this.state.pause?.terms.escalates;
+    const due = isLate ? await this.passDeadline(skipsEscalation) : null;
     const chosen = this.choose(drawn, due);
     const earlier =
       chosen[0].action === 'claimNext' ? undefined : this.succeeded[retry % this.succeeded.length];
     const [repeated, , ...steps] = await Promise.all([
-      earlier && send(worker, ...earlier.request),
+      earlier && send(earlier.api, ...earlier.request),
       isLate && retry % 2 === 0 && sweep(service),
       ...chosen.map((step) => this.take(step)),
     ]);
@@ -128,10 +141,10 @@ class Play {
     const readOn = async () => (this.log = await reader.history(this.id)).slice(before);
     // A sweep passes over a locked run, and a worker's write may have saved the lease.
     if (
-      ['lease', 'start'].includes(due) &&
+      ['lease', 'start', 'escalation'].includes(due) &&
       !steps.some((step) => isSuccess(step) && WORKER_WRITES.includes(step.action))
     ) {
-      const isSwept = ({ event_type }) => ['run.requeued', 'run.error', 'run.cancelled'].includes(event_type);
+      const isSwept = ({ event_type }) => SWEPT.includes(event_type);
       await until(async () => (await sweep(service).then(readOn)).some(isSwept));
     } else if (isLate) {
       await sweep(service);
@@ -139,16 +152,14 @@ class Play {
 
     const logged = await readOn();
     if (earlier) this.checkRepeat(earlier, repeated, logged);
+    if (due === 'pause' && wasToEscalate) expect(logged.shift().event_type).toBe('run.escalated');
     if (due === 'pause') expect(logged.shift().data).toMatchObject({ outcome: 'expired', answered_by: null });
-    const [run, types] = [
-      await reader.ok('GET', `/runs/${this.id}`),
-      logged.map((event) => event.event_type),
-    ];
+    const pending = await reader.get(`/runs/${this.id}/pending`);
+    const run = { ...(await reader.ok('GET', `/runs/${this.id}`)), terms: observeTerms(pending.body) };
+    const types = logged.map((event) => event.event_type);
     this.noteSeen(steps, types, due, run);
     this.states = explain(this.states, [...steps, { action: 'sweep', answer: '200' }], types, run);
-    expect(
-      JSON.stringify([this.log, run]) + (await reader.get(`/runs/${this.id}/pending`)).text,
-    ).not.toContain(SECRET);
+    expect(JSON.stringify([this.log, run]) + pending.text).not.toContain(SECRET);
 
     if (steps.some((step) => step.action === 'appendMany' && isSuccess(step))) this.batches++;
     this.claimId = this.latestClaim(steps) ?? this.claimId;
@@ -169,7 +180,7 @@ class Play {
       // A repeated batch has its first indexes, and the latest news of a cancel.
       expect(repeated.body).toEqual({ ...response.body, cancel_requested: expect.any(Boolean) });
     } else if (!action.startsWith('claim')) {
-      expect(withoutExpiry(repeated)).toEqual(withoutExpiry(response));
+      expect(withoutTimes(repeated)).toEqual(withoutTimes(response));
     } else {
       // A claim is given again only while it holds, which this round may have ended. Its checkpoint and progress are today's.
       const { claim_id, run, attempt, pause } = response.body;
@@ -214,12 +225,13 @@ class Play {
     const { log, feed } = this;
     expect(log.map((event) => event.sequence_index)).toEqual(range(log.length));
     const trail = await reader.get(`/runs/${this.id}/pauses`);
-    for (const { pause_id, outcome: result } of trail.body.items) {
+    for (const { pause_id, outcome: result, answers, required_approvals } of trail.body.items) {
       const logged = log.filter(
         (event) => event.event_type === 'run.resumed' && event.data.pause_id === pause_id,
       );
       expect(logged.map((event) => event.data.outcome)).toEqual(result === 'cancelled' ? [] : [result]);
-      seen.push(result);
+      if (result === 'approved') expect(answers).toHaveLength(required_approvals);
+      seen.push(result, required_approvals > 1 && `${result} after ${answers.length} of 2`);
     }
     await feed.received(log.length);
     feed.close();
@@ -230,8 +242,13 @@ class Play {
 
 test('random and concurrent steps follow the status diagram, with no gap, no second outcome and no leak', async () => {
   const { root } = service;
+  const inFinance = (subject, scopes = ['runs:approve']) =>
+    root.issue({ subject, scopes, groups: ['finance'] });
   Object.assign(callers, {
     worker: await root.issue(),
+    ann: await inFinance(ANN),
+    annAgain: await inFinance(ANN.toUpperCase()),
+    bob: await inFinance('bob', [...USER_SCOPES, 'runs:all']),
     reader: await root.issue({ scopes: ['runs:read'] }),
     auditor: await root.issue({ scopes: ['runs:read', 'runs:payloads'] }),
     requester: await root.issue({ subject: 'service', scopes: ['runs:start'], groups: ['services'] }),
@@ -246,11 +263,15 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
         if (!isFinished(play.state) || roundsAfterEnd-- > 0) await play.round(round);
       await play.end();
     }),
-    { seed: 20270102, numRuns: 24, examples: SCRIPTED, endOnFailure: true },
+    { seed: 20270102, numRuns: 26, examples: SCRIPTED, endOnFailure: true },
   );
   expect([...new Set(seen)]).toEqual(
     expect.arrayContaining([
       ...['approved', 'rejected', 'expired', 'cancelled'],
+      ...['approved after 2 of 2', 'mixed after 2 of 2', 'rejected after 1 of 2'],
+      ...['expired after 1 of 2', 'cancelled after 1 of 2'],
+      ...['run.approval_recorded', 'run.escalated', 'run.reassigned'],
+      ...['approve 409 already_answered', 'approve 403 not_an_approver'],
       ...['run.released', 'run.requeued', 'worker_lost', 'not_started'],
       ...['cancelled by a release', 'cancelled by a lost lease'],
       ...['claim 409 resumable_required', 'claimNext 200', 'claimNext 204'],

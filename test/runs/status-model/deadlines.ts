@@ -5,9 +5,6 @@ import { RunStore } from '../../../src/store/run-store.js';
 const JUST_NOW = `now() - interval '2 ms'`;
 const LONG_AGO = `now() - interval '1 hour'`;
 
-export const expirePause = (service, pauseId) =>
-  service.sql(`UPDATE runfeed.pauses SET expires_at = ${JUST_NOW} WHERE id = $1`, [pauseId]);
-
 /** Leaves a run that has no such deadline any more as it is. */
 export const passStartBy = (service, runId) =>
   service.sql(`UPDATE runfeed.runs SET start_by = ${JUST_NOW} WHERE id = $1 AND start_by IS NOT NULL`, [
@@ -25,6 +22,6 @@ export async function passLease(service, runId) {
 export async function sweep(service) {
   // No lease runs out just after an outage, and the service's start counts as one.
   await service.sql(`UPDATE runfeed.uptime SET up_since = ${LONG_AGO}, alive_at = now()`);
-  for (const chore of ['end lost runs', 'end unstarted runs'])
+  for (const chore of ['escalate pauses', 'end lost runs', 'end unstarted runs'])
     await service.app.get(RunStore).sweep(UNSCOPED, chore);
 }

@@ -1,5 +1,6 @@
 /** The status diagram as a pure function, written apart from the service's own rules. */
 import { isDeepStrictEqual } from 'node:util';
+import { escalated, isSettled, reassigned, refusalOf, termsOf, withAnswer } from './approvals.js';
 
 export const SECRET = 'planted-secret';
 export const CALL_IDS = ['c1', 'c2'];
@@ -27,7 +28,7 @@ export const firstState = ({ queued, max_attempts }) => ({
   labels: {},
   usage: { input_tokens: 0, output_tokens: 0, cost_usd: 0 },
   checkpoint: null,
-  /** The last pause: its checkpoint, its calls, and the ids of those that it asks about. */
+  /** The last pause: its checkpoint, its calls, the ids of those that it asks about, and its terms. */
   pause: null,
   cancelRequested: false,
   wasClaimed: !queued,
@@ -35,7 +36,7 @@ export const firstState = ({ queued, max_attempts }) => ({
   /** Whether the pause id and the claim id that this round's steps send are the current ones. */
   pauseKnown: true,
   claimHolds: !queued,
-  /** A deadline that has passed, `lease` or `start`, and that no sweep has come to yet. */
+  /** A deadline that has passed, `lease`, `start` or `escalation`, and that no sweep has come to yet. */
   due: null,
 });
 
@@ -80,13 +81,48 @@ function open(state, pause) {
   return move({ ...state, pause, pauseKnown: false }, 'waiting_approval', 'run.paused', '201');
 }
 
-/** An expiry approves nothing. */
-export const decide = (state, approved) =>
+const withTerms = (state, terms) => ({ ...state, pause: { ...state.pause, terms } });
+
+const close = (state, approves) =>
   move(
-    withCalls(state, state.pause.asks, () => ({ approved })),
+    withCalls(state, state.pause.asks, ({ id }) => ({ approved: approves(id) })),
     'queued',
     'run.resumed',
   );
+
+/** An expiry approves nothing, however many have answered. */
+export const expire = (state) =>
+  close(withTerms(state, { ...state.pause.terms, escalates: false }), () => false).state;
+
+const escalate = (state) => ({
+  state: { ...withTerms(state, escalated(state.pause.terms)), due: null },
+  events: ['run.escalated'],
+  answer: '200',
+});
+
+/** A step on the pause meets an escalation that is due as if it had been made, and records it unless it is refused. */
+function onPause(before, step) {
+  if (before.status !== 'waiting_approval' || !before.pauseKnown) return refuse(before, 'pause_mismatch');
+  const { state, events = [] } = before.due === 'escalation' ? escalate(before) : { state: before };
+  const result = step.action === 'reassign' ? reassign(state, step) : answer(state, step);
+  return result.events ? { ...result, events: [...events, ...result.events] } : { ...result, state: before };
+}
+
+function reassign(state, { person, body }) {
+  const terms = reassigned(state.pause.terms, person, body.approvers);
+  return { state: withTerms(state, terms), events: ['run.reassigned'], answer: '200' };
+}
+
+function answer(before, { person, body }) {
+  const { asks } = before.pause;
+  const refusal = refusalOf(before.pause.terms, person);
+  if (refusal) return { answer: refusal };
+  if (body.decisions && body.decisions.length !== asks.length) return { answer: '400 invalid_argument' };
+  const terms = withAnswer(before.pause.terms, asks, person, body);
+  const state = withTerms(before, terms);
+  if (isSettled(terms, asks)) return close(state, (id) => !terms.rejected.includes(id));
+  return { state, events: ['run.approval_recorded'], answer: '200' };
+}
 
 function write(before, { action, body, fenced }) {
   if (fenced ? !before.claimHolds : before.handedOn) return refuse(before, 'claim_lost');
@@ -114,7 +150,7 @@ function writeHeld(state, action, body) {
       return queueAgain(withCheckpoint(state, body.checkpoint), 'run.released', state.attempt);
     case 'pause': {
       const calls = CALL_IDS.map((id) => ({ id, progress: 'not_started' }));
-      const pause = { checkpoint: body.checkpoint ?? null, calls, asks: CALL_IDS };
+      const pause = { checkpoint: body.checkpoint ?? null, calls, asks: CALL_IDS, terms: termsOf(body) };
       return open(withCheckpoint(state, body.checkpoint), pause);
     }
     case 'askAgain': {
@@ -122,7 +158,8 @@ function writeHeld(state, action, body) {
       if (!asks.every((id) => state.pause?.calls.some((call) => call.id === id && call.approved)))
         return refuse(state, 'invalid_argument', 400);
       const anew = { progress: 'not_started', recorded: undefined, asked_again: true };
-      return open({ ...state, handedOn: true }, { ...withCalls(state, asks, () => anew).pause, asks });
+      const terms = { ...state.pause.terms, answered: [], rejected: [] };
+      return open({ ...state, handedOn: true }, { ...withCalls(state, asks, () => anew).pause, asks, terms });
     }
     case 'finish':
       return end(state, 'success', { output: body.output });
@@ -143,13 +180,14 @@ function claim(state, { action, body }) {
       attempt,
       checkpoint,
       input: SECRET,
-      pause: pause && { checkpoint: pause.checkpoint, calls: pause.calls },
+      pause: pause && { checkpoint: pause.checkpoint, calls: pause.calls, answered: pause.terms.answered },
     },
   };
 }
 
 function sweep(state) {
   if (!state.due) return { state, answer: '200' };
+  if (state.due === 'escalation') return escalate(state);
   if (state.due === 'start') return end(state, 'error', { failureReason: 'not_started' });
   if (state.attempt < state.maxAttempts) return queueAgain(state, 'run.requeued', state.attempt + 1);
   return end(state, 'error', { failureReason: 'worker_lost' });
@@ -168,9 +206,9 @@ function apply(state, step) {
   switch (action) {
     case 'approve':
     case 'reject':
-      return state.status === 'waiting_approval' && state.pauseKnown
-        ? decide(state, body.approved)
-        : refuse(state, 'pause_mismatch');
+    case 'split':
+    case 'reassign':
+      return onPause(state, step);
     case 'claim':
     case 'claimNext':
       return claim(state, step);
@@ -207,6 +245,10 @@ const isSame = (one, other) => isDeepStrictEqual(asJson(one), asJson(other));
 
 const showsRun = (state, run) =>
   isSame(
+    state.status === 'waiting_approval' ? { ...state.pause.terms, barred: undefined } : null,
+    run.terms,
+  ) &&
+  isSame(
     [state.status, state.attempt, state.failureReason, state.labels, state.usage, isFinished(state)],
     [run.status, run.attempt, run.failure_reason, run.labels, run.usage, run.finished_at !== null],
   );
@@ -232,14 +274,15 @@ export function explain(states, steps, logged, run) {
     }
   }
   if (reached.size > 0) return [...reached.values()];
-  const told = steps.map(({ action, body, fenced, answer, shown }) => ({
+  const told = steps.map(({ action, person, body, fenced, answer, shown }) => ({
     action,
+    person,
     body,
     fenced,
     answer,
     shown,
   }));
-  const facts = Object.entries({ states, steps: told, logged, run }).map(
+  const facts = Object.entries({ steps: told, logged, run, states }).map(
     ([name, fact]) => `${name}: ${JSON.stringify(fact)}`,
   );
   throw new Error(`No order of the steps explains this.\n${facts.join('\n')}`);

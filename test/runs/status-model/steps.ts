@@ -2,6 +2,7 @@
 import fc from 'fast-check';
 import { approval, outcome } from '../../support/api.js';
 import { until } from '../../support/until.js';
+import { AFTER_S, ANN, peopleOf, TWO_PEOPLE } from './approvals.js';
 import { CALL_IDS, SECRET } from './diagram.js';
 
 const weighted = (weights) =>
@@ -10,12 +11,13 @@ const weighted = (weights) =>
 /** Most steps suit the run's status, or few runs would get as far as a second attempt or a second approval. */
 const SUITED = {
   running: { append: 8, appendMany: 8, checkpoint: 4, release: 4, pause: 6, askAgain: 5, heartbeat: 1 },
-  waiting_approval: { approve: 4, reject: 1 },
+  waiting_approval: { approve: 10, reject: 1, split: 2, reassign: 1 },
   queued: { claim: 1 },
 };
 const ANY = {
   ...{ append: 3, appendMany: 4, heartbeat: 2, checkpoint: 3, release: 3, pause: 4, askAgain: 2, finish: 2 },
-  ...{ approve: 3, reject: 3, claim: 8, label: 5, result: 3, cancel: 2, cancelParent: 1, force: 1 },
+  ...{ approve: 3, reject: 2, split: 1, reassign: 1 },
+  ...{ claim: 8, label: 5, result: 3, cancel: 2, cancelParent: 1, force: 1 },
 };
 const oneIn = (count) => fc.noBias(fc.nat(count - 1)).map((draw) => draw === 0);
 
@@ -31,18 +33,24 @@ export const plays = fc.noBias(
   fc.record({
     start: fc.record({ queued: fc.boolean(), max_attempts: fc.integer({ min: 1, max: 4 }) }),
     rounds: fc.array(
-      fc.record({ drawn: fc.array(step, { minLength: 1, maxLength: 4 }), isLate: oneIn(5), retry: fc.nat() }),
+      fc.record({
+        drawn: fc.array(step, { minLength: 1, maxLength: 4 }),
+        isLate: oneIn(5),
+        skipsEscalation: oneIn(3),
+        retry: fc.nat(),
+      }),
       { minLength: 10, maxLength: 18 },
     ),
   }),
 );
 
-/** A round for each word: an action with its variant, or `late` for a deadline that passes. */
+/** A round for each word: an action with its variant, `late` for the next deadline that passes, or `later` for an expiry. */
 function scripted(start, script) {
   const rounds = script.split(' ').map((word) => {
     const [action, variant = 0] = word.split(':');
-    const isLate = action === 'late';
-    return { drawn: [{ any: isLate ? 'result' : action, variant: Number(variant) }], isLate, retry: 1 };
+    const isLate = action.startsWith('late');
+    const drawn = [{ any: isLate ? 'result' : action, variant: Number(variant) }];
+    return { drawn, isLate, skipsEscalation: action === 'later', retry: 1 };
   });
   return [{ start, rounds }];
 }
@@ -59,7 +67,23 @@ export const SCRIPTED = [
     'askAgain pause approve claim append:3 append askAgain reject claim:2 cancel release',
   ),
   scripted({ queued: false, max_attempts: 3 }, 'pause late claim:2 release:1 claim:2 claim cancel late'),
+  scripted(
+    { queued: false, max_attempts: 1 },
+    'pause:1 approve:3 split:1 approve:2 late approve:3 claim askAgain approve:3 later claim pause:1 approve later claim pause:1 approve:1 cancel',
+  ),
+  scripted(
+    { queued: false, max_attempts: 1 },
+    'pause:1 approve reassign:1 late approve:3 approve:1 reassign approve claim askAgain approve:3 reject',
+  ),
 ];
+
+/** Who takes a step. Ann has two keys, which spell her address differently, and only bob may reassign. */
+export function callerFor(action, variant) {
+  if (action === 'reassign') return { key: 'bob', person: 'bob' };
+  const isAnswer = ['approve', 'reject', 'split'].includes(action);
+  const key = isAnswer ? ['worker', 'ann', 'annAgain', 'bob'][variant % 4] : 'worker';
+  return { key, person: { worker: 'owner', bob: 'bob' }[key] ?? ANN };
+}
 
 /** `mark` is a number that no other step of the run has, and `variant` chooses among an action's bodies. */
 export function requestFor(action, { mark, variant, pauseId, agent_name }) {
@@ -99,11 +123,8 @@ export function requestFor(action, { mark, variant, pauseId, agent_name }) {
         params: {},
         execution_params: { key: SECRET },
       }));
-      return [
-        'POST',
-        'pauses',
-        approval({ tool_calls, expires_in_s: 600, ...pick({ checkpoint }, { checkpoint }, {}) }),
-      ];
+      const more = { ...pick({ checkpoint }, { checkpoint }, {}), ...pick({}, TWO_PEOPLE) };
+      return ['POST', 'pauses', approval({ tool_calls, expires_in_s: AFTER_S.expiry, ...more })];
     }
     case 'askAgain':
       return ['POST', 'ask-again', { call_ids: pick(['c1'], ['c2'], ['c1'], ['c2'], CALL_IDS) }];
@@ -116,6 +137,14 @@ export function requestFor(action, { mark, variant, pauseId, agent_name }) {
         'approval',
         { expected_pause_id: pauseId, approved: action === 'approve', reason: SECRET },
       ];
+    case 'split': {
+      const decisions = CALL_IDS.map((call_id) => ({ call_id, approved: call_id === 'c1', reason: SECRET }));
+      return ['POST', 'approval', { expected_pause_id: pauseId, decisions }];
+    }
+    case 'reassign': {
+      const approvers = pick(TWO_PEOPLE.approvers, [`user:${ANN}`, 'user:bob', 'group:nobody']);
+      return ['PUT', 'approvers', { expected_pause_id: pauseId, approvers }];
+    }
     case 'claim':
       return ['POST', 'claim', terms];
     case 'claimNext':
@@ -163,6 +192,11 @@ export function observe(response) {
   }));
   return {
     answer,
-    shown: { attempt, checkpoint, input, pause: pause && { checkpoint: pause.checkpoint, calls } },
+    shown: {
+      attempt,
+      checkpoint,
+      input,
+      pause: pause && { checkpoint: pause.checkpoint, calls, answered: peopleOf(pause.answers) },
+    },
   };
 }
