@@ -3,6 +3,7 @@ import { IsBoolean, IsDefined, IsString, MaxLength } from 'class-validator';
 import { InvalidArgumentError, PauseIdRequiredError } from '../domain/errors.js';
 import type { Json } from '../domain/json.js';
 import { encodeWithin, LIMITS } from '../domain/limits.js';
+import { NullIsAbsent } from '../validation/check.js';
 import {
   IsArguments,
   IsCallId,
@@ -74,7 +75,7 @@ export class ApprovalRequest extends ResumeRequest {
 
 export class InputRequest extends ResumeRequest {
   @OptionalOrNull({ description: 'Answers a question that has no `schema`.' }) @IsString() text?: string;
-  @OptionalOrNull({ description: 'Answers one that has, and must fit it.' }) @IsJson() value?: Json;
+  @Optional({ description: 'Answers one that has, and must fit it.' }) @NullIsAbsent() @IsJson() value?: Json;
 
   static override verify(answer: InputRequest): void {
     if ((answer.text === undefined) === (answer.value === undefined))

@@ -17,7 +17,8 @@ describe('every route', () => {
       Object.entries(methods).map(([method, operation]) => ({
         path,
         isOpen: !operation.security,
-        scope: /Needs the scope `(.+)`\./.exec(operation.description)?.[1].split('` or `'),
+        scope: /Needs the scope `(.+?)`(\.| with)/.exec(operation.description)?.[1].split('` or `'),
+        alsoNeeds: /` with `(\S+)`\.$/.exec(operation.description)?.[1],
         call(api, id) {
           const [example] = Object.values(operation.requestBody?.content['application/json'].examples ?? {});
           return api.send(method.toUpperCase(), path.replace(/{\w+}/, id), example?.value);
@@ -73,9 +74,11 @@ describe('every route', () => {
 
   test('refuses a credential with every scope but its own', async () => {
     const runId = await (await service.root.issue()).startRun();
-    for (const { path, scope, call } of operations.filter(({ scope }) => scope)) {
-      const api = await service.root.issue({ scopes: SCOPES.filter((other) => !scope.includes(other)) });
-      expect([path, outcome(await call(api, runId))]).toEqual([path, '403 forbidden']);
+    for (const { path, scope, alsoNeeds, call } of operations.filter(({ scope }) => scope)) {
+      for (const needed of alsoNeeds ? [scope, [alsoNeeds]] : [scope]) {
+        const api = await service.root.issue({ scopes: SCOPES.filter((other) => !needed.includes(other)) });
+        expect([path, outcome(await call(api, runId))]).toEqual([path, '403 forbidden']);
+      }
     }
     expect(outcome(await (await service.root.issue({ scopes: SCOPES })).get('/metrics'))).toBe(
       '403 forbidden',
@@ -109,9 +112,11 @@ describe('every route', () => {
       }),
     ]);
     for (const api of outsiders) {
-      for (const { path, call } of operations.filter(({ path }) => path.includes('{run_id}'))) {
+      const { scopes } = await api.ok('GET', '/me');
+      for (const { path, alsoNeeds, call } of operations.filter(({ path }) => path.includes('{run_id}'))) {
         const [real, missing] = [await call(api, runId), await call(api, randomUUID())];
-        expect([path, outcome(real), real.text]).toEqual([path, '404 run_not_found', missing.text]);
+        const refusal = alsoNeeds && !scopes.includes(alsoNeeds) ? '403 forbidden' : '404 run_not_found';
+        expect([path, outcome(real), real.text]).toEqual([path, refusal, missing.text]);
       }
       for (const list of ['/runs', '/runs?tenant_id=walk', '/pending'])
         expect((await api.get(list)).text).not.toContain(runId);

@@ -30,11 +30,9 @@ beforeAll(async () => {
 });
 
 /** A run in that status. Its pause is the document's own example of that kind. */
-async function runIn(status) {
+async function runIn(status, name = KINDS[status]) {
   const { run_id } = (await store.createRun('acme', { agent_name: 'billing' }, WORKER)).run;
-  const example = operations.find(({ operationId }) => operationId === 'pauseRun').body.examples[
-    KINDS[status]
-  ];
+  const example = operations.find(({ operationId }) => operationId === 'pauseRun').body.examples[name];
   const pause_id = example && (await store.pause('acme', run_id, example.value, WORKER)).pause_id;
   if (status === 'queued') await store.resume('acme', run_id, { expected_pause_id: pause_id }, WORKER);
   if (TERMINAL_STATUSES.includes(status)) await store.finish('acme', run_id, { status }, WORKER);
@@ -89,6 +87,7 @@ describe('the examples in the document', () => {
   test('all succeed once real ids are put in', async () => {
     const NEEDS = {
       submitApproval: 'waiting_approval',
+      setApprovers: 'waiting_approval',
       submitInput: 'waiting_human_input',
       submitToolResults: 'waiting_client_tool',
       resumeRun: 'paused',
@@ -100,7 +99,8 @@ describe('the examples in the document', () => {
     const inTenant = await service.root.issue({ scopes: SCOPES });
     for (const operation of operations.filter(({ path }) => path !== '/live')) {
       for (const example of bodyExamples(operation)) {
-        const { run_id, pause_id } = await runIn(NEEDS[operation.operationId] ?? 'running');
+        const name = example?.value && 'input with a schema';
+        const { run_id, pause_id } = await runIn(NEEDS[operation.operationId] ?? 'running', name);
         if (operation.operationId === 'askAgain') {
           await service.root.approve(run_id, pause_id);
           await service.root.claim(run_id);

@@ -53,6 +53,11 @@ describe('the pending pause', () => {
       status: 'waiting_approval',
       kind: 'approval',
       pause_id: pauseId,
+      schema: null,
+      required_approvals: 1,
+      answers: [],
+      escalates_at: null,
+      escalates_to: null,
       pending_tool_calls: [
         {
           id: 'c1',
@@ -207,6 +212,21 @@ describe('an answer', () => {
       answered_by: 'owner',
       answered_at: expect.any(String),
       text: null,
+      value: null,
+      answers: [
+        {
+          answered_by: 'owner',
+          answered_with_key_id: expect.any(String),
+          key_issued_by: 'runfeed:root',
+          answered_at: expect.any(String),
+          outcome: 'mixed',
+          decisions: [
+            { call_id: 'a', approved: true, reason: null },
+            { call_id: 'b', approved: true, reason: null },
+            { call_id: 'c', approved: false, reason: 'too many' },
+          ],
+        },
+      ],
       checkpoint: { step: 2 },
       tool_calls: [
         { ...tool_calls[0], target: 'server', editable: false, approved: true, reason: null },
