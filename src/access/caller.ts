@@ -79,9 +79,14 @@ export class Caller implements Identity {
     return audienceOf(this.principal);
   }
 
-  /** Throws unless the caller reaches the run as the route needs. */
+  /** The caller as they reach this run. Throws unless that is enough for the route. */
+  onRun(runId: string): Promise<Identity> {
+    return this.checks.reachRun(this, runId, this.scopes);
+  }
+
+  /** As `onRun`, for the run in the path. */
   async enterRun(runId: string): Promise<void> {
-    Object.assign(this, await this.checks.reachRun(this, runId, this.scopes));
+    Object.assign(this, await this.onRun(runId));
   }
 
   /** Throws what a new request would now be refused with. `sameReach` is for work that cannot adopt a changed reach. */

@@ -3,12 +3,16 @@ import type { Request } from 'express';
 import { AccessRecheck } from '../access/access-recheck.js';
 import { Caller, CurrentCaller } from '../access/caller.js';
 import { reaches, type Reach } from '../domain/reach.js';
+import { resultsOf } from '../http/bulk.dto.js';
+import { answerFirst } from '../http/bulk.js';
 import { Operation, RunfeedController, RunOperation } from '../http/operation.js';
 import { PendingPause } from '../pauses/pauses.dto.js';
 import { Run } from '../runs/runs.dto.js';
 import { RunStore } from '../store/run-store.js';
+import { checked } from '../validation/check.js';
 import {
   AskAgainRequest,
+  BulkClaimsRequest,
   CheckpointRequest,
   Claim,
   ClaimNextRequest,
@@ -66,19 +70,36 @@ export class ClaimsController {
     @Req() request: Request,
     @Headers('Idempotency-Key') idempotencyKey?: string,
   ) {
-    // The re-check cannot tell that a rule written as code has changed, so the current one is asked each time.
-    const reach: Reach = {
-      ...caller.reach,
-      allows: caller.reach.allows && ((run) => reaches(caller.reach, run)),
-    };
     return this.recheck.whilePresent(caller, request, (signal) =>
-      this.store.claimNext(caller.tenant, body, {
-        actor: caller.principal,
-        idempotencyKey,
-        reach,
-        signal,
-        asText: true,
-      }),
+      this.claimFor(caller, body, idempotencyKey, signal),
+    );
+  }
+
+  @Post('bulk/claims')
+  @Operation({
+    summary: "Claim many of an agent's runs",
+    description:
+      'It answers as soon as any key has won a run. If the answer is lost, send the same keys again.',
+    scope: 'runs:write',
+    examples: {
+      two: {
+        agent_name: 'billing',
+        resumable: true,
+        lease_s: 60,
+        wait_s: 1,
+        idempotency_keys: ['slot-1-try-1', 'slot-2-try-1'],
+      },
+    },
+    responses: {
+      200: ['For each key: a claim, a problem, or neither.', resultsOf(Claim)],
+      204: ['No run is queued.'],
+    },
+  })
+  claimMany(@CurrentCaller() caller: Caller, @Body() body: BulkClaimsRequest, @Req() request: Request) {
+    const { idempotency_keys: keys, ...rest } = body;
+    const terms = checked(ClaimNextRequest, rest);
+    return this.recheck.whilePresent(caller, request, (present) =>
+      answerFirst(request, keys, (key, signal) => this.claimFor(caller, terms, key, signal), present),
     );
   }
 
@@ -140,5 +161,25 @@ export class ClaimsController {
     @Headers('Runfeed-Claim') claimId?: string,
   ) {
     return this.store.askAgain(tenant, runId, body, { actor, audience, idempotencyKey, claimId });
+  }
+
+  private claimFor(
+    caller: Caller,
+    terms: ClaimNextRequest,
+    idempotencyKey: string | undefined,
+    signal: AbortSignal,
+  ) {
+    // The re-check cannot tell that a rule written as code has changed, so the current one is asked each time.
+    const reach: Reach = {
+      ...caller.reach,
+      allows: caller.reach.allows && ((run) => reaches(caller.reach, run)),
+    };
+    return this.store.claimNext(caller.tenant, terms, {
+      actor: caller.principal,
+      idempotencyKey,
+      reach,
+      signal,
+      asText: true,
+    });
   }
 }

@@ -13,6 +13,7 @@ import {
 } from '../domain/vocabulary.js';
 import { CallAnswer, type Arguments } from '../pauses/pauses.dto.js';
 import { Run } from '../runs/runs.dto.js';
+import { refusal } from '../validation/check.js';
 import {
   ANY_JSON,
   ANY_OBJECT,
@@ -54,6 +55,16 @@ export class ClaimRequest {
 
 export class ClaimNextRequest extends ClaimRequest {
   @IsName() agent_name!: string;
+}
+
+export class BulkClaimsRequest extends ClaimNextRequest {
+  @ApiProperty({ description: 'One for each run that you have room for. Each makes a claim of its own.' })
+  @IsListOf(IsName, 1, LIMITS.bulkEntries)
+  idempotency_keys!: string[];
+
+  static verify({ idempotency_keys: keys }: BulkClaimsRequest): void {
+    if (new Set(keys).size < keys.length) throw refusal('idempotency_keys', 'all different');
+  }
 }
 
 export class CheckpointRequest {

@@ -3,7 +3,7 @@ import { ActiveRun, type Handler, type Work, workOf } from './active-run.js';
 import type { RunfeedClient, WriteOptions } from './client.js';
 import { RunfeedError } from './errors.js';
 import type { RunTiming } from './run-writer.js';
-import { type ServeOptions, Serving } from './serve.js';
+import { type Claimer, type ServeOptions, Serving } from './serve.js';
 import { randomId } from './transport.js';
 import { waitForClaim } from './wait-for-claim.js';
 
@@ -45,18 +45,15 @@ export class AgentWorker {
   async serve(handler: Handler, options: ServeOptions = {}): Promise<void> {
     const { agent_name, lease_s, tools = [] } = this.options;
     const declared = [...tools, ...(handler.tools ?? [])];
-    const request = {
+    const attempt = this.client.sharedClaims({
       agent_name,
       lease_s,
       default_lease_s: SERVED_LEASE_S,
       resumable: true,
       tools: declared,
-    };
-    const claimRun = async (signal: AbortSignal) => {
-      const claim = await waitForClaim(
-        (wait_s, write) => this.client.claimNext({ ...request, wait_s }, write),
-        signal,
-      );
+    });
+    const claimRun: Claimer = async (signal, goesOn) => {
+      const claim = await waitForClaim(attempt, signal, goesOn);
       return claim && new ActiveRun(this.client, claim, { ...this.options, isServed: true });
     };
     await new Serving(claimRun, handler, options).serve();

@@ -1,10 +1,12 @@
 import { parseJson } from '../domain/json.js';
 import type * as Wire from '../wire.js';
+import { BulkRoute } from './bulk-route.js';
 import { RunfeedError } from './errors.js';
 import { type FeedOptions, followFeed } from './feed.js';
 import { SharedAppends } from './shared-appends.js';
 import { WAIT_S } from './timing.js';
 import { type Call, type CallOptions, type ClientOptions, randomId, Transport } from './transport.js';
+import type { ClaimAttempt } from './wait-for-claim.js';
 
 export interface WriteOptions extends CallOptions {
   /** Default: a random key for each call. Give your own to repeat a write from another call or process. */
@@ -37,10 +39,16 @@ export class RunfeedClient {
   /** What the runs of an `AgentWorker` send their events through. */
   readonly sharedAppends: SharedAppends;
   private readonly transport: Transport;
+  private readonly bulk: Record<'starts' | 'finishes' | 'results', BulkRoute>;
 
   constructor(options: ClientOptions) {
     this.transport = new Transport(options);
     this.sharedAppends = new SharedAppends(this.transport);
+    this.bulk = {
+      starts: new BulkRoute(this.transport, '/bulk/starts', 'starts'),
+      finishes: new BulkRoute(this.transport, '/bulk/finishes', 'finishes'),
+      results: new BulkRoute(this.transport, '/bulk/results', 'run_ids', { wait_s: WAIT_S }),
+    };
   }
 
   /** Who the token stands for. */
@@ -76,17 +84,20 @@ export class RunfeedClient {
     query: Wire.ResultQuery = {},
     options?: CallOptions,
   ): Promise<Wire.RunResult | null> {
-    const path = runPath(runId, '/result');
-    return this.transport.json(
-      { method: 'GET', path, query, repeatable: true, waitS: query.wait_s },
-      options,
-    );
+    return this.transport.json(resultCall(runId, query), options);
   }
 
   /** Waits for the run to end, through any outage. Only `signal` sets a limit. */
   async waitForResult(runId: string, options?: CallOptions): Promise<Wire.RunResult> {
+    const call = {
+      ...resultCall(runId, { wait_s: WAIT_S }),
+      bulk: { route: this.bulk.results, entry: runId },
+    };
     for (;;) {
-      const result = await this.getResult(runId, { wait_s: WAIT_S }, { retryForMs: Infinity, ...options });
+      const result = await this.transport.json<Wire.RunResult | null>(call, {
+        retryForMs: Infinity,
+        ...options,
+      });
       if (result) return result;
     }
   }
@@ -192,7 +203,8 @@ export class RunfeedClient {
 
   /** Repeated only if it has a `request_id`. `AgentWorker` wraps this route and those below it. */
   createRun(body: Wire.CreateRunRequest, options?: WriteOptions): Promise<Wire.StartedRun> {
-    return this.write({ path: '/runs', body, repeatable: body.request_id !== undefined }, options);
+    const bulk = body.queued ? { route: this.bulk.starts, entry: body } : undefined;
+    return this.write({ path: '/runs', body, repeatable: body.request_id !== undefined, bulk }, options);
   }
 
   /** Stores all of the events or none. Takes the request, or its JSON text. */
@@ -261,6 +273,18 @@ export class RunfeedClient {
     return this.write({ path: '/claims', body, waitS: body.wait_s }, options);
   }
 
+  /** What `serve` claims through. Claims that wait share a request, so their signals must all abort together. */
+  sharedClaims(terms: Wire.ClaimNextRequest): ClaimAttempt {
+    const route = new BulkRoute(this.transport, '/bulk/claims', 'idempotency_keys', {
+      ...terms,
+      wait_s: WAIT_S,
+    });
+    return (wait_s, options) => {
+      const bulk = wait_s === WAIT_S ? { route, entry: options.idempotencyKey } : undefined;
+      return this.write({ path: '/claims', body: { ...terms, wait_s }, waitS: wait_s, bulk }, options);
+    };
+  }
+
   /** Renews the run's lease. */
   async heartbeat(runId: string, options?: CallOptions & ClaimHolder): Promise<Wire.Heartbeat> {
     const path = runPath(runId, '/heartbeat');
@@ -270,8 +294,15 @@ export class RunfeedClient {
     );
   }
 
-  finish(runId: string, body: Wire.FinishRequest, options?: WriteOptions & ClaimHolder): Promise<Wire.Run> {
-    return this.writeRun(runId, '/finish', body, options);
+  async finish(
+    runId: string,
+    body: Wire.FinishRequest,
+    options: WriteOptions & ClaimHolder = {},
+  ): Promise<Wire.Run> {
+    const { claimId, idempotencyKey = randomId() } = options;
+    const entry = { ...body, run_id: runId, claim_id: claimId, idempotency_key: idempotencyKey };
+    const bulk = claimId ? { route: this.bulk.finishes, entry } : undefined;
+    return this.write({ path: runPath(runId, '/finish'), body, bulk }, { ...options, idempotencyKey });
   }
 
   private get<Answer>(path: string, query: object | undefined, options?: CallOptions): Promise<Answer> {
@@ -289,6 +320,10 @@ export class RunfeedClient {
     const headers = { 'idempotency-key': options.idempotencyKey ?? randomId(), ...claimHeader(options) };
     return this.transport.json({ method: 'POST', repeatable: true, ...call, headers }, options);
   }
+}
+
+function resultCall(runId: string, query: Wire.ResultQuery): Call {
+  return { method: 'GET', path: runPath(runId, '/result'), query, repeatable: true, waitS: query.wait_s };
 }
 
 function claimHeader({ claimId }: ClaimHolder = {}): Record<string, string> {

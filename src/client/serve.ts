@@ -14,12 +14,11 @@ export interface ServeOptions {
 
 /** More would fill no slot sooner, and each counts against the tenant's waiting claims. */
 const CLAIMS_AT_ONCE = 64;
-const IDLE_MS = 10_000;
 /** After this a drain leaves a run that it could not release to its lease. */
 const RELEASE_WITHIN_MS = 5_000;
 
-/** Gives null once the signal has aborted. */
-type Claimer = (signal: AbortSignal) => Promise<ActiveRun | null>;
+/** Gives null once the signal has aborted, or there is nothing to claim and it is not to go on. */
+export type Claimer = (signal: AbortSignal, goesOn: () => boolean) => Promise<ActiveRun | null>;
 
 const logError = (error: unknown, runId: string) => console.error(`Run ${runId} failed:`, error);
 
@@ -29,9 +28,8 @@ export class Serving {
   /** Each has a signal of its own, because Node warns of more than ten listeners on one. None rejects. */
   private readonly claims = new Map<AbortController, Promise<void>>();
   private readonly running = new Map<ActiveRun, Promise<void>>();
-  /** Grows with each run that is won, and falls back when none is, so that an idle worker holds one request open. */
+  /** Grows with each run that is won, and falls with each claim that wins none, down to an idle worker's one. */
   private claimsAtOnce = 1;
-  private wonAt = 0;
   private failure: { error: unknown } | undefined;
 
   constructor(
@@ -47,11 +45,9 @@ export class Serving {
   async serve(): Promise<void> {
     const { signal } = this.stopping;
     const stopListening = onStopSignal(this.options.signal, () => this.stopping.abort());
-    const trimming = setInterval(() => this.trim(), IDLE_MS);
     this.fill();
     if (!signal.aborted) await new Promise((resolve) => signal.addEventListener('abort', resolve));
     stopListening();
-    clearInterval(trimming);
     for (const claiming of this.claims.keys()) claiming.abort();
     await Promise.all([...this.claims.values(), this.drain()]);
     if (this.failure) throw this.failure.error;
@@ -67,24 +63,23 @@ export class Serving {
   }
 
   private async claimOne(claiming: AbortController): Promise<void> {
-    const run = await this.claim(claiming.signal).catch((error: unknown) => {
+    const run = await this.claim(claiming.signal, () => this.shrink()).catch((error: unknown) => {
       this.failure ??= { error };
       this.stopping.abort();
     });
     if (run && this.stopping.signal.aborted) return giveBack(run);
     this.claims.delete(claiming);
     if (run) {
-      this.wonAt = performance.now();
       this.claimsAtOnce = Math.min(this.claimsAtOnce + 1, CLAIMS_AT_ONCE);
       this.running.set(run, this.execute(run));
     }
     this.fill();
   }
 
-  private trim(): void {
-    if (performance.now() - this.wonAt < IDLE_MS) return;
-    this.claimsAtOnce = 1;
-    for (const claiming of [...this.claims.keys()].slice(1)) claiming.abort();
+  /** Says whether the claim that has won nothing is still wanted. */
+  private shrink(): boolean {
+    this.claimsAtOnce = Math.max(1, this.claimsAtOnce - 1);
+    return this.claims.size <= this.claimsAtOnce;
   }
 
   private async execute(run: ActiveRun): Promise<void> {

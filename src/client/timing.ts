@@ -36,9 +36,14 @@ export class Watchdog {
     clearTimeout(this.timer);
   }
 
-  readonly close = (): void => {
+  /** For work that is over, where aborting would only cost time. */
+  release(): void {
     this.disarm();
     this.parent?.removeEventListener('abort', this.close);
+  }
+
+  readonly close = (): void => {
+    this.release();
     this.controller.abort();
   };
 }

@@ -1,4 +1,5 @@
 import { parseJson, stringifyJson } from '../domain/json.js';
+import type { BulkRoute } from './bulk-route.js';
 import { Credential, type Token } from './credential.js';
 import { connectionFailed, isRateLimited, isTransient, refusal, unexpectedResponse } from './errors.js';
 import { type Backoff, retryDelayMs, sleep, Watchdog } from './timing.js';
@@ -36,7 +37,12 @@ export interface Call {
   repeatable?: boolean;
   /** How long the server may hold it on purpose. */
   waitS?: number;
+  /** Where it may share a request with others, and its entry there. */
+  bulk?: { route: BulkRoute; entry: unknown };
 }
+
+/** A larger entry would only hold up the others. */
+const SHARED_CHARS = 64_000;
 
 /** `crypto.randomUUID` is missing from pages served over plain HTTP. */
 export function randomId(): string {
@@ -63,16 +69,21 @@ export class Transport {
   json<Answer>(call: Call, options: CallOptions = {}): Promise<Answer> {
     const timeoutMs = (options.timeoutMs ?? this.options.timeoutMs ?? 30_000) + (call.waitS ?? 0) * 1000;
     let body: string | undefined;
-    const attempt = async () => {
-      // Serialised once: an idempotency key holds only for the very same request.
-      body ??= typeof call.body === 'object' ? stringifyJson(call.body) : call.body;
+    let entry: string | undefined;
+    const alone = async () => {
       const watchdog = new Watchdog(options.signal);
       watchdog.arm(timeoutMs);
       try {
         return (await readJson(await this.open({ ...call, body }, watchdog.signal))) as Answer;
       } finally {
-        watchdog.close();
+        watchdog.release();
       }
+    };
+    const attempt = () => {
+      // Serialised once: an idempotency key holds only for the very same request.
+      body ??= typeof call.body === 'object' ? stringifyJson(call.body) : call.body;
+      if (!call.bulk || options.timeoutMs !== undefined || (body?.length ?? 0) > SHARED_CHARS) return alone();
+      return call.bulk.route.add((entry ??= stringifyJson(call.bulk.entry)), alone, options.signal);
     };
     return this.retrying(attempt, options, call.repeatable ? isTransient : isRateLimited);
   }

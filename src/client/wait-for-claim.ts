@@ -6,13 +6,21 @@ import { randomId } from './transport.js';
 
 const LAST_LOOK_MS = 2_000;
 
-type Attempt = (waitS: number, options: WriteOptions) => Promise<Claim | null>;
+export type ClaimAttempt = (
+  waitS: number,
+  options: WriteOptions & { idempotencyKey: string },
+) => Promise<Claim | null>;
 
 /**
  * Asks until it wins a claim, through any outage. Null if `signal` aborts first. Every attempt has the same idempotency
  * key, so a claim whose answer was lost is found again rather than left running with no worker.
+ * @param goesOn is asked after each answer that there is nothing to claim. If not, that too is null.
  */
-export async function waitForClaim(attempt: Attempt, signal?: AbortSignal): Promise<Claim | null> {
+export async function waitForClaim(
+  attempt: ClaimAttempt,
+  signal?: AbortSignal,
+  goesOn = () => true,
+): Promise<Claim | null> {
   if (signal?.aborted) return null;
   let idempotencyKey = randomId();
   try {
@@ -25,7 +33,7 @@ export async function waitForClaim(attempt: Attempt, signal?: AbortSignal): Prom
           idempotencyKey = randomId();
         },
       );
-      if (claim) return claim;
+      if (claim || (claim === null && !goesOn())) return claim;
     }
   } catch (error) {
     if (!signal?.aborted) throw error;

@@ -11,6 +11,8 @@ export const LIMITS = {
   pauseBytes: MIB,
   eventsPerRequest: 1_000,
   appendsPerRequest: 1_000,
+  bulkEntries: 100,
+  bulkAnswerBytes: 4 * MIB,
   callsPerPause: 1_000,
   jsonDepth: 64,
   /** Numbers in one request that a double cannot hold. */

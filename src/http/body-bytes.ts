@@ -69,14 +69,21 @@ function overBudget(request: Request, response: ServerResponse): Promise<never> 
     let held = 0;
     const hold = ({ length }: Buffer) => {
       if ((arrived += length) <= SMALL_BYTES) return;
-      if (heldBytes.take(tenant, length)) held += length;
-      else reject(new UnavailableError(TOO_MANY));
+      if (heldBytes.take(tenant, length)) {
+        held += length;
+        return;
+      }
+      // At once, or bodies that would fit without this one are refused along with it.
+      release();
+      reject(new UnavailableError(TOO_MANY));
+    };
+    const release = () => {
+      request.off('data', hold);
+      heldBytes.give(tenant, held);
+      held = 0;
     };
     request.on('data', hold);
     paceReading(request, (bytes) => spend(tenant, bytes / 4));
-    whenHandled(response, () => {
-      request.off('data', hold);
-      heldBytes.give(tenant, held);
-    });
+    whenHandled(response, release);
   });
 }

@@ -2,7 +2,18 @@ import { Module, type MiddlewareConsumer, type NestModule } from '@nestjs/common
 import cors from 'cors';
 import { Settings } from '../config/settings.js';
 
-const PATHS = ['me', 'keys', 'keys/*rest', 'runs', 'runs/*rest', 'pending', 'claims', 'appends', 'live'];
+const PATHS = [
+  'me',
+  'keys',
+  'keys/*rest',
+  'runs',
+  'runs/*rest',
+  'pending',
+  'claims',
+  'appends',
+  'bulk/*rest',
+  'live',
+];
 
 /** Lets the listed origins call the built-in API routes, and touches no other route. */
 @Module({})

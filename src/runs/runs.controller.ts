@@ -4,14 +4,12 @@ import { AccessRecheck } from '../access/access-recheck.js';
 import { Caller, CurrentCaller } from '../access/caller.js';
 import { CarriesHeartbeats } from '../access/tenant.guard.js';
 import { ForbiddenError } from '../domain/errors.js';
-import { isRequester, type RunAccess } from '../domain/reach.js';
 import { NoArguments } from '../http/arguments.guard.js';
 import { Operation, RunfeedController, RunOperation } from '../http/operation.js';
 import { sendJson } from '../http/respond.js';
-import type { ViewOptions } from '../store/call-options.js';
 import { RunStore } from '../store/run-store.js';
 import { pageOf } from '../validation/page-of.js';
-import type { Scope } from '../wire.js';
+import { assertRequesterOr, holds, RESULT_SCOPES, sightOf, waitForResult } from './requester.js';
 import {
   AccessRequest,
   CancelRequest,
@@ -26,20 +24,9 @@ import {
   StartedRun,
 } from './runs.dto.js';
 
-const holds = ({ principal }: Caller, scope: Scope) => principal.scopes.includes(scope);
-
-const sightOf = (caller: Caller): ViewOptions => ({
-  audience: holds(caller, 'runs:payloads') ? 'payloads' : 'reader',
-});
-
 const asHolder = (caller: Caller) => ({
   onlyIfHeldBy: holds(caller, 'runs:all') ? undefined : caller.principal.subject,
 });
-
-function assertRequesterOr(caller: Caller, scope: Scope): void {
-  if (!holds(caller, scope) && !isRequester(caller.principal, caller.run as RunAccess))
-    throw new ForbiddenError(`This needs the scope ${scope}, unless you started the run with queued: true.`);
-}
 
 @RunfeedController('Runs')
 export class RunsController {
@@ -119,26 +106,13 @@ export class RunsController {
     summary: "Wait for a run's result",
     description:
       'For whoever started the run with `queued: true`, and for `runs:payloads`, which also gets `error`.',
-    scope: ['runs:start', 'runs:write', 'runs:payloads'],
+    scope: RESULT_SCOPES,
     responses: { 200: ['How the run ended.', RunResult], 204: ['It has not ended yet.'] },
   })
-  getResult(
-    @CurrentCaller() caller: Caller,
-    @Param('run_id') runId: string,
-    @Query() query: ResultQuery,
-    @Req() request: Request,
-  ) {
-    assertRequesterOr(caller, 'runs:payloads');
-    return this.recheck.whilePresent(caller, request, async (signal) => {
-      const result = await this.store.getResult(caller.tenant, runId, query, {
-        ...sightOf(caller),
-        signal,
-        asText: true,
-      });
-      // The caller's scopes may have changed during the wait.
-      assertRequesterOr(caller, 'runs:payloads');
-      return result && { ...result, error: holds(caller, 'runs:payloads') ? result.error : undefined };
-    });
+  getResult(@CurrentCaller() caller: Caller, @Query() query: ResultQuery, @Req() request: Request) {
+    return this.recheck.whilePresent(caller, request, (signal) =>
+      waitForResult(this.store, () => caller, query, signal),
+    );
   }
 
   @Post('runs/:run_id/heartbeat')

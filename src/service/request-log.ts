@@ -8,7 +8,7 @@ import { describeError } from '../telemetry/describe-error.js';
 import type { Metrics } from '../telemetry/metrics.js';
 
 /** Too frequent to be worth a line each when they succeed. */
-const ROUTINE = /\/(events|appends|heartbeat|claims?|checkpoint|result|health|ready|metrics)$/;
+const ROUTINE = /\/(events|appends|heartbeat|claims?|checkpoint|results?|health|ready|metrics)$/;
 /** As nginx logs a request whose client went before any answer. */
 const CLIENT_LEFT = 499;
 

@@ -99,9 +99,11 @@ export const IsArguments = constraint(
   NON_NULL_JSON,
 );
 
+export const IsUuid = matching(UUID, 'a UUID', { format: 'uuid' });
+
 export function IsId(): PropertyDecorator {
   return applyDecorators(
-    matching(UUID, 'a UUID', { format: 'uuid' })(),
+    IsUuid(),
     Normalize((id: string) => id.toLowerCase()),
   );
 }

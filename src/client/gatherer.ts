@@ -1,0 +1,67 @@
+/** A request that takes longer gives up its place, so that one that hangs keeps no other entry waiting. */
+const PLACE_KEPT_MS = 200;
+/** A UTF-16 unit is at most three bytes, which keeps a request under its 8 MiB. */
+const REQUEST_CHARS = 2_000_000;
+
+export interface Entry {
+  json: string;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+export interface GatherLimits {
+  /** What one request takes. */
+  entries: number;
+  /** While this many requests are under way, later entries gather. Twice as many may be, if each is full. */
+  requests: number;
+}
+
+/** Puts whatever entries are waiting into one request. A lone one leaves at once. */
+export class Gatherer<Waiting extends Entry> {
+  private readonly waiting: Waiting[] = [];
+  private underWay = 0;
+  private isResting = false;
+
+  /** @param send settles its entries, and never rejects. */
+  constructor(
+    private readonly send: (entries: Waiting[]) => Promise<void>,
+    private readonly limits: GatherLimits,
+  ) {}
+
+  add(entry: Waiting): void {
+    // Lets the entries of one synchronous burst go together.
+    if (this.waiting.push(entry) % this.limits.entries === 1) queueMicrotask(this.flush);
+  }
+
+  /** Sends nothing for this long. */
+  rest(ms: number): void {
+    if (this.isResting) return;
+    this.isResting = true;
+    setTimeout(() => {
+      this.isResting = false;
+      this.flush();
+    }, ms);
+  }
+
+  private readonly flush = (): void => {
+    const { entries, requests } = this.limits;
+    while (
+      !this.isResting &&
+      this.waiting.length > 0 &&
+      this.underWay < (this.waiting.length < entries ? requests : 2 * requests)
+    ) {
+      let chars = 0;
+      const end = this.waiting.findIndex(
+        ({ json }, at) => ((chars += json.length) > REQUEST_CHARS && at > 0) || at >= entries,
+      );
+      const sent = this.send(this.waiting.splice(0, end < 0 ? Infinity : end));
+      this.underWay++;
+      let timer: ReturnType<typeof setTimeout>;
+      void Promise.race([sent, new Promise((late) => (timer = setTimeout(late, PLACE_KEPT_MS)))]).then(() => {
+        clearTimeout(timer);
+        this.underWay--;
+        this.flush();
+      });
+    }
+  };
+}
