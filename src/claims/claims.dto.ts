@@ -14,6 +14,7 @@ import {
 import { GivenAnswer } from '../pauses/approvals.dto.js';
 import { CallAnswer, type Arguments } from '../pauses/pauses.dto.js';
 import { Run } from '../runs/runs.dto.js';
+import { refusal } from '../validation/check.js';
 import {
   ANY_JSON,
   ANY_OBJECT,
@@ -55,6 +56,16 @@ export class ClaimRequest {
 
 export class ClaimNextRequest extends ClaimRequest {
   @IsName() agent_name!: string;
+}
+
+export class BulkClaimsRequest extends ClaimNextRequest {
+  @ApiProperty({ description: 'One for each run that you have room for. Each makes a claim of its own.' })
+  @IsListOf(IsName, 1, LIMITS.bulkEntries)
+  idempotency_keys!: string[];
+
+  static verify({ idempotency_keys: keys }: BulkClaimsRequest): void {
+    if (new Set(keys).size < keys.length) throw refusal('idempotency_keys', 'all different');
+  }
 }
 
 export class CheckpointRequest {

@@ -1,11 +1,13 @@
 import { parseJson } from '../domain/json.js';
 import type * as Wire from '../wire.js';
+import { BulkRoute } from './bulk-route.js';
 import { type FeedOptions, followFeed } from './feed.js';
 import { segment } from './paths.js';
 import { SharedAppends } from './shared-appends.js';
 import { WAIT_S } from './timing.js';
 import { type Call, type CallOptions, type ClientOptions, randomId, Transport } from './transport.js';
 import { WebhooksClient } from './webhooks.js';
+import type { ClaimAttempt } from './wait-for-claim.js';
 
 export interface WriteOptions extends CallOptions {
   /** Default: a random key for each call. Give your own to repeat a write from another call or process. */
@@ -39,11 +41,17 @@ export class RunfeedClient {
   readonly sharedAppends: SharedAppends;
   readonly webhooks: WebhooksClient;
   private readonly transport: Transport;
+  private readonly bulk: Record<'starts' | 'finishes' | 'results', BulkRoute>;
 
   constructor(options: ClientOptions) {
     this.transport = new Transport(options);
     this.sharedAppends = new SharedAppends(this.transport);
     this.webhooks = new WebhooksClient(this.transport);
+    this.bulk = {
+      starts: new BulkRoute(this.transport, '/bulk/starts', 'starts'),
+      finishes: new BulkRoute(this.transport, '/bulk/finishes', 'finishes'),
+      results: new BulkRoute(this.transport, '/bulk/results', 'run_ids', { wait_s: WAIT_S }),
+    };
   }
 
   /** Who the token stands for. */
@@ -79,17 +87,20 @@ export class RunfeedClient {
     query: Wire.ResultQuery = {},
     options?: CallOptions,
   ): Promise<Wire.RunResult | null> {
-    const path = runPath(runId, '/result');
-    return this.transport.json(
-      { method: 'GET', path, query, repeatable: true, waitS: query.wait_s },
-      options,
-    );
+    return this.transport.json(resultCall(runId, query), options);
   }
 
   /** Waits for the run to end, through any outage. Only `signal` sets a limit. */
   async waitForResult(runId: string, options?: CallOptions): Promise<Wire.RunResult> {
+    const call = {
+      ...resultCall(runId, { wait_s: WAIT_S }),
+      bulk: { route: this.bulk.results, entry: runId },
+    };
     for (;;) {
-      const result = await this.getResult(runId, { wait_s: WAIT_S }, { retryForMs: Infinity, ...options });
+      const result = await this.transport.json<Wire.RunResult | null>(call, {
+        retryForMs: Infinity,
+        ...options,
+      });
       if (result) return result;
     }
   }
@@ -200,7 +211,8 @@ export class RunfeedClient {
 
   /** Repeated only if it has a `request_id`. `AgentWorker` wraps this route and those below it. */
   createRun(body: Wire.CreateRunRequest, options?: WriteOptions): Promise<Wire.StartedRun> {
-    return this.write({ path: '/runs', body, repeatable: body.request_id !== undefined }, options);
+    const bulk = body.queued ? { route: this.bulk.starts, entry: body } : undefined;
+    return this.write({ path: '/runs', body, repeatable: body.request_id !== undefined, bulk }, options);
   }
 
   /** Stores all of the events or none. Takes the request, or its JSON text. */
@@ -269,6 +281,18 @@ export class RunfeedClient {
     return this.write({ path: '/claims', body, waitS: body.wait_s }, options);
   }
 
+  /** What `serve` claims through. Claims that wait share a request, so their signals must all abort together. */
+  sharedClaims(terms: Wire.ClaimNextRequest): ClaimAttempt {
+    const route = new BulkRoute(this.transport, '/bulk/claims', 'idempotency_keys', {
+      ...terms,
+      wait_s: WAIT_S,
+    });
+    return (wait_s, options) => {
+      const bulk = wait_s === WAIT_S ? { route, entry: options.idempotencyKey } : undefined;
+      return this.write({ path: '/claims', body: { ...terms, wait_s }, waitS: wait_s, bulk }, options);
+    };
+  }
+
   /** Renews the run's lease. */
   async heartbeat(runId: string, options?: CallOptions & ClaimHolder): Promise<Wire.Heartbeat> {
     const path = runPath(runId, '/heartbeat');
@@ -278,8 +302,15 @@ export class RunfeedClient {
     );
   }
 
-  finish(runId: string, body: Wire.FinishRequest, options?: WriteOptions & ClaimHolder): Promise<Wire.Run> {
-    return this.writeRun(runId, '/finish', body, options);
+  async finish(
+    runId: string,
+    body: Wire.FinishRequest,
+    options: WriteOptions & ClaimHolder = {},
+  ): Promise<Wire.Run> {
+    const { claimId, idempotencyKey = randomId() } = options;
+    const entry = { ...body, run_id: runId, claim_id: claimId, idempotency_key: idempotencyKey };
+    const bulk = claimId ? { route: this.bulk.finishes, entry } : undefined;
+    return this.write({ path: runPath(runId, '/finish'), body, bulk }, { ...options, idempotencyKey });
   }
 
   private get<Answer>(path: string, query: object | undefined, options?: CallOptions): Promise<Answer> {
@@ -297,6 +328,10 @@ export class RunfeedClient {
     const headers = { 'idempotency-key': options.idempotencyKey ?? randomId(), ...claimHeader(options) };
     return this.transport.json({ method: 'POST', repeatable: true, ...call, headers }, options);
   }
+}
+
+function resultCall(runId: string, query: Wire.ResultQuery): Call {
+  return { method: 'GET', path: runPath(runId, '/result'), query, repeatable: true, waitS: query.wait_s };
 }
 
 function claimHeader({ claimId }: ClaimHolder = {}): Record<string, string> {

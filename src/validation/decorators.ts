@@ -105,9 +105,11 @@ export const IsSchema = constraint(
   ANY_OBJECT,
 );
 
+export const IsUuid = matching(UUID, 'a UUID', { format: 'uuid' });
+
 export function IsId(): PropertyDecorator {
   return applyDecorators(
-    matching(UUID, 'a UUID', { format: 'uuid' })(),
+    IsUuid(),
     Normalize((id: string) => id.toLowerCase()),
   );
 }
