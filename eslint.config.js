@@ -27,7 +27,7 @@ const LAYERS = [
   ['service'],
   ['cli'],
 ];
-const SHAPES_AND_RULES = '(rules/|entities/|[\\w-]+\\.(dto|entity)\\.js)';
+const SHAPES_AND_RULES = '(rules/|schemas/|entities/|[\\w-]+\\.(dto|entity)\\.js)';
 
 const forbid = (files, ...patterns) => ({
   files,
