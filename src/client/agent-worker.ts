@@ -1,7 +1,8 @@
 import type { Claim, ClaimedPause, ClaimRequest, CreateRunRequest } from '../wire.js';
 import { ActiveRun, type Handler, type Work, workOf } from './active-run.js';
-import type { RunfeedClient, WriteOptions } from './client.js';
+import type { RunfeedClient } from './client.js';
 import { RunfeedError } from './errors.js';
+import type { WriteOptions } from './routes.js';
 import type { RunTiming } from './run-writer.js';
 import { type Claimer, type ServeOptions, Serving } from './serve.js';
 import { randomId } from './transport.js';

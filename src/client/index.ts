@@ -1,14 +1,9 @@
 /** `runfeed/client`: the typed client, for browsers and Node. */
 export * from '../domain/json.js';
 export * from '../wire.js';
-export {
-  type ClaimHolder,
-  type FollowAllOptions,
-  type FollowOptions,
-  type LiveItem,
-  RunfeedClient,
-  type WriteOptions,
-} from './client.js';
+export { RunfeedClient } from './client.js';
+export type { FollowAllOptions, FollowOptions, LiveItem } from './reader-routes.js';
+export type { ClaimHolder, WriteOptions } from './routes.js';
 export type { Token } from './credential.js';
 export { type ClientErrorCode, isRunfeedError, RunfeedError } from './errors.js';
 export type { ConnectionState, FeedOptions } from './feed.js';

@@ -5,3 +5,7 @@ export function segment(id: string): string {
   if (typeof id === 'string' && /^[\w-]+$/.test(id)) return id;
   throw new RunfeedError('invalid_argument', 'The id must be a UUID.');
 }
+
+export function runPath(runId: string, route = ''): string {
+  return `/runs/${segment(runId)}${route}`;
+}

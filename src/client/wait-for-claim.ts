@@ -1,5 +1,5 @@
 import type { Claim } from '../wire.js';
-import type { WriteOptions } from './client.js';
+import type { WriteOptions } from './routes.js';
 import { isRateLimited, isRunfeedError } from './errors.js';
 import { sleep, WAIT_S } from './timing.js';
 import { randomId } from './transport.js';
