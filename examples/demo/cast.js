@@ -28,7 +28,10 @@ export const cast = [
       await useIfApproved(stage, {
         reason: 'Credits over $100 need approval. You can change the amount or the wording.',
         tool_calls: [
-          { id: 'credit', name: 'issue_credit', editable: true, params: { invoice, amount_usd: 135 } },
+          {
+ id: 'credit', name: 'issue_credit', editable: true, params: { invoice, amount_usd: 135 },
+ input_schema: { type: 'object', properties: { invoice: { type: 'string' }, amount_usd: { type: 'number', exclusiveMinimum: 0, maximum: 500 } }, required: ['invoice', 'amount_usd'] },
+},
           {
             id: 'email',
             name: 'send_email',
@@ -40,6 +43,25 @@ export const cast = [
             },
           },
         ],
+      });
+    },
+  },
+  {
+    agent_name: 'payments-agent',
+    tenant: 'web-shop',
+    owner_id: 'billing-clerk',
+    tools: ['match_delivery', 'pay_supplier'],
+    restS: 20,
+    async play(stage, round) {
+      const invoice = `SUP-${410 + round}`;
+      await stage.use('match_delivery', { invoice });
+      await stage.say(`${invoice} matches its order and its delivery note, and is due on Friday.`);
+      await useIfApproved(stage, {
+        reason: 'A payment over $10,000 needs two people from finance.',
+        approvers: ['group:finance'],
+        required_approvals: 2,
+        escalate: [{ after_s: 300, approvers: ['group:directors'] }],
+        tool_calls: [{ id: 'pay', name: 'pay_supplier', params: { invoice, amount_usd: 18_400 } }],
       });
     },
   },
@@ -97,6 +119,36 @@ export const cast = [
       });
       await use('hold_seat', { choice: text });
       await say('The seat is held until tomorrow.');
+    },
+  },
+  {
+    agent_name: 'workshop-agent',
+    tenant: 'travel-desk',
+    owner_id: 'office-manager',
+    tools: ['book_room'],
+    restS: 20,
+    async play({ run, say, use }) {
+      await say('I can book a room for the workshop once I have a few details.');
+      const { value } = await run.ask({
+        kind: 'input',
+        question: 'What should I book for the workshop?',
+        schema: {
+          type: 'object',
+          properties: {
+            day: { type: 'string', format: 'date', title: 'Day' },
+            people: { type: 'integer', title: 'People', minimum: 2, maximum: 40, default: 12 },
+            layout: {
+              type: 'string', title: 'Layout', default: 'round',
+              oneOf: [{ const: 'round', title: 'One round table' }, { const: 'rows', title: 'Rows of chairs' }],
+            },
+            extras: { type: 'array', title: 'Extras', items: { type: 'string', enum: ['Projector', 'Whiteboard', 'Lunch'] } },
+            note: { type: 'string', title: 'Note', description: 'The venue will read this.' },
+          },
+          required: ['day', 'people', 'layout'],
+        },
+      });
+      await use('book_room', value);
+      await say(`A room for ${value.people} is booked on ${value.day}.`);
     },
   },
   {

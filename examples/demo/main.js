@@ -37,12 +37,10 @@ async function main() {
 
   const workerKey = async (subject, tenant_id, groups) =>
     (await root.createKey({ subject, tenant_id, groups, scopes: ['runs:write'] })).key;
-  const { key } = await root.createKey({
-    subject: 'support-lead',
-    all_tenants: true,
-    scopes: ['runs:all', 'runs:read', 'runs:write', 'runs:respond', 'runs:approve', 'runs:payloads'],
-    expires_in_s: KEY_HOURS * 3600,
-  });
+  const personKey = async (subject, scopes) =>
+    (await root.createKey({ subject, groups: ['finance'], all_tenants: true, scopes: ['runs:all', 'runs:read', 'runs:approve', ...scopes], expires_in_s: KEY_HOURS * 3600 })).key;
+  const key = await personKey('support-lead', ['runs:write', 'runs:respond', 'runs:payloads']);
+  const secondKey = await personKey('controller', []);
   // The group lets the worker reach the runs that others queue for its agent.
   startWorker(url, await workerKey('support-worker', 'web-shop', ['agent:support-agent']));
   const starter = await root.createKey({
@@ -57,6 +55,8 @@ async function main() {
   Swagger UI   ${url}/docs
   Demo key     ${key}
                Paste it into either. It lasts ${KEY_HOURS} hours.
+  Second key   ${secondKey}
+               The payments agent needs two people. Approve with the demo key, then with this one in a new tab.
 
 A help desk has queued a ticket, and a support agent is working on its refund.
 Watch it live from another terminal:

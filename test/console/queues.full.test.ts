@@ -1,11 +1,11 @@
 import { approval, delta } from '../support/api.js';
 import {
   button,
+  expectSoundAtBothWidths,
   inboxRows,
   newTeam,
   pausePanel,
   sees,
-  seriousFindings,
   signIn,
   timeline,
   useBrowser,
@@ -27,22 +27,6 @@ async function take(runId) {
   const { claim_id } = await team.worker.claim(runId, { resumable: true, tools: ['refund'], wait_s: 30 });
   return (route, body = {}) =>
     team.worker.ok('POST', `/runs/${runId}/${route}`, body, { 'runfeed-claim': claim_id });
-}
-
-async function expectSoundAtBothWidths(page) {
-  for (const width of [360, 1280]) {
-    await page.setViewportSize({ width, height: 800 });
-    const overflows = await page.evaluate(() =>
-      [...document.querySelectorAll('html, main, .inbox-detail, .virtual, .run-side, .runs-table')].some(
-        (box) => box.scrollWidth > box.clientWidth,
-      ),
-    );
-    expect({ width, overflows, findings: await seriousFindings(page) }).toEqual({
-      width,
-      overflows: false,
-      findings: [],
-    });
-  }
 }
 
 describe('a run that was started queued', () => {

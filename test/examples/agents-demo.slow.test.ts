@@ -21,7 +21,10 @@ function answer(client: RunfeedClient, { pause }: InboxItem) {
     case 'approval':
       return client.decide(run_id, { expected_pause_id, approved: !calls[0]!.args_hidden });
     case 'input':
-      return client.sendInput(run_id, { expected_pause_id, text: pause.options![0]! });
+      return client.sendInput(run_id, {
+        expected_pause_id,
+        ...(pause.schema ? { value: { day: '2030-05-06', people: 8, layout: 'rows' } } : { text: pause.options![0]! }),
+      });
     case 'client_tool':
       return client.sendToolResults(run_id, {
         expected_pause_id,
@@ -36,19 +39,22 @@ test('the demo shows a live run and a full inbox, outlasts its worker, answers t
   const demo = startDemo('0');
   const url = await demo.printed(/(http:\S+)\/console/);
   const client = new RunfeedClient({ url, token: await demo.printed(/Demo key +(\S+)\n/) });
+  const colleague = new RunfeedClient({ url, token: await demo.printed(/Second key +(\S+)\n/) });
   const authorization = await demo.printed(/curl -N -H 'Authorization: (.+?)'/);
   const feed = await fetch(await demo.printed(/curl -N .* (\S+)\n/), { headers: { authorization } });
   const frames = text(feed.body!);
 
   const inbox = await until(async () => {
     const { items } = await client.listPending();
-    return items.length === 7 && items;
+    return items.length === 9 && items;
   });
   const pauses = inbox.map(({ pause }) => pause);
   const calls = pauses.flatMap((pause) => pause.pending_tool_calls);
   expect(new Set(pauses.map(({ kind }) => kind))).toEqual(new Set(PAUSE_KINDS));
   expect(new Set(inbox.map(({ run }) => run.tenant_id)).size).toBe(3);
   expect(pauses.some((pause) => pause.expires_at)).toBe(true);
+  expect(pauses.some((pause) => pause.schema)).toBe(true);
+  expect(pauses.some((pause) => pause.required_approvals === 2 && pause.escalates_at)).toBe(true);
   expect(calls.some((call) => call.args_hidden)).toBe(true);
   expect(calls.some((call) => call.editable)).toBe(true);
 
@@ -62,7 +68,11 @@ test('the demo shows a live run and a full inbox, outlasts its worker, answers t
   expect(await client.getRun(runId)).toMatchObject({ created_by: 'help-desk', attempt: 1 });
 
   for (const item of inbox.filter(({ run }) => run.run_id !== runId)) {
-    await answer(client, item);
+    const { status } = await answer(client, item);
+    if (item.pause.required_approvals === 2) {
+      expect(status).toBe('waiting_approval');
+      await answer(colleague, item);
+    }
     let last;
     for await (last of client.follow(item.run.run_id));
     expect(last!.data.status).toBe('success');

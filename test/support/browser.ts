@@ -74,6 +74,23 @@ export async function seriousFindings(page) {
     .map(({ id, nodes }) => `${id}: ${nodes.map((node) => node.target).join(', ')}`);
 }
 
+/** Nothing scrolls sideways, and axe-core finds nothing serious, on a phone and at a desk. */
+export async function expectSoundAtBothWidths(page) {
+  for (const width of [360, 1280]) {
+    await page.setViewportSize({ width, height: 800 });
+    const overflows = await page.evaluate(() =>
+      [...document.querySelectorAll('html, main, .inbox-detail, .virtual, .run-side, .runs-table')].some(
+        (box) => box.scrollWidth > box.clientWidth,
+      ),
+    );
+    expect({ width, overflows, findings: await seriousFindings(page) }).toEqual({
+      width,
+      overflows: false,
+      findings: [],
+    });
+  }
+}
+
 /** A worker and a reviewer in a tenant of their own, so that each test starts from an empty inbox. */
 export async function newTeam(service, moreScopes = []) {
   const tenant_id = randomUUID();

@@ -92,7 +92,7 @@ function hintOf(field: FieldSchema): string {
 /** What a field holds before the person touches it. */
 export function presetFilling({ control, choices, preset }: Field): Filling {
   if (choices.length > 0) {
-    const chosen = Array.isArray(preset) ? preset : [preset];
+    const chosen: unknown[] = Array.isArray(preset) ? preset : [preset];
     return choices.flatMap(({ value }, at) => (chosen.includes(value) ? at : []));
   }
   if (typeof preset !== 'string') return preset === undefined ? '' : stringifyJson(preset);

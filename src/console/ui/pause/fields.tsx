@@ -159,7 +159,7 @@ export function SendButton({ review, send, shortcut, children }: SendProps) {
       class={shortcut === 'no' ? 'danger' : 'primary'}
       data-answer={shortcut}
       disabled={!send}
-      aria-disabled={!review.isArmed.value}
+      aria-disabled={!review.isArmed.value || !review.canEdit.value}
       onClick={send}
     >
       {children}
