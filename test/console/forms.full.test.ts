@@ -119,6 +119,7 @@ describe('a schema', () => {
       extras: { type: 'array', title: 'Extras', items: { type: 'string', enum: ['Tea', 'Cake'] }, minItems: 1 },
       day: { type: 'string', title: 'Day', format: 'date' },
       at: { type: 'string', title: 'Starts', format: 'date-time', default: '2030-05-06T09:30:00+02:00' },
+      until: { type: 'string', title: 'Ends', format: 'date-time' },
       mail: { type: 'string', title: 'Mail', format: 'email' },
     };
     const schema = { type: 'object', properties, required: ['__proto__', 'agreed', 'extras'] };
@@ -136,6 +137,7 @@ describe('a schema', () => {
     await page.getByLabel('price').fill('.5');
     await page.getByRole('radio', { name: 'No', exact: true }).check();
     await page.getByLabel('Floor').selectOption({ label: '3' });
+    await page.getByLabel('Ends').fill('2030-05-06T17:00');
     await page.getByLabel('Day').fill('2030-05-06');
     await page.keyboard.press('Control+Enter');
     await focusIsDescribedAs(page, 'This must be at most 9.');
@@ -155,7 +157,8 @@ describe('a schema', () => {
       ['floor', '3'],
       ['extras', ['Tea']],
       ['day', '2030-05-06'],
-      ['at', '2030-05-06T07:30:00.000Z'],
+      ['at', '2030-05-06T09:30:00+02:00'],
+      ['until', new Date('2030-05-06T17:00').toISOString()],
     ]);
   });
 
@@ -169,6 +172,7 @@ describe('a schema', () => {
     await second.getByLabel('Arguments as JSON').fill('{"lines": [{"amount": "lots"}]}');
     await button(page, 'Approve all').click();
     await focusIsDescribedAs(page, 'The field lines[0].amount must be a number.');
+    await sees(page.getByRole('alert'), 'In your edit, the field lines[0].amount');
     expect(await second.getByRole('definition').last().textContent()).toBe('lotsThis must be a number.');
 
     await second.getByLabel('Arguments as JSON').fill('{"lines": [{"amount": 25}]}');

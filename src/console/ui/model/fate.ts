@@ -1,4 +1,5 @@
 import { isRunfeedError } from 'runfeed/client';
+import { inPlainWords } from './misfit.js';
 import type { Tone } from './words.js';
 
 /** What is known of a person's answer to one pause. */
@@ -32,7 +33,7 @@ export function describeFate(fate: Fate): { tone: Tone; text: string } | undefin
     case 'dropped':
       return { tone: 'warn', text: 'Your answer no longer counts, as the approval was reassigned.' };
     case 'refused':
-      return { tone: 'bad', text: `Your answer was not recorded. ${fate.problem}` };
+      return { tone: 'bad', text: `Your answer was not recorded. ${inPlainWords(fate.problem)}` };
     case 'unconfirmed':
       return { tone: 'bad', text: `Your answer is unconfirmed: it may have been recorded. ${fate.problem}` };
   }

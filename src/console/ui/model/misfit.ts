@@ -14,6 +14,7 @@ const ARGUMENT = String.raw`(?:value|decisions\[(\d+)\]\.params)`;
 const QUOTED = String.raw`"(?:[^"\\]|\\.)*"`;
 const IN_FIELD = new RegExp(String.raw`^In ${ARGUMENT}, the field ((?:${QUOTED}|[^\s"])+) (.+)$`, 's');
 const IN_WHOLE = new RegExp(`^${ARGUMENT}() (.+)$`, 's');
+const OPENING = new RegExp(`^In ${ARGUMENT},`);
 const STEP = new RegExp(String.raw`${QUOTED}|\w+`, 'g');
 
 /** Reads a refusal that names a field, as those of schemas and of locks do. */
@@ -22,6 +23,11 @@ export function misfitIn(refusal: string): Misfit | undefined {
   if (fault === undefined) return undefined;
   const steps = (path.match(STEP) ?? []).map((step) => (step.startsWith('"') ? (JSON.parse(step) as string) : step));
   return { callIndex: call === undefined ? undefined : Number(call), path, steps, fault };
+}
+
+/** The refusal, without the API's name for the part of the request. */
+export function inPlainWords(refusal: string): string {
+  return refusal.replace(OPENING, (_, call?: string) => (call === undefined ? 'In the form,' : 'In your edit,'));
 }
 
 export function describeEditMisfit({ path, fault }: Misfit): string {

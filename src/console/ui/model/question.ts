@@ -119,6 +119,8 @@ export function valueOf(field: Field, filling: Filling): Parsed<Json> {
   if (!text) return empty;
   if (control === 'number') return numberIn(text);
   if (control !== 'date-time') return { value: control === 'text' ? filling : text };
+  // Local time cannot tell the two hours apart that share a name when the clocks go back.
+  if (text === presetFilling(field)) return { value: preset };
   const time = new Date(text);
   return Number.isNaN(time.getTime()) ? { problem: 'must be a date and time.' } : { value: time.toISOString() };
 }

@@ -10,7 +10,7 @@ export function GivenAnswers({ pause }: { pause: PendingPause | AuditedPause }) 
   if (!tally) return null;
   const isOpen = 'pending_tool_calls' in pause;
   const calls = isOpen ? pause.pending_tool_calls : pause.tool_calls;
-  // Each answer to come has its row already, so that its arrival does not move the form.
+  // Each answer to come has its row already, so that its arrival hardly moves the form.
   const awaited = isOpen ? pause.required_approvals - pause.answers.length : 0;
   return (
     <div class="given-answers" role="group" aria-label="Answers">
