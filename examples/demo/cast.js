@@ -29,9 +29,19 @@ export const cast = [
         reason: 'Credits over $100 need approval. You can change the amount or the wording.',
         tool_calls: [
           {
- id: 'credit', name: 'issue_credit', editable: true, params: { invoice, amount_usd: 135 },
- input_schema: { type: 'object', properties: { invoice: { type: 'string' }, amount_usd: { type: 'number', exclusiveMinimum: 0, maximum: 500 } }, required: ['invoice', 'amount_usd'] },
-},
+            id: 'credit',
+            name: 'issue_credit',
+            editable: true,
+            params: { invoice, amount_usd: 135 },
+            input_schema: {
+              type: 'object',
+              properties: {
+                invoice: { type: 'string' },
+                amount_usd: { type: 'number', exclusiveMinimum: 0, maximum: 500 },
+              },
+              required: ['invoice', 'amount_usd'],
+            },
+          },
           {
             id: 'email',
             name: 'send_email',
@@ -138,10 +148,19 @@ export const cast = [
             day: { type: 'string', format: 'date', title: 'Day' },
             people: { type: 'integer', title: 'People', minimum: 2, maximum: 40, default: 12 },
             layout: {
-              type: 'string', title: 'Layout', default: 'round',
-              oneOf: [{ const: 'round', title: 'One round table' }, { const: 'rows', title: 'Rows of chairs' }],
+              type: 'string',
+              title: 'Layout',
+              default: 'round',
+              oneOf: [
+                { const: 'round', title: 'One round table' },
+                { const: 'rows', title: 'Rows of chairs' },
+              ],
             },
-            extras: { type: 'array', title: 'Extras', items: { type: 'string', enum: ['Projector', 'Whiteboard', 'Lunch'] } },
+            extras: {
+              type: 'array',
+              title: 'Extras',
+              items: { type: 'string', enum: ['Projector', 'Whiteboard', 'Lunch'] },
+            },
             note: { type: 'string', title: 'Note', description: 'The venue will read this.' },
           },
           required: ['day', 'people', 'layout'],

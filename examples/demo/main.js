@@ -38,7 +38,15 @@ async function main() {
   const workerKey = async (subject, tenant_id, groups) =>
     (await root.createKey({ subject, tenant_id, groups, scopes: ['runs:write'] })).key;
   const personKey = async (subject, scopes) =>
-    (await root.createKey({ subject, groups: ['finance'], all_tenants: true, scopes: ['runs:all', 'runs:read', 'runs:approve', ...scopes], expires_in_s: KEY_HOURS * 3600 })).key;
+    (
+      await root.createKey({
+        subject,
+        groups: ['finance'],
+        all_tenants: true,
+        scopes: ['runs:all', 'runs:read', 'runs:approve', ...scopes],
+        expires_in_s: KEY_HOURS * 3600,
+      })
+    ).key;
   const key = await personKey('support-lead', ['runs:write', 'runs:respond', 'runs:payloads']);
   const secondKey = await personKey('controller', []);
   // The group lets the worker reach the runs that others queue for its agent.

@@ -1,5 +1,15 @@
 import { approval } from '../support/api.js';
-import { button, expectSoundAtBothWidths, inboxRows, newTeam, pausePanel, sees, signIn, timeline, useBrowser } from '../support/browser.js';
+import {
+  button,
+  expectSoundAtBothWidths,
+  inboxRows,
+  newTeam,
+  pausePanel,
+  sees,
+  signIn,
+  timeline,
+  useBrowser,
+} from '../support/browser.js';
 import { useSpawnedService } from '../support/console-service.js';
 import { until } from '../support/until.js';
 
@@ -81,7 +91,10 @@ describe('an approval that needs several people', () => {
     await button(page, 'Approve').click();
     await sees(pausePanel(page), 'user:reviewer, user:bob');
 
-    const admin = await open(paused.address, await team.member('admin', { scopes: ['runs:all', 'runs:read', 'runs:write'] }));
+    const admin = await open(
+      paused.address,
+      await team.member('admin', { scopes: ['runs:all', 'runs:read', 'runs:write'] }),
+    );
     async function reassign(text) {
       await admin.getByLabel('Approvers, one on each line').fill(text);
       await button(admin, 'Save approvers').click();
@@ -116,7 +129,12 @@ describe('a schema', () => {
       agreed: { type: 'boolean', title: 'Agreed' },
       colour: { type: 'string', title: 'Colour', oneOf: titled, default: 'G' },
       floor: { type: 'string', title: 'Floor', enum: [...'1234567'] },
-      extras: { type: 'array', title: 'Extras', items: { type: 'string', enum: ['Tea', 'Cake'] }, minItems: 1 },
+      extras: {
+        type: 'array',
+        title: 'Extras',
+        items: { type: 'string', enum: ['Tea', 'Cake'] },
+        minItems: 1,
+      },
       day: { type: 'string', title: 'Day', format: 'date' },
       at: { type: 'string', title: 'Starts', format: 'date-time', default: '2030-05-06T09:30:00+02:00' },
       until: { type: 'string', title: 'Ends', format: 'date-time' },
@@ -164,7 +182,13 @@ describe('a schema', () => {
 
   it("shows an edit's misfit in its own call, at its field", async () => {
     const input_schema = { properties: { lines: { items: { properties: { amount: { type: 'number' } } } } } };
-    const tool_calls = ['first', 'second'].map((name) => ({ id: name, name, editable: true, params: { lines: [{ amount: 40 }] }, input_schema }));
+    const tool_calls = ['first', 'second'].map((name) => ({
+      id: name,
+      name,
+      editable: true,
+      params: { lines: [{ amount: 40 }] },
+      input_schema,
+    }));
     const { runId, address } = await team.paused(approval({ tool_calls }));
     const page = await open(address);
     const second = page.getByRole('group', { name: 'second' });

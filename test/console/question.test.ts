@@ -10,7 +10,8 @@ test.each(['amount', 'a b', 'say "x" must', 'a.b[0]', '', '0', 'é\n'])(
   'a refusal leads back to the field %j',
   (name) => {
     const call = { params: {}, input_schema: { additionalProperties: { items: false } } };
-    const refuse = async () => assertEditsFit([{ call, params: { [name]: [1] }, argument: 'decisions[2].params' }]);
+    const refuse = async () =>
+      assertEditsFit([{ call, params: { [name]: [1] }, argument: 'decisions[2].params' }]);
     return expect(refuse().catch(({ message }) => misfitIn(message))).resolves.toMatchObject({
       callIndex: 2,
       steps: [name, '0'],
@@ -47,6 +48,8 @@ test('somebody who approved is not named for the rejection that followed', () =>
     { answered_by: 'ann', outcome: 'approved' },
     { answered_by: 'bob', outcome: 'rejected' },
   ];
-  expect(deciders({ outcome: 'rejected', answered_by: 'bob', required_approvals: 2, answers })).toEqual(['bob']);
+  expect(deciders({ outcome: 'rejected', answered_by: 'bob', required_approvals: 2, answers })).toEqual([
+    'bob',
+  ]);
   expect(deciders({ outcome: 'expired', answered_by: null, required_approvals: 3, answers })).toEqual([]);
 });

@@ -23,7 +23,9 @@ function answer(client: RunfeedClient, { pause }: InboxItem) {
     case 'input':
       return client.sendInput(run_id, {
         expected_pause_id,
-        ...(pause.schema ? { value: { day: '2030-05-06', people: 8, layout: 'rows' } } : { text: pause.options![0]! }),
+        ...(pause.schema
+          ? { value: { day: '2030-05-06', people: 8, layout: 'rows' } }
+          : { text: pause.options![0]! }),
       });
     case 'client_tool':
       return client.sendToolResults(run_id, {

@@ -22,7 +22,10 @@ export function describeEvent({ event_type, data }: EventView): Description {
       return line('play', 'neutral', 'A worker picked the run up');
     case 'run.approval_recorded': {
       const { label, tone } = OUTCOME[outcomeIn(data) ?? 'answered'];
-      const tally = figure(data.answer_count, (given) => `${given} of ${numberOf(data.required_approvals) ?? 'several'}`);
+      const tally = figure(
+        data.answer_count,
+        (given) => `${given} of ${numberOf(data.required_approvals) ?? 'several'}`,
+      );
       return line('approval', tone, label, by(data.answered_by), tally);
     }
     // Its outcome is the whole pause's, and not this person's.
@@ -31,7 +34,14 @@ export function describeEvent({ event_type, data }: EventView): Description {
     case 'run.escalated':
       return line('clock', 'warn', 'Escalated', listed('to', data.approvers));
     case 'run.reassigned':
-      return line('handoff', 'info', 'Reassigned', by(data.reassigned_by), listed('to', data.approvers), listed('dropped the answer of', data.dropped_answers));
+      return line(
+        'handoff',
+        'info',
+        'Reassigned',
+        by(data.reassigned_by),
+        listed('to', data.approvers),
+        listed('dropped the answer of', data.dropped_answers),
+      );
     case 'run.released':
       return line('clock', 'neutral', 'Its worker gave the run back', 'queued for another');
     case 'run.requeued':

@@ -29,7 +29,10 @@ export function describeFate(fate: Fate): { tone: Tone; text: string } | undefin
     case 'too_late':
       return { tone: 'warn', text: 'Your answer came too late and was not recorded.' };
     case 'already_answered':
-      return { tone: 'warn', text: 'You had answered already, and that stands. This answer was not recorded.' };
+      return {
+        tone: 'warn',
+        text: 'You had answered already, and that stands. This answer was not recorded.',
+      };
     case 'dropped':
       return { tone: 'warn', text: 'Your answer no longer counts, as the approval was reassigned.' };
     case 'refused':

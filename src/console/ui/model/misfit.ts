@@ -21,13 +21,17 @@ const STEP = new RegExp(String.raw`${QUOTED}|\w+`, 'g');
 export function misfitIn(refusal: string): Misfit | undefined {
   const [, call, path = '', fault] = IN_FIELD.exec(refusal) ?? IN_WHOLE.exec(refusal) ?? [];
   if (fault === undefined) return undefined;
-  const steps = (path.match(STEP) ?? []).map((step) => (step.startsWith('"') ? (JSON.parse(step) as string) : step));
+  const steps = (path.match(STEP) ?? []).map((step) =>
+    step.startsWith('"') ? (JSON.parse(step) as string) : step,
+  );
   return { callIndex: call === undefined ? undefined : Number(call), path, steps, fault };
 }
 
 /** The refusal, without the API's name for the part of the request. */
 export function inPlainWords(refusal: string): string {
-  return refusal.replace(OPENING, (_, call?: string) => (call === undefined ? 'In the form,' : 'In your edit,'));
+  return refusal.replace(OPENING, (_, call?: string) =>
+    call === undefined ? 'In the form,' : 'In your edit,',
+  );
 }
 
 export function describeEditMisfit({ path, fault }: Misfit): string {

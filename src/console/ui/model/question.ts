@@ -69,7 +69,10 @@ export function fieldsOf(schema: JsonObject): Field[] {
 
 function choicesOf({ enum: values, enumNames, oneOf, anyOf }: Choices): Field['choices'] {
   if (values) return values.map((value, at) => ({ value, title: enumNames?.[at] ?? value }));
-  return (oneOf ?? anyOf ?? []).map((choice) => ({ value: choice.const, title: choice.title ?? choice.const }));
+  return (oneOf ?? anyOf ?? []).map((choice) => ({
+    value: choice.const,
+    title: choice.title ?? choice.const,
+  }));
 }
 
 function controlOf({ type, format }: FieldSchema): Field['control'] {
@@ -122,13 +125,17 @@ export function valueOf(field: Field, filling: Filling): Parsed<Json> {
   // Local time cannot tell the two hours apart that share a name when the clocks go back.
   if (text === presetFilling(field)) return { value: preset };
   const time = new Date(text);
-  return Number.isNaN(time.getTime()) ? { problem: 'must be a date and time.' } : { value: time.toISOString() };
+  return Number.isNaN(time.getTime())
+    ? { problem: 'must be a date and time.' }
+    : { value: time.toISOString() };
 }
 
 function numberIn(text: string): Parsed<Json> {
   try {
     // JSON has no `.5` or `007`, but people write them.
-    const { text: json } = new ExactNumber(text.replace(/^(-?)(?=\.)/, (sign) => `${sign}0`).replace(/^(-?)0+(?=\d)/, '$1'));
+    const { text: json } = new ExactNumber(
+      text.replace(/^(-?)(?=\.)/, (sign) => `${sign}0`).replace(/^(-?)0+(?=\d)/, '$1'),
+    );
     return { value: parseJson(json) };
   } catch {
     return { problem: 'must be a number in digits, such as 1200 or 12.5.' };

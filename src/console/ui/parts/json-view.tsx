@@ -22,7 +22,8 @@ export function JsonView({ value, misfit }: Props) {
       </div>
     );
   }
-  const within = (step: string) => (misfit?.steps[0] === step ? { ...misfit, steps: misfit.steps.slice(1) } : undefined);
+  const within = (step: string) =>
+    misfit?.steps[0] === step ? { ...misfit, steps: misfit.steps.slice(1) } : undefined;
   if (typeof value === 'string') {
     return (
       <span class="json-string">

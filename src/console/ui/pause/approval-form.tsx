@@ -119,7 +119,9 @@ function CallDecision({ draft, isOneOfSeveral, misfit, change }: Props) {
       ) : (
         <Value title={edit === undefined ? undefined : 'Asked for'} value={call.params} />
       )}
-      {call.rejected && <Warning>Somebody has rejected this call. It will not run, whatever you decide.</Warning>}
+      {call.rejected && (
+        <Warning>Somebody has rejected this call. It will not run, whatever you decide.</Warning>
+      )}
       {isLockedWhole(call) && (
         <p class="muted">Locked as a whole: this stands for a real value that only the worker gets.</p>
       )}
@@ -143,7 +145,11 @@ function CallDecision({ draft, isOneOfSeveral, misfit, change }: Props) {
           onInput={(text) => change({ edit: text })}
         />
       )}
-      <Value title="What you will approve" value={approved === false ? undefined : edited.value} misfit={misfit} />
+      <Value
+        title="What you will approve"
+        value={approved === false ? undefined : edited.value}
+        misfit={misfit}
+      />
       {approved !== undefined && (
         <div class="field">
           <ReasonBox

@@ -37,7 +37,15 @@ export function CallCard({ call, controls, children }: CallProps) {
 }
 
 /** Shows nothing for an absent value. */
-export function Value({ title, value, misfit }: { title?: string; value: Json | undefined; misfit?: Misfit }) {
+export function Value({
+  title,
+  value,
+  misfit,
+}: {
+  title?: string;
+  value: Json | undefined;
+  misfit?: Misfit;
+}) {
   // Up to a mebibyte of arguments is not drawn again for each key typed beside it.
   const view = useMemo(() => <JsonView value={value} misfit={misfit} />, [value, misfit]);
   if (value === undefined) return null;

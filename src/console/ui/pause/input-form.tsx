@@ -3,7 +3,11 @@ import { Actions, isSendKey, SendButton, type FormProps } from './fields.js';
 import { QuestionForm } from './question-form.js';
 
 export function InputForm({ review, pause }: FormProps) {
-  return pause.schema ? <QuestionForm review={review} schema={pause.schema} /> : <TextForm review={review} pause={pause} />;
+  return pause.schema ? (
+    <QuestionForm review={review} schema={pause.schema} />
+  ) : (
+    <TextForm review={review} pause={pause} />
+  );
 }
 
 function TextForm({ review, pause }: FormProps) {

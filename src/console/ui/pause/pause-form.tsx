@@ -43,7 +43,8 @@ function Answered({ review, pause }: FormProps) {
     <>
       <Notice tone="good">
         <p>
-          <strong>You have answered.</strong> This now waits for {awaited === 1 ? 'one more person' : `${awaited} more people`}.
+          <strong>You have answered.</strong> This now waits for{' '}
+          {awaited === 1 ? 'one more person' : `${awaited} more people`}.
         </p>
       </Notice>
       {isNews(review.answer.fate.value) && <FateNotice answer={review.answer} />}

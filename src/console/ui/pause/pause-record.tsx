@@ -17,7 +17,10 @@ export function Outcome({ review, record }: { review: Review; record: AuditedPau
   const [fate, item] = [review.answer.fate.value, review.item.value];
   const isMine = answered_by === me.subject;
   const wasOvertaken =
-    fate.state === 'unsent' && item !== undefined && !item.pause.has_answered && !(isMine && outcome === 'cancelled');
+    fate.state === 'unsent' &&
+    item !== undefined &&
+    !item.pause.has_answered &&
+    !(isMine && outcome === 'cancelled');
   const wasSentHere = !['unsent', 'refused', 'too_late'].includes(fate.state);
   const names = deciders(record);
   return (
@@ -27,11 +30,11 @@ export function Outcome({ review, record }: { review: Review; record: AuditedPau
           <strong>
             {OUTCOME[outcome].label}
             {names.map((name, at) => (
-<>
-{at === 0 ? ' by ' : at < names.length - 1 ? ', ' : ' and '}
-{wasSentHere && name === me.subject ? 'you' : <Text>{name}</Text>}
-</>
-))}
+              <>
+                {at === 0 ? ' by ' : at < names.length - 1 ? ', ' : ' and '}
+                {wasSentHere && name === me.subject ? 'you' : <Text>{name}</Text>}
+              </>
+            ))}
           </strong>{' '}
           {answered_at && <Ago time={answered_at} />}.
           {wasOvertaken && ' That happened while you had it open; nothing was sent from here.'}

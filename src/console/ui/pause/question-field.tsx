@@ -73,7 +73,14 @@ function Typed({ field: { control }, held, ties, onChange }: ControlProps<string
   if (control === 'date-time') return <input type="datetime-local" class="short" {...shared} />;
   // A number input would round a long number, and change under the scroll wheel.
   if (control === 'number') return <input class="short" autocomplete="off" {...shared} />;
-  return <input inputMode={control === 'uri' ? 'url' : 'email'} autocapitalize="off" spellcheck={false} {...shared} />;
+  return (
+    <input
+      inputMode={control === 'uri' ? 'url' : 'email'}
+      autocapitalize="off"
+      spellcheck={false}
+      {...shared}
+    />
+  );
 }
 
 function Radios({ field, held, ties, onChange }: ControlProps<number[]>) {
@@ -83,7 +90,13 @@ function Radios({ field, held, ties, onChange }: ControlProps<number[]>) {
     <div class="ticks" role="radiogroup" {...ties}>
       {options.map(({ title, filling }) => (
         <label class={filling.length === 0 ? 'muted' : undefined}>
-          <input type="radio" name={ties.id} data-answer="yes" checked={filling[0] === held[0]} onChange={() => onChange(filling)} />
+          <input
+            type="radio"
+            name={ties.id}
+            data-answer="yes"
+            checked={filling[0] === held[0]}
+            onChange={() => onChange(filling)}
+          />
           <Text>{title}</Text>
         </label>
       ))}
@@ -109,7 +122,12 @@ function Menu({ field, held, ties, onChange }: ControlProps<number[]>) {
 
 function Checkboxes({ field, held, ties, onChange }: ControlProps<number[]>) {
   return (
-    <div class="ticks" role="group" aria-labelledby={ties['aria-labelledby']} aria-describedby={ties['aria-describedby']}>
+    <div
+      class="ticks"
+      role="group"
+      aria-labelledby={ties['aria-labelledby']}
+      aria-describedby={ties['aria-describedby']}
+    >
       {field.choices.map(({ title }, at) => (
         <label>
           <input
@@ -117,7 +135,9 @@ function Checkboxes({ field, held, ties, onChange }: ControlProps<number[]>) {
             data-answer="yes"
             aria-invalid={ties['aria-invalid']}
             checked={held.includes(at)}
-            onChange={() => onChange(held.includes(at) ? held.filter((other) => other !== at) : [...held, at])}
+            onChange={() =>
+              onChange(held.includes(at) ? held.filter((other) => other !== at) : [...held, at])
+            }
           />
           <Text>{title}</Text>
         </label>

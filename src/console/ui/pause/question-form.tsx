@@ -17,8 +17,8 @@ export function QuestionForm({ review, schema }: { review: Review; schema: JsonO
   const attempts = useSignal(0);
   const form = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
- if (attempts.value > 0) focusOnProblem();
-}, [attempts.value]);
+    if (attempts.value > 0) focusOnProblem();
+  }, [attempts.value]);
 
   function send(): void {
     const read = fields.map((field, at) => {
@@ -46,7 +46,14 @@ export function QuestionForm({ review, schema }: { review: Review; schema: JsonO
             if (problems.value[at]) problems.value = problems.value.with(at, undefined);
             if (fault) review.answer.misfit.value = undefined;
           }
-          return <QuestionField field={field} filling={saved.value[at] ?? ''} problem={problems.value[at] ?? fault} onChange={change} />;
+          return (
+            <QuestionField
+              field={field}
+              filling={saved.value[at] ?? ''}
+              problem={problems.value[at] ?? fault}
+              onChange={change}
+            />
+          );
         })}
       </div>
       <Actions review={review}>

@@ -22,7 +22,12 @@ export function Reassign({ review, approvers }: Props) {
 
   return (
     <>
-      <button class="small" ref={opener} aria-expanded={isOpen.value} onClick={() => (isOpen.value ? close() : (isOpen.value = true))}>
+      <button
+        class="small"
+        ref={opener}
+        aria-expanded={isOpen.value}
+        onClick={() => (isOpen.value ? close() : (isOpen.value = true))}
+      >
         {isOpen.value ? 'Keep them' : 'Reassign'}
       </button>
       {isOpen.value && <ApproversForm review={review} approvers={approvers} close={close} />}

@@ -84,7 +84,9 @@ function Row({ item, isSelected, isOver }: { item: InboxItem; isSelected: boolea
         {isOver
           ? 'Closed'
           : !can_answer
-            ? pause.has_answered ? 'You answered' : 'Read only'
+            ? pause.has_answered
+              ? 'You answered'
+              : 'Read only'
             : pause.expires_at && <TimeLeft until={pause.expires_at} />}
       </span>
     </a>

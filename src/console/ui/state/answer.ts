@@ -80,7 +80,9 @@ export class Answer {
 
   /** Not while the pause is open and the person has since tried another answer: a repeat could record the old one. */
   get canSendAgain(): boolean {
-    return this.fate.value.state === 'unconfirmed' && (this.isPastRecording || this.inDoubt[0] === this.latest);
+    return (
+      this.fate.value.state === 'unconfirmed' && (this.isPastRecording || this.inDoubt[0] === this.latest)
+    );
   }
 
   /** Repeats the last unconfirmed request, which cannot count twice. */
@@ -94,7 +96,8 @@ export class Answer {
     const { state } = this.fate.value;
     if (item?.pause.has_answered) this.countedAt = item.run.last_sequence_index;
     if (item && !item.pause.has_answered) {
-      if (state !== 'sending' && item.run.last_sequence_index > (this.countedAt ?? Infinity)) this.startOver();
+      if (state !== 'sending' && item.run.last_sequence_index > (this.countedAt ?? Infinity))
+        this.startOver();
     } else if (state === 'unconfirmed' && !this.isPastRecording) {
       this.isPastRecording = true;
       // A repeat now only asks what became of the answer.
@@ -115,7 +118,8 @@ export class Answer {
     this.become({ state: 'sending' });
     try {
       const run = (this.run.value = await this.postPatiently(request));
-      const fate: Fate = request === this.latest ? { state: 'recorded', wasInDoubt } : { state: 'earlier_recorded' };
+      const fate: Fate =
+        request === this.latest ? { state: 'recorded', wasInDoubt } : { state: 'earlier_recorded' };
       if (run.pause_id !== this.target.pause_id) this.settle(fate);
       else {
         this.countedAt = run.last_sequence_index;

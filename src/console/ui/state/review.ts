@@ -66,7 +66,9 @@ export class Review {
     const { run_id: runId, pause_id: expected_pause_id } = this.target;
     const { client, lifetime: signal } = session.api;
     const request = client.setApprovers(runId, { expected_pause_id, approvers }, { signal });
-    return (await changeRun(session, { runId, what: 'reassignment', problem, lifetime }, request)) !== undefined;
+    return (
+      (await changeRun(session, { runId, what: 'reassignment', problem, lifetime }, request)) !== undefined
+    );
   }
 
   retry(): void {

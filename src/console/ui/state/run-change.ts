@@ -13,7 +13,11 @@ interface Change {
 }
 
 /** The run as changed, or undefined. It goes on when the person leaves the page, and then reports a failure wherever they are. */
-export async function changeRun(session: Session, { runId, what, problem, lifetime }: Change, request: Promise<Run>): Promise<Run | undefined> {
+export async function changeRun(
+  session: Session,
+  { runId, what, problem, lifetime }: Change,
+  request: Promise<Run>,
+): Promise<Run | undefined> {
   problem.value = undefined;
   try {
     return await request;
