@@ -1,4 +1,5 @@
 import { isRunfeedError } from 'runfeed/client';
+import { inPlainWords } from './misfit.js';
 import type { Tone } from './words.js';
 
 /** What is known of a person's answer to one pause. */
@@ -28,11 +29,14 @@ export function describeFate(fate: Fate): { tone: Tone; text: string } | undefin
     case 'too_late':
       return { tone: 'warn', text: 'Your answer came too late and was not recorded.' };
     case 'already_answered':
-      return { tone: 'warn', text: 'You had answered already, and that stands. This answer was not recorded.' };
+      return {
+        tone: 'warn',
+        text: 'You had answered already, and that stands. This answer was not recorded.',
+      };
     case 'dropped':
       return { tone: 'warn', text: 'Your answer no longer counts, as the approval was reassigned.' };
     case 'refused':
-      return { tone: 'bad', text: `Your answer was not recorded. ${fate.problem}` };
+      return { tone: 'bad', text: `Your answer was not recorded. ${inPlainWords(fate.problem)}` };
     case 'unconfirmed':
       return { tone: 'bad', text: `Your answer is unconfirmed: it may have been recorded. ${fate.problem}` };
   }

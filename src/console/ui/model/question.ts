@@ -69,7 +69,10 @@ export function fieldsOf(schema: JsonObject): Field[] {
 
 function choicesOf({ enum: values, enumNames, oneOf, anyOf }: Choices): Field['choices'] {
   if (values) return values.map((value, at) => ({ value, title: enumNames?.[at] ?? value }));
-  return (oneOf ?? anyOf ?? []).map((choice) => ({ value: choice.const, title: choice.title ?? choice.const }));
+  return (oneOf ?? anyOf ?? []).map((choice) => ({
+    value: choice.const,
+    title: choice.title ?? choice.const,
+  }));
 }
 
 function controlOf({ type, format }: FieldSchema): Field['control'] {
@@ -92,7 +95,7 @@ function hintOf(field: FieldSchema): string {
 /** What a field holds before the person touches it. */
 export function presetFilling({ control, choices, preset }: Field): Filling {
   if (choices.length > 0) {
-    const chosen = Array.isArray(preset) ? preset : [preset];
+    const chosen: unknown[] = Array.isArray(preset) ? preset : [preset];
     return choices.flatMap(({ value }, at) => (chosen.includes(value) ? at : []));
   }
   if (typeof preset !== 'string') return preset === undefined ? '' : stringifyJson(preset);
@@ -119,14 +122,20 @@ export function valueOf(field: Field, filling: Filling): Parsed<Json> {
   if (!text) return empty;
   if (control === 'number') return numberIn(text);
   if (control !== 'date-time') return { value: control === 'text' ? filling : text };
+  // Local time cannot tell the two hours apart that share a name when the clocks go back.
+  if (text === presetFilling(field)) return { value: preset };
   const time = new Date(text);
-  return Number.isNaN(time.getTime()) ? { problem: 'must be a date and time.' } : { value: time.toISOString() };
+  return Number.isNaN(time.getTime())
+    ? { problem: 'must be a date and time.' }
+    : { value: time.toISOString() };
 }
 
 function numberIn(text: string): Parsed<Json> {
   try {
     // JSON has no `.5` or `007`, but people write them.
-    const { text: json } = new ExactNumber(text.replace(/^(-?)(?=\.)/, (sign) => `${sign}0`).replace(/^(-?)0+(?=\d)/, '$1'));
+    const { text: json } = new ExactNumber(
+      text.replace(/^(-?)(?=\.)/, (sign) => `${sign}0`).replace(/^(-?)0+(?=\d)/, '$1'),
+    );
     return { value: parseJson(json) };
   } catch {
     return { problem: 'must be a number in digits, such as 1200 or 12.5.' };
