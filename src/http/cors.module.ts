@@ -6,6 +6,8 @@ const PATHS = [
   'me',
   'keys',
   'keys/*rest',
+  'webhooks',
+  'webhooks/*rest',
   'runs',
   'runs/*rest',
   'pending',

@@ -21,7 +21,7 @@ describe('every route', () => {
         alsoNeeds: /` with `(\S+)`\.$/.exec(operation.description)?.[1],
         call(api, id) {
           const [example] = Object.values(operation.requestBody?.content['application/json'].examples ?? {});
-          return api.send(method.toUpperCase(), path.replace(/{\w+}/, id), example?.value);
+          return api.send(method.toUpperCase(), path.replace(/{\w+}/g, id), example?.value);
         },
       })),
     );
