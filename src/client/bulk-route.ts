@@ -4,7 +4,14 @@ import { errorOf, isRunfeedError, isTransient } from './errors.js';
 import { type Entry, Gatherer } from './gatherer.js';
 import type { Transport } from './transport.js';
 
-const ENTRIES_PER_REQUEST = 100;
+/** Each route's list of entries, and how long later entries gather behind a request that is under way. */
+const ROUTES = {
+  starts: { list: 'starts', placeKeptMs: 50 },
+  finishes: { list: 'finishes', placeKeptMs: 50 },
+  // Any queued run ends the request that is waiting, so those behind it lose nothing.
+  claims: { list: 'idempotency_keys', placeKeptMs: 200 },
+  results: { list: 'run_ids', placeKeptMs: 5 },
+};
 
 interface Sharer extends Entry {
   /** Sends it to its own route instead. */
@@ -16,16 +23,14 @@ interface Sharer extends Entry {
 export class BulkRoute {
   private readonly gatherer: Gatherer<Sharer>;
 
-  /** @param list the field that holds the entries. @param common the body's other fields. */
+  /** @param common the body's fields besides its entries. */
   constructor(
     private readonly transport: Transport,
-    private readonly path: string,
-    private readonly list: string,
+    private readonly name: keyof typeof ROUTES,
     private readonly common: { wait_s?: number } = {},
   ) {
-    // A wait cannot queue behind others, which last as long as there is no news.
-    const requests = common.wait_s ? Infinity : 2;
-    this.gatherer = new Gatherer((all) => this.send(all), { entries: ENTRIES_PER_REQUEST, requests });
+    const { placeKeptMs } = ROUTES[name];
+    this.gatherer = new Gatherer((all) => this.send(all), { entries: 100, requests: 1, placeKeptMs });
   }
 
   /** One attempt. It gives what the call's own route would, or null where another entry's answer ended the wait. */
@@ -42,10 +47,10 @@ export class BulkRoute {
   private async sendTogether(entries: Sharer[]): Promise<void> {
     const { signal, close } = whileAnyWaits(entries);
     const list = new JsonText(`[${entries.map(({ json }) => json).join()}]`);
-    const body = stringifyJson({ ...this.common, [this.list]: list });
+    const body = stringifyJson({ ...this.common, [ROUTES[this.name].list]: list });
     try {
       const answers = await this.transport.json<BulkResults<unknown> | null>(
-        { method: 'POST', path: this.path, body, waitS: this.common.wait_s },
+        { method: 'POST', path: `/bulk/${this.name}`, body, waitS: this.common.wait_s },
         { retryForMs: 0, signal },
       );
       entries.forEach((entry, at) => {

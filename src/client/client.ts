@@ -45,9 +45,9 @@ export class RunfeedClient {
     this.transport = new Transport(options);
     this.sharedAppends = new SharedAppends(this.transport);
     this.bulk = {
-      starts: new BulkRoute(this.transport, '/bulk/starts', 'starts'),
-      finishes: new BulkRoute(this.transport, '/bulk/finishes', 'finishes'),
-      results: new BulkRoute(this.transport, '/bulk/results', 'run_ids', { wait_s: WAIT_S }),
+      starts: new BulkRoute(this.transport, 'starts'),
+      finishes: new BulkRoute(this.transport, 'finishes'),
+      results: new BulkRoute(this.transport, 'results', { wait_s: WAIT_S }),
     };
   }
 
@@ -275,7 +275,7 @@ export class RunfeedClient {
 
   /** What `serve` claims through. Claims that wait share a request, so their signals must all abort together. */
   sharedClaims(terms: Wire.ClaimNextRequest): ClaimAttempt {
-    const route = new BulkRoute(this.transport, '/bulk/claims', 'idempotency_keys', {
+    const route = new BulkRoute(this.transport, 'claims', {
       ...terms,
       wait_s: WAIT_S,
     });

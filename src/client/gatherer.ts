@@ -1,5 +1,3 @@
-/** A request that takes longer gives up its place, so that one that hangs keeps no other entry waiting. */
-const PLACE_KEPT_MS = 200;
 /** A UTF-16 unit is at most three bytes, which keeps a request under its 8 MiB. */
 const REQUEST_CHARS = 2_000_000;
 
@@ -14,6 +12,8 @@ export interface GatherLimits {
   entries: number;
   /** While this many requests are under way, later entries gather. Twice as many may be, if each is full. */
   requests: number;
+  /** A request that takes longer gives up its place, so that one that hangs keeps no other entry waiting. */
+  placeKeptMs: number;
 }
 
 /** Puts whatever entries are waiting into one request. A lone one leaves at once. */
@@ -44,7 +44,7 @@ export class Gatherer<Waiting extends Entry> {
   }
 
   private readonly flush = (): void => {
-    const { entries, requests } = this.limits;
+    const { entries, requests, placeKeptMs } = this.limits;
     while (
       !this.isResting &&
       this.waiting.length > 0 &&
@@ -57,7 +57,7 @@ export class Gatherer<Waiting extends Entry> {
       const sent = this.send(this.waiting.splice(0, end < 0 ? Infinity : end));
       this.underWay++;
       let timer: ReturnType<typeof setTimeout>;
-      void Promise.race([sent, new Promise((late) => (timer = setTimeout(late, PLACE_KEPT_MS)))]).then(() => {
+      void Promise.race([sent, new Promise((late) => (timer = setTimeout(late, placeKeptMs)))]).then(() => {
         clearTimeout(timer);
         this.underWay--;
         this.flush();

@@ -4,7 +4,7 @@ import { type Entry, Gatherer } from './gatherer.js';
 import type { TimeLimits, Transport } from './transport.js';
 
 /** A larger crowd goes in parts, so that the server works on one while the database has another. More requests would only make each smaller. */
-const LIMITS = { entries: 250, requests: 2 };
+const LIMITS = { entries: 250, requests: 2, placeKeptMs: 200 };
 /** After a 429, entries gather for this long and then need few requests. A longer `Retry-After` is left to the appends. */
 const REST_MS = 1_000;
 

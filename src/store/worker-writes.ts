@@ -34,7 +34,6 @@ import {
   type ViewOptions,
   type WriteOptions,
 } from './call-options.js';
-import { queueKey } from './reads/claimable.js';
 import { readPause } from './reads/pause-queries.js';
 import { encodeLine } from './rows/event-chunk.js';
 import { RunReads } from './run-reads.js';
@@ -182,7 +181,7 @@ export abstract class WorkerWrites extends RunReads {
     const { wait_s = 0, ...terms } = checked(ClaimRequest, request);
     const run = memberTarget(scope, runId, options, () => hashValue({ claim: terms }));
     const [{ tenant, runId: id }, { signal }] = [run, options];
-    const wait = { tenant, lineKey: id, awaited: id, waitS: wait_s, signal };
+    const wait = { tenant, awaited: id, waitS: wait_s, signal };
     const claim = await this.waiting.claim(wait, () => this.claims.claimRun(run, terms));
     return (claim && claimForCaller(claim, options)) as ClaimFor<Request> | null;
   }
@@ -198,7 +197,7 @@ export abstract class WorkerWrites extends RunReads {
     const receipt = receiptKey(options, () => hashValue(terms), [tenantOrNull(tenant)]);
     const { agent_name: agentName, resumable: isResumable = false } = terms;
     const queue = { tenant, agentName, isResumable, reach: options.reach ?? {} };
-    const wait = { tenant, lineKey: queueKey(queue), awaited: queue, waitS: wait_s, signal: options.signal };
+    const wait = { tenant, awaited: queue, waitS: wait_s, signal: options.signal };
     const claim = await this.waiting.claim(wait, (news) =>
       this.claims.claimNext(queue, terms, receipt, news),
     );

@@ -1,18 +1,22 @@
 import { Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
 import type { Subscription } from 'rxjs';
+import sql, { raw } from 'sql-template-tag';
+import { batchByKey } from '../../concurrency/batch-by-key.js';
 import { coalesce } from '../../concurrency/coalesce.js';
 import { FailureStreak } from '../../concurrency/failure-streak.js';
 import { Quota } from '../../concurrency/quota.js';
 import { WaitQueue } from '../../concurrency/wait-queue.js';
-import { Database } from '../../database/database.js';
-import { UnavailableError } from '../../domain/errors.js';
+import { Database, type Queries } from '../../database/database.js';
+import { RunNotFoundError, UnavailableError } from '../../domain/errors.js';
 import { LIMITS } from '../../domain/limits.js';
-import type { TenantFilter } from '../../domain/tenant-scope.js';
+import { isInTenant, type TenantFilter } from '../../domain/tenant-scope.js';
 import type { LoggedEvent } from '../../events/rules/stored-events.js';
 import { isTerminal } from '../../runs/rules/status.js';
+import { IS_FINISHED, type StoredRun } from '../../runs/run.entity.js';
 import { FailureLog } from '../../telemetry/failure-log.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { ChangeBus } from '../change-bus.js';
+import { decodeChunk, type ChunkRow } from '../rows/event-chunk.js';
 import { readLog } from './history.js';
 import { RunQueries } from './run-queries.js';
 
@@ -20,6 +24,22 @@ const MAX_WAITING_RESULTS = { total: 20_000, perTenant: 5_000 };
 
 /** The last event of a run that has just ended here, or word that a read will tell. */
 type Ending = LoggedEvent | 'look' | Error;
+
+/** Anything larger is not read in a statement that many runs share. */
+const SHARED_ENDING_BYTES = 4 * 1024;
+
+type EndingRow = Pick<StoredRun, 'id' | 'tenant' | 'status' | 'last_sequence_index'> &
+  (ChunkRow | { lines: null });
+
+/** Each run, with the chunk of its last event if it has ended and that is small. */
+function readEndings(queries: Queries, runIds: string[]): Promise<EndingRow[]> {
+  return queries.rows(sql`
+    SELECT r.id, r.tenant, r.status, r.last_sequence_index, c.first_index, c.created_at, c.lines FROM runfeed.runs r
+    LEFT JOIN LATERAL (
+      SELECT first_index, created_at, lines FROM runfeed.event_chunks
+      WHERE r.${raw(IS_FINISHED)} AND run_id = r.id AND last_index = r.last_sequence_index AND octet_length(lines) <= ${SHARED_ENDING_BYTES} OFFSET 0) c ON true
+    WHERE r.id = ANY(${runIds}::uuid[])`);
+}
 
 /** Holds requests until their run ends. They hold no connection: a local end brings its event, and one query looks for all others. */
 @Injectable()
@@ -30,6 +50,10 @@ export class RunResults implements BeforeApplicationShutdown {
   private readonly quota = new Quota(MAX_WAITING_RESULTS);
   private readonly failures = new FailureLog('Looking for runs that have ended');
   private readonly failing = new FailureStreak();
+  private readonly load = batchByKey<EndingRow>(
+    (row) => row.id,
+    (runIds) => readEndings(this.database, runIds),
+  );
   private listening: Subscription | undefined;
   private closed = false;
 
@@ -92,9 +116,11 @@ export class RunResults implements BeforeApplicationShutdown {
   }
 
   private async read(tenant: TenantFilter, runId: string): Promise<LoggedEvent | null> {
-    const { status, last_sequence_index } = await this.runs.get(tenant, runId);
-    if (!isTerminal(status)) return null;
-    const range = { after: last_sequence_index - 1, limit: 1, maxBytes: LIMITS.pageBytes };
+    const row = await this.load(runId);
+    if (!row || !isInTenant(tenant, row.tenant)) throw new RunNotFoundError();
+    if (!isTerminal(row.status)) return null;
+    if (row.lines !== null) return decodeChunk(row).at(-1) ?? null;
+    const range = { after: row.last_sequence_index - 1, limit: 1, maxBytes: LIMITS.pageBytes };
     return (await readLog(this.database.reading(tenant), tenant, runId, range)).events[0] ?? null;
   }
 

@@ -3,7 +3,6 @@ import type { Subscription } from 'rxjs';
 import { coalesce } from '../../concurrency/coalesce.js';
 import { FailureStreak } from '../../concurrency/failure-streak.js';
 import { Quota } from '../../concurrency/quota.js';
-import { WaitQueue } from '../../concurrency/wait-queue.js';
 import { Database } from '../../database/database.js';
 import { UnavailableError } from '../../domain/errors.js';
 import type { TenantFilter } from '../../domain/tenant-scope.js';
@@ -13,41 +12,18 @@ import { FailureLog } from '../../telemetry/failure-log.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import type { Claim } from '../../wire.js';
 import { ChangeBus } from '../change-bus.js';
-import { newestQueued, surelyHolds, type Newest, type Queue } from '../reads/claimable.js';
+import { newestQueued, queueKey, surelyHolds, type Queue } from '../reads/claimable.js';
 import { RunQueries } from '../reads/run-queries.js';
 import type { Commit } from '../results.js';
-import type { QueueNews } from './claims.js';
+import { ClaimLine, type Attempt } from './claim-line.js';
+import { RecentlyQueued } from './recently-queued.js';
 
 const MAX_WAITING = { total: 10_000, perTenant: 2_000 };
 
-/** How soon a line tries an unchanged queue again, where it may not reach the runs. */
-const RETRY_MS = 1_000;
-
-/** A run's id, or the queue of an agent. */
-type Wanted = string | Queue;
-
-type Attempt = (news: QueueNews) => Promise<Claim | null>;
-
-/** Claims that want the same thing. They are woken a few at a time, so that one run does not set a whole fleet querying. */
-interface Line {
-  awaited: Wanted;
-  queue: WaitQueue;
-  /** Those in the queue, and those that have left it to try. */
-  members: number;
-  /** Something may have become claimable while nobody was in the queue to hear of it. */
-  hasMissedNews?: boolean;
-  /** Runs queued here, each for one claim that has been woken to take it. */
-  offers: string[];
-  hasFailed?: true;
-  /** The agent's newest queued run when the line last tried, and when that was. */
-  tried?: { newest: string; at: number };
-}
-
 export interface Wait {
   tenant: TenantFilter;
-  /** Claims with the same key would win the same runs. */
-  lineKey: string;
-  awaited: Wanted;
+  /** A run's id, or the queue of an agent. */
+  awaited: string | Queue;
   waitS: number;
   signal: AbortSignal | undefined;
 }
@@ -58,7 +34,10 @@ export interface Wait {
  */
 @Injectable()
 export class WaitingClaims implements BeforeApplicationShutdown {
-  private readonly lines = new Map<string, Line>();
+  private readonly runLines = new Map<string, ClaimLine>();
+  /** One that has emptied stays until the next look, so that a busy worker's next claims need no search. */
+  private readonly queueLines = new Map<string, ClaimLine>();
+  private readonly recent = new RecentlyQueued();
   private readonly quota = new Quota(MAX_WAITING);
   private readonly failures = new FailureLog('Looking for runs to claim');
   private readonly failing = new FailureStreak();
@@ -73,19 +52,22 @@ export class WaitingClaims implements BeforeApplicationShutdown {
   ) {}
 
   async claim(wait: Wait, attempt: Attempt): Promise<Claim | null> {
-    const { tenant, lineKey, waitS, signal } = wait;
-    const first = await attempt({ isEmpty: waitS > 0 && isIdle(this.lines.get(lineKey)) });
-    if (first || waitS === 0 || signal?.aborted) return first;
-    if (this.closed || !this.quota.take(tenant)) {
-      throw new UnavailableError('No more claims can wait just now. Try again in a few seconds.');
-    }
-    this.recount();
+    if (wait.waitS === 0) return attempt({});
+    if (this.closed) return (await attempt({})) ?? refuseToWait();
+    const { awaited, signal } = wait;
+    const queue = typeof awaited === 'string' ? undefined : awaited;
+    const [lines, key] = queue ? [this.queueLines, queueKey(queue)] : [this.runLines, awaited as string];
+    // It joins before it tries, so that it misses no news in between.
+    const line = lines.get(key) ?? new ClaimLine(queue, this.recent, () => void this.look());
+    lines.set(key, line);
+    line.members++;
+    this.watch();
     try {
-      // A last attempt at the end finds the receipt of a twin request that won meanwhile.
-      return (await this.waitInLine(wait, attempt)) ?? (signal?.aborted ? null : await attempt({}));
+      const first = await line.tryFirst(attempt);
+      return first || signal?.aborted ? first : await this.waitIn(line, wait, attempt);
     } finally {
-      this.quota.give(tenant);
-      this.recount();
+      const isKept = queue && !queue.reach.allows;
+      if (--line.members === 0 && !isKept && lines.get(key) === line) lines.delete(key);
     }
   }
 
@@ -94,107 +76,83 @@ export class WaitingClaims implements BeforeApplicationShutdown {
     this.failAll();
   }
 
-  /** Null once the time is up or the signal has aborted. */
-  private async waitInLine(
-    { lineKey, awaited, waitS, signal }: Wait,
+  private async waitIn(
+    line: ClaimLine,
+    { tenant, waitS, signal }: Wait,
     attempt: Attempt,
   ): Promise<Claim | null> {
-    const line: Line = this.lines.get(lineKey) ?? { awaited, queue: new WaitQueue(), members: 0, offers: [] };
-    this.lines.set(lineKey, line);
-    line.members++;
-    const deadline = performance.now() + waitS * 1000;
-    // The answer may have landed since the first attempt.
-    if (!isIdle(line)) void this.look();
+    if (!this.quota.take(tenant)) refuseToWait();
+    this.metrics.waitingClaims.inc();
     try {
-      while (await line.queue.wait(lineKey, { timeoutMs: deadline - performance.now(), signal })) {
-        const claim = line.hasFailed ? null : await this.tryFor(line, attempt);
-        if (claim) return claim;
-        if (line.hasFailed) throw new UnavailableError();
-      }
-      return null;
+      // A last attempt at the end finds the receipt of a twin request that won meanwhile.
+      return (await line.wait(attempt, waitS, signal)) ?? (signal?.aborted ? null : await attempt({}));
     } finally {
-      if (--line.members === 0 && this.lines.get(lineKey) === line) this.lines.delete(lineKey);
+      this.quota.give(tenant);
+      this.metrics.waitingClaims.dec();
     }
   }
 
-  private tryFor(line: Line, attempt: Attempt): Promise<Claim | null> {
-    const offered = line.offers.shift();
-    return offered ? this.take(offered, attempt) : this.search(line, attempt);
-  }
-
-  private async take(offered: string, attempt: Attempt): Promise<Claim | null> {
-    let claim: Claim | null | undefined;
-    try {
-      return (claim = await attempt({ offered }));
-    } finally {
-      // The run may still be there for another.
-      if (claim?.run.run_id !== offered) void this.look();
-    }
-  }
-
-  /** Unless it finds nothing, the next two in line search too, so that a long queue soon has them all. */
-  private async search(line: Line, attempt: Attempt): Promise<Claim | null> {
-    let claim: Claim | null | undefined;
-    line.hasMissedNews = false;
-    try {
-      return (claim = await attempt({}));
-    } finally {
-      if (claim !== null) [line, line].forEach(wake);
-      else if (line.hasMissedNews as boolean) void this.look();
-    }
+  /** Until a look finds no line left. */
+  private watch(): void {
+    if (this.watching?.closed === false) return;
+    const { lifecycleElsewhere$, commits$, accessChanges$ } = this.bus;
+    this.watching = lifecycleElsewhere$.subscribe(() => void this.look());
+    this.watching.add(commits$.subscribe((commit) => commit.status && this.hear(commit)));
+    this.watching.add(accessChanges$.subscribe((runId) => this.recent.delete(runId) && void this.look()));
   }
 
   private failAll(): void {
-    for (const line of this.lines.values()) {
-      line.hasFailed = true;
-      while (line.queue.wake());
+    for (const lines of [this.runLines, this.queueLines]) {
+      for (const line of lines.values()) line.fail();
+      lines.clear();
     }
-    this.lines.clear();
-  }
-
-  private recount(): void {
-    this.metrics.waitingClaims.set(this.quota.used);
-    if (this.quota.used === 0) this.watching?.unsubscribe();
-    else if (this.watching?.closed !== false) {
-      this.watching = this.bus.lifecycleElsewhere$.subscribe(() => void this.look());
-      this.watching.add(this.bus.commits$.subscribe((commit) => commit.status && this.hear(commit)));
-    }
+    this.forget(this.recent.ids);
   }
 
   private hear({ runId, queued }: Commit): void {
-    const own = this.lines.get(runId);
-    if (own) wake(own);
-    if (queued && !this.offer(queued)) void this.look();
+    this.runLines.get(runId)?.doubt();
+    this.recent.delete(runId);
+    if (queued) this.offer(queued);
   }
 
-  /** Says whether a claim was woken for the run. A line that may have older runs is passed over, as those come first. */
-  private offer(run: StoredRun): boolean {
-    for (const [key, line] of this.lines) {
-      if (typeof line.awaited === 'string' || !isIdle(line) || !surelyHolds(line.awaited, run)) continue;
-      // To the back, so that the lines take turns.
-      this.lines.delete(key);
-      this.lines.set(key, line);
-      line.offers.push(run.id);
-      return line.queue.wake();
+  private offer(run: StoredRun): void {
+    let hasRules = false;
+    const holders = [...this.queueLines].filter(([, { queue }]) => {
+      hasRules ||= queue?.reach.allows !== undefined;
+      return surelyHolds(queue as Queue, run);
+    });
+    if (holders.length > 0 && !this.recent.add(run)) {
+      for (const [, line] of holders) line.doubt();
+      return;
     }
-    return false;
+    const [key, line] = holders.find(([, each]) => each.offer()) ?? [];
+    // To the back, so that the lines take turns.
+    if (key && line && this.queueLines.delete(key)) this.queueLines.set(key, line);
+    else if (hasRules) void this.look();
   }
 
+  private forget(runIds: string[]): void {
+    for (const runId of runIds) this.recent.delete(runId);
+    if (this.runLines.size + this.queueLines.size === 0) this.watching?.unsubscribe();
+  }
+
+  /** What is recent counts only until the database has been asked, as another instance may have changed it. */
   private readonly look = coalesce(async () => {
-    const lines = [...this.lines.values()];
-    const runIds = lines.flatMap(({ awaited }) => (typeof awaited === 'string' ? awaited : []));
-    const queues = lines.flatMap(({ awaited }) => (typeof awaited === 'string' ? [] : awaited));
+    for (const [key, { members }] of this.queueLines) if (members === 0) this.queueLines.delete(key);
+    const [runLines, queueLines, outdated] = [
+      [...this.runLines],
+      [...this.queueLines.values()],
+      this.recent.ids,
+    ];
     try {
-      const heads = runIds.length > 0 ? await this.runs.heads(runIds) : undefined;
-      const newest = await newestQueued(this.database, queues);
-      for (const line of lines) {
-        const { awaited } = line;
-        const ready =
-          typeof awaited === 'string'
-            ? !isPaused(heads?.get(awaited)?.status ?? 'error')
-            : isWorthTrying(line, newest.get(awaited));
-        if (ready) wake(line);
-      }
+      const heads = runLines.length > 0 ? await this.runs.heads(runLines.map(([runId]) => runId)) : undefined;
+      const newest = await newestQueued(
+        this.database,
+        queueLines.map(({ queue }) => queue as Queue),
+      );
+      this.forget(outdated);
+      for (const [runId, line] of runLines) if (!isPaused(heads?.get(runId)?.status ?? 'error')) line.doubt();
+      for (const line of queueLines) line.noteNewest(newest.get(line.queue as Queue));
       this.failing.reset();
     } catch (error) {
       this.failures.report(error);
@@ -203,20 +161,6 @@ export class WaitingClaims implements BeforeApplicationShutdown {
   });
 }
 
-function wake(line: Line): void {
-  if (!line.queue.wake()) line.hasMissedNews = true;
-}
-
-/** Claims are waiting in it, so either there is nothing for them or one of them is finding out. */
-function isIdle(line: Line | undefined): boolean {
-  return line !== undefined && !line.hasMissedNews && !line.queue.isEmpty;
-}
-
-/** A run that the line turned out not to reach must not keep waking it. */
-function isWorthTrying(line: Line, newest: Newest | undefined): boolean {
-  if (newest === undefined) return false;
-  if (!newest.isSure && line.tried?.newest === newest.runId && performance.now() - line.tried.at < RETRY_MS)
-    return false;
-  line.tried = { newest: newest.runId, at: performance.now() };
-  return true;
+function refuseToWait(): never {
+  throw new UnavailableError('No more claims can wait just now. Try again in a few seconds.');
 }

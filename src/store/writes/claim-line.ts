@@ -1,0 +1,116 @@
+import { WaitQueue } from '../../concurrency/wait-queue.js';
+import { UnavailableError } from '../../domain/errors.js';
+import type { Claim } from '../../wire.js';
+import type { Newest, Queue } from '../reads/claimable.js';
+import type { QueueNews } from './claims.js';
+import type { RecentlyQueued } from './recently-queued.js';
+
+/** How soon a line tries an unchanged queue again, where it may not reach the runs. */
+const RETRY_MS = 1_000;
+
+export type Attempt = (news: QueueNews) => Promise<Claim | null>;
+
+/** Claims that want the same thing. They are woken a few at a time, so that one run does not set a whole fleet querying. */
+export class ClaimLine {
+  readonly waiters = new WaitQueue();
+  /** The waiters, and those that are trying. */
+  members = 0;
+  /** While so, there is nothing for the line but what `recent` has, and its claims need no search. */
+  private isKnown = false;
+  /** Counts the signs that there may be more, so that a search can tell if one came meanwhile. */
+  private doubts = 0;
+  private hasFailed = false;
+  /** The agent's newest queued run when the line last tried, and when that was. */
+  private tried: { newest: string; at: number } | undefined;
+
+  /** @param queue undefined for claims of one run. @param lookAgain has the database asked on behalf of all lines. */
+  constructor(
+    readonly queue: Queue | undefined,
+    private readonly recent: RecentlyQueued,
+    private readonly lookAgain: () => void,
+  ) {}
+
+  /** What a claim does on arrival. Even with nothing to take, it may be a retry. */
+  async tryFirst(attempt: Attempt): Promise<Claim | null> {
+    if (!this.isKnown || !this.queue) return this.search(attempt);
+    return (await this.takeRecent(attempt)) ?? attempt({ isEmpty: true });
+  }
+
+  /** Tries whenever there is reason to. Null once the time is up or the signal has aborted. */
+  async wait(attempt: Attempt, waitS: number, signal: AbortSignal | undefined): Promise<Claim | null> {
+    const deadline = performance.now() + waitS * 1000;
+    const isWoken = () => this.waiters.wait(this, { timeoutMs: deadline - performance.now(), signal });
+    while (this.hasFailed || (this.hasRecent && !signal?.aborted) || (await isWoken())) {
+      if (this.hasFailed) throw new UnavailableError();
+      const claim = await (this.isKnown ? this.takeRecent(attempt) : this.search(attempt));
+      if (claim) return claim;
+    }
+    return null;
+  }
+
+  /** Says whether a claim was woken for a run that has just joined `recent`. */
+  offer(): boolean {
+    return this.isKnown && this.waiters.wake();
+  }
+
+  /** There may be something for it that only a search finds. Says whether a claim was woken to search. */
+  doubt(): boolean {
+    this.isKnown = false;
+    this.doubts++;
+    return this.waiters.wake();
+  }
+
+  /** Takes in what a look at its queue found. A run that the line turned out not to reach must not keep waking it. */
+  noteNewest(newest: Newest | undefined): void {
+    const now = performance.now();
+    const isTried = this.tried?.newest === newest?.runId && now - (this.tried?.at ?? 0) < RETRY_MS;
+    if (!newest || (!newest.isSure && isTried)) {
+      this.settle();
+    } else {
+      this.tried = { newest: newest.runId, at: now };
+      this.doubt();
+    }
+  }
+
+  fail(): void {
+    this.hasFailed = true;
+    while (this.waiters.wake());
+  }
+
+  private get hasRecent(): boolean {
+    return this.isKnown && this.recent.oldestIn(this.queue) !== undefined;
+  }
+
+  private settle(): void {
+    this.isKnown = true;
+    if (this.hasRecent) this.waiters.wake();
+  }
+
+  private async takeRecent(attempt: Attempt): Promise<Claim | null> {
+    const offered = this.recent.oldestIn(this.queue);
+    if (offered === undefined) return null;
+    this.recent.delete(offered);
+    let claim: Claim | null | undefined;
+    try {
+      return (claim = await attempt({ offered }));
+    } finally {
+      // The run may still be there for another.
+      if (claim?.run.run_id !== offered) this.lookAgain();
+      if (this.hasRecent) this.waiters.wake();
+    }
+  }
+
+  /** Unless it finds nothing, the next two in line search too, so that a long queue soon has them all. */
+  private async search(attempt: Attempt): Promise<Claim | null> {
+    const { doubts } = this;
+    let claim: Claim | null | undefined;
+    try {
+      return (claim = await attempt({}));
+    } finally {
+      if (claim === null && this.doubts === doubts) this.settle();
+      else if (claim === null) this.lookAgain();
+      else if (!this.queue) this.doubt();
+      else if (!this.isKnown && this.waiters.wake()) this.waiters.wake();
+    }
+  }
+}
