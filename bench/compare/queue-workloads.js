@@ -46,7 +46,11 @@ async function bestPolling({ queueWith }, atOnce, durationMs) {
 }
 
 async function begin(service, atOnce, durationMs) {
-  if (!service.queueWith) return { round: () => measure(service, atOnce, durationMs) };
+  if (!service.queueWith) {
+    // The same warm-up as the peer gets from its search for a setting.
+    await measure(service, atOnce, POLLING.length * durationMs * 0.75);
+    return { round: () => measure(service, atOnce, durationMs) };
+  }
   const polling = await bestPolling(service, atOnce, durationMs);
   return {
     // Its queue exists only for its own rounds, or that polling would slow the other target's.
