@@ -13,6 +13,7 @@ const PATHS = [
   'pending',
   'claims',
   'appends',
+  'bulk/*rest',
   'live',
 ];
 
