@@ -15,10 +15,13 @@ const tell = (message) => writeSync(process.stdout.fd, `${JSON.stringify(message
 class NotingClient extends RunfeedClient {
   #claims = new Map();
 
-  async claimNext(...request) {
-    const claim = await super.claimNext(...request);
-    if (claim) this.#claims.set(claim.claim_id, claim.run.last_sequence_index);
-    return claim;
+  sharedClaims(request) {
+    const attempt = super.sharedClaims(request);
+    return async (...options) => {
+      const claim = await attempt(...options);
+      if (claim) this.#claims.set(claim.claim_id, claim.run.last_sequence_index);
+      return claim;
+    };
   }
 
   async #noted(method, [run_id, body, options], placeOf) {
