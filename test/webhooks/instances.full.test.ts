@@ -20,7 +20,7 @@ async function leaveWorkOpen(service) {
   await webhook.logged(2);
   receiver.answer = () => undefined;
   open.push(...(await Promise.all(range(40).map(() => worker.startRun()))));
-  await until(() => new Set(receiver.runIds()).size === 34);
+  await until(() => new Set(receiver.runIds()).size >= 34);
   const accepted = new Set();
   receiver.answer = (response, { json }) => (accepted.add(json.data.run.run_id), response.end());
   const expectAllSent = async () => {

@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { RunfeedClient } from '../../src/client/index.js';
+import { Dispatcher } from '../../src/webhooks/delivery/dispatcher.js';
 import { outcome } from '../support/api.js';
 import { useCleanup } from '../support/cleanup.js';
 import { useService } from '../support/service.js';
+import { watchStatements } from '../support/statements.js';
 import { range, until } from '../support/until.js';
 import {
   createWebhook,
@@ -19,6 +21,16 @@ let receiver;
 beforeEach(async () => void (receiver = await keep(startReceiver())));
 
 const listed = async (api) => (await api.ok('GET', '/webhooks')).items.map((each) => each.webhook_id);
+
+test('an instance without webhooks only asks whether there are any', async () => {
+  const statements = await watchStatements(service).statementsOf(/webhook/, async () => {
+    await (await service.root.issue()).startRun();
+    await service.app.get(Dispatcher).sync();
+  });
+  expect([...new Set(statements.map(({ statement }) => statement.text))]).toEqual([
+    expect.stringMatching(/^SELECT/),
+  ]);
+});
 
 test('only a stored key with both scopes and no run makes a webhook', async () => {
   const { issue, worker } = await newTenant(service);
