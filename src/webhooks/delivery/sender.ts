@@ -213,8 +213,10 @@ export class Sender {
           failures: this.failures,
           results,
         }))
-      )
-        return this.abandon();
+      ) {
+        this.abandon();
+        return;
+      }
       this.saved = { saves: saves + 1, position };
       this.unsaved = this.unsaved.slice(results.length);
       for (const { retry_id } of results) if (retry_id) this.takenRetries.delete(retry_id);
