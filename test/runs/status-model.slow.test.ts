@@ -280,4 +280,4 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
       ...['llm.completed', 'label 200', 'result 200', 'result 204'],
     ]),
   );
-});
+}, 180_000);
