@@ -8,7 +8,7 @@ import { answerEach, answerFirst } from '../http/bulk.js';
 import { EXAMPLE_ID } from '../http/document-operation.js';
 import { Operation, RunfeedController } from '../http/operation.js';
 import { RunStore } from '../store/run-store.js';
-import { checked, checkedId, refusal } from '../validation/check.js';
+import { checked, checkedId, checkedName, refusal } from '../validation/check.js';
 import {
   BulkFinishesRequest,
   BulkResultsRequest,
@@ -16,7 +16,7 @@ import {
   type RunFinish,
 } from './bulk-runs.dto.js';
 import { RESULT_SCOPES, waitForResult } from './requester.js';
-import { CreateRunRequest, ResultQuery, Run, RunResult } from './runs.dto.js';
+import { CreateRunRequest, FinishRequest, ResultQuery, Run, RunResult } from './runs.dto.js';
 
 /** For services and workers that have many runs under way. Each entry is judged as its own route would judge it. */
 @RunfeedController('Bulk')
@@ -66,10 +66,11 @@ export class BulkRunsController {
   finishMany(@CurrentCaller() caller: Caller, @Body() body: BulkFinishesRequest, @Req() request: Request) {
     const finish = async (entry: RunFinish) => {
       if (!isJsonObject(entry as unknown)) throw refusal('Each of finishes', 'a JSON object');
-      const { run_id, claim_id, idempotency_key, ...ending } = entry;
-      const claimId = checkedId(claim_id, 'claim_id');
+      const { run_id, claim_id, idempotency_key, ...rest } = entry;
+      const [claimId, ending] = [checkedId(claim_id, 'claim_id'), checked(FinishRequest, rest)];
+      const idempotencyKey =
+        idempotency_key == null ? undefined : checkedName(idempotency_key, 'idempotency_key');
       const { principal: actor } = await caller.onRun(run_id);
-      const idempotencyKey = idempotency_key === null ? undefined : idempotency_key;
       return this.store.finish(caller.tenant, run_id, ending, { actor, claimId, idempotencyKey });
     };
     return answerEach(request, body.finishes, finish);

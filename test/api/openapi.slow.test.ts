@@ -217,16 +217,21 @@ describe(`requests generated from the document with seed ${SEED}`, () => {
     };
   }
 
-  /** `/appends` accepts a request with entries that misfit, and must then give each of those a problem. */
+  /** These accept a request with entries that misfit, and must then give each of those a problem. With each, an entry that fits. */
+  const LISTS = {
+    '/appends': ['appends', { run_id: randomUUID(), claim_id: randomUUID() }],
+    '/bulk/starts': ['starts', { agent_name: 'billing' }],
+    '/bulk/finishes': ['finishes', { run_id: randomUUID(), claim_id: randomUUID(), status: 'success' }],
+  };
+
   function acceptedMisfit({ path, body: { schema } }, body, response) {
-    if (path !== '/appends') return mismatch(schema, body);
-    const { results } = response.body;
-    if (results.length !== body.appends.length) return 'an entry has no result';
-    const fitting = { run_id: randomUUID(), claim_id: randomUUID() };
-    const appends = body.appends.map((entry, at) =>
+    if (!(path in LISTS)) return mismatch(schema, body);
+    const [[list, fitting], { results }] = [LISTS[path], response.body];
+    if (results.length !== body[list].length) return 'an entry has no result';
+    const entries = body[list].map((entry, at) =>
       [400, 413].includes(results[at].problem?.status) ? fitting : entry,
     );
-    return mismatch(schema, { ...body, appends });
+    return mismatch(schema, { ...body, [list]: entries });
   }
 
   /** Nothing is left that could expire, so that any later change is a request's doing. */

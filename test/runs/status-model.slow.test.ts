@@ -5,6 +5,7 @@ import { agePause } from '../support/pauses.js';
 import { useService } from '../support/service.js';
 import { range, until } from '../support/until.js';
 import { AFTER_S, ANN, observeTerms } from './status-model/approvals.js';
+import { sendInBulk } from './status-model/bulk.js';
 import { passLease, passStartBy, sweep } from './status-model/deadlines.js';
 import {
   expire,
@@ -101,7 +102,10 @@ class Play {
       action === 'appendMany' ? [method, '/appends', { appends: [entry] }] : [method, path, body, headers];
     const { key, person } = callerFor(action, variant);
     const api = action === 'result' ? this.resultReader : callers[key];
-    const response = await send(api, ...request);
+    // A repeat of it goes to its own route either way.
+    const response =
+      (mark % 2 && (await sendInBulk(api, action, this.id, request))) || (await send(api, ...request));
+    if (response.isBulk) seen.push(`${action} in bulk`);
     return { action, api, person, body, fenced, request, response, ...observe(response) };
   }
 
@@ -275,6 +279,7 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
       ...['run.released', 'run.requeued', 'worker_lost', 'not_started'],
       ...['cancelled by a release', 'cancelled by a lost lease'],
       ...['claim 409 resumable_required', 'claimNext 200', 'claimNext 204'],
+      ...['finish in bulk', 'claimNext in bulk', 'result in bulk'],
       ...['no claim sent', 'append 409 claim_lost', 'appendMany 200', 'appendMany 409 claim_lost'],
       ...['checkpoint 200', 'call started', 'call completed', 'asked again', 'askAgain 400 invalid_argument'],
       ...['llm.completed', 'label 200', 'result 200', 'result 204'],

@@ -51,6 +51,20 @@ export class Caller {
     }
   }
 
+  /** Sends entries to a bulk route, each until it has its answer. Throws on a problem other than 503. */
+  async bulk(route, entries, list = route, common = {}) {
+    const answers = new Map();
+    for (let left = entries; left.length > 0; left = left.filter((entry) => !answers.has(entry))) {
+      const { body } = await this.call('POST', `/bulk/${route}`, { ...common, [list]: left }, [200, 204]);
+      for (const [at, { answer, problem }] of (body.results ?? []).entries()) {
+        if (answer) answers.set(left[at], answer);
+        else if (problem?.status === 503) await sleep(between(50, 300));
+        else if (problem) throw new Error(`POST /bulk/${route} answered ${JSON.stringify(problem)}`);
+      }
+    }
+    return entries.map((entry) => answers.get(entry));
+  }
+
   #gather() {
     const appends = [];
     const answer = sleep(GATHER_MS).then(() => {

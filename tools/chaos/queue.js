@@ -7,7 +7,7 @@ import { startCrew } from './crew.js';
 import { createLedger, readLedger } from './ledger.js';
 
 const AGENT = 'served';
-const RUNS_AT_ONCE = 12;
+const REQUESTS_AT_ONCE = 9;
 const LEASE_S = 2;
 const MAX_ATTEMPTS = 10;
 
@@ -24,19 +24,31 @@ export async function startQueue({ urls, callerFor, report }) {
   /** By run, what the service got; undefined while it waits. */
   const results = new Map();
 
-  async function request() {
-    const { body: run } = await service.call('POST', '/runs', {
-      agent_name: AGENT,
-      request_id: randomUUID(),
-      queued: true,
-      max_attempts: MAX_ATTEMPTS,
-      shared_with: ['group:desk'],
-      input: { rounds: between(0, 1) ? ['sequence', 'parallel'] : ['parallel', 'sequence'] },
-    });
+  const newStart = () => ({
+    agent_name: AGENT,
+    request_id: randomUUID(),
+    queued: true,
+    max_attempts: MAX_ATTEMPTS,
+    shared_with: ['group:desk'],
+    input: { rounds: between(0, 1) ? ['sequence', 'parallel'] : ['parallel', 'sequence'] },
+  });
+
+  async function requestOne() {
+    const { body: run } = await service.call('POST', '/runs', newStart());
     results.set(run.run_id, undefined);
     const ask = () => service.call('GET', `/runs/${run.run_id}/result?wait_s=25`, undefined, [200, 204]);
     while (!results.get(run.run_id)) results.set(run.run_id, (await ask()).body || undefined);
   }
+
+  async function requestTwo() {
+    const runs = await service.bulk('starts', [newStart(), newStart()]);
+    const run_ids = runs.map(({ run_id }) => run_id);
+    for (const runId of run_ids) results.set(runId, undefined);
+    const ended = await service.bulk('results', run_ids, 'run_ids', { wait_s: 25 });
+    run_ids.forEach((runId, at) => results.set(runId, ended[at]));
+  }
+
+  const request = () => (between(0, 2) ? requestOne() : requestTwo());
 
   /** Rejects one call in five, when asked again too. */
   function decide({ run, pause }) {
@@ -70,7 +82,7 @@ export async function startQueue({ urls, callerFor, report }) {
     /** Goes on until `otherFaults` has settled and its own have all landed. Resolves once every run has its result. */
     work(seconds, otherFaults) {
       const faults = Promise.all([crew.strikeFor(seconds), otherFaults]);
-      return keepUp(answerInbox, 1, keepUp(request, RUNS_AT_ONCE, faults));
+      return keepUp(answerInbox, 1, keepUp(request, REQUESTS_AT_ONCE, faults));
     },
     /** Ends the workers, and gives what `auditQueued` takes for each run. */
     async stop() {
