@@ -1,28 +1,12 @@
-import { describeAdapter } from './conformance.js';
+import { describeAdapter } from './conformance/index.js';
+import { call, failed, only, REFUND, REFUNDED, script } from './langgraph-scripts.js';
+import { dataOf, succeeded } from './runs.js';
 
 // A LangChain tool call always has an object of arguments, and there is no approval of a provider's own tool.
-const { play, succeeded } = describeAdapter({
+const { play } = describeAdapter({
   driver: 'langgraph',
   lacks: ['string input', 'provider tools'],
 });
-
-const TOOLS = { refund: { kind: 'approval' }, lookup: { kind: 'plain' } };
-const call = (name, params = {}) => ({ id: `call-${name}`, name, params });
-const REFUND = call('refund', { cents: 500 });
-const REFUNDED = ['refund', { cents: 500 }];
-const script = (more = {}, calls = [REFUND]) => ({
-  turns: [{ calls }, { text: ['$results'] }],
-  ...more,
-  tools: { ...TOOLS, ...more.tools },
-});
-const dataOf = async (run, type) =>
-  (await run.log()).filter((event) => event.event_type === type).map(({ data }) => data);
-const only = (run, pause, decision) =>
-  run.decide(pause, {
-    decisions: [{ call_id: pause.pending_tool_calls[0].id, approved: true, ...decision }],
-  });
-const failed = async (run, words) =>
-  expect(await run.result()).toMatchObject({ status: 'error', error: expect.stringContaining(words) });
 
 describe('branches that interrupt at once', () => {
   test.each(['file', 'none'])(
@@ -110,7 +94,7 @@ describe.each([
     await only(run, await run.nextPause(), { params: { cents: '250' } });
     await succeeded(run);
     expect(run.journal().effects).toEqual([]);
-    expect(await dataOf(run, 'tool.completed')).toMatchObject([{ success: false }]);
+    expect(dataOf(await run.log(), 'tool.completed')).toMatchObject([{ success: false }]);
   });
 });
 
@@ -253,7 +237,7 @@ test('real values stay out of the log when one tool passes them to another', asy
   await run.decide(await run.nextPause());
   await succeeded(run);
   expect(run.journal().effects[0]).toEqual(['lookup', { to: 'real@example.com' }]);
-  expect(await dataOf(run, 'tool.started')).toHaveLength(2);
+  expect(dataOf(await run.log(), 'tool.started')).toHaveLength(2);
   expect(JSON.stringify(await run.log())).not.toContain('real@');
 });
 
@@ -273,8 +257,8 @@ test("a model inside a tool is counted, but its words are not the assistant's", 
     script({ tools: { lookup: { kind: 'plain', consults: 'private' } } }, [call('lookup')]),
   );
   await succeeded(run);
-  expect(await dataOf(run, 'message.completed')).toMatchObject([{ text: 'call-lookup=lookup did {}' }]);
-  expect(await dataOf(run, 'llm.completed')).toHaveLength(3);
+  expect(dataOf(await run.log(), 'message.completed')).toMatchObject([{ text: 'call-lookup=lookup did {}' }]);
+  expect(dataOf(await run.log(), 'llm.completed')).toHaveLength(3);
 });
 
 test("a provider's tool is logged", async () => {
@@ -284,5 +268,7 @@ test("a provider's tool is logged", async () => {
   ];
   const run = await play({ turns: [{ blocks, text: ['Done'] }] });
   await succeeded(run);
-  expect(await dataOf(run, 'tool.completed')).toMatchObject([{ tool_name: 'search', result: { hits: 2 } }]);
+  expect(dataOf(await run.log(), 'tool.completed')).toMatchObject([
+    { tool_name: 'search', result: { hits: 2 } },
+  ]);
 });

@@ -1,10 +1,11 @@
 import { SCOPES } from '../../src/client/index.js';
 import { usePrograms } from '../client/programs.js';
 import { useService } from '../support/service.js';
-import { describeAdapter } from './conformance.js';
+import { describeAdapter } from './conformance/index.js';
+import { dataOf, succeeded } from './runs.js';
 
 // The SDK does not retry a request once any of its answer has been streamed.
-const { play, succeeded } = describeAdapter({
+const { play } = describeAdapter({
   driver: 'openai-agents',
   needsNode22: true,
   lacks: ['retries in mid-message'],
@@ -13,8 +14,6 @@ const { play, succeeded } = describeAdapter({
 const call = (name, params = {}, id = 'c1') => ({ id, name, params });
 const ANSWER = { text: ['$results'] };
 const turnsOf = (...calls) => [{ calls }, ANSWER];
-const ofType = (log, type) => log.filter(({ event_type }) => event_type === type);
-const dataOf = (log, type) => ofType(log, type).map(({ data }) => data);
 const approval = { kind: 'approval' };
 
 test('a handoff is recorded, and its agent goes on from an approval after a restart', async () => {
