@@ -117,3 +117,6 @@ export function errorText(thrown: unknown): string {
   const json = recordable(thrown, MAX.bytes / 16).json ?? null;
   return typeof json === 'string' ? json : stringifyJson(json);
 }
+
+/** The same without a plain error's name, as a model is told of it. */
+export const errorMessage = (thrown: unknown): string => errorText(thrown).replace(/^Error: /, '');
