@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from '../domain/json.js';
 import type { ClaimedCall } from '../wire.js';
 import { RunfeedError } from './errors.js';
-import { errorText } from './recordable.js';
+import { errorMessage, errorText } from './recordable.js';
 import type { RunWriter } from './run-writer.js';
 
 /** Gets the arguments that were approved: the edit, or else the real values, or else the model's. */
@@ -9,6 +9,9 @@ export type Tool<Result> = (params: Json) => Result | Promise<Result>;
 
 export const approvedParams = (call: ClaimedCall): Json =>
   call.edited_params ?? call.execution_params ?? call.params;
+
+/** In place of a result that cannot be given back. */
+export const RESULT_IN_LOG = '[truncated: the call has run, and its result is in the log]';
 
 const inDoubt = () =>
   new RunfeedError(
@@ -105,8 +108,7 @@ export class ApprovedCalls {
 }
 
 function recordedResult(recorded: JsonObject | undefined): Json | undefined {
-  if (!recorded) return '[truncated: the call has run, and its result is in the log]';
-  if (recorded.success === false)
-    throw new Error(errorText(recorded.error ?? 'The call failed.').replace(/^Error: /, ''));
+  if (!recorded) return RESULT_IN_LOG;
+  if (recorded.success === false) throw new Error(errorMessage(recorded.error ?? 'The call failed.'));
   return recorded.result;
 }

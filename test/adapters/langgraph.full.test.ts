@@ -210,10 +210,10 @@ describe("the graph's checkpointer", () => {
     expect(run.journal().prompts.at(-1).bytes).toEqual([0, 255, 128, 10, 13]);
   });
 
-  test('may be missing, and a date then comes back from the run', async () => {
+  test('may be missing, and a date, a bigint and an infinity then come back from the run', async () => {
     const run = await play(script({ shape: 'dated', saver: 'none' }), {});
     await run.answer(await run.nextPause(), 'yes');
-    expect(await succeeded(run)).toEqual({ notes: [2001] });
+    expect(await succeeded(run)).toEqual({ notes: ['2001 18446744073709551617 -Infinity'] });
   });
 
   test('may be missing even if the state outgrows a checkpoint', async () => {

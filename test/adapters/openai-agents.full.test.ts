@@ -2,7 +2,7 @@ import { SCOPES } from '../../src/client/index.js';
 import { usePrograms } from '../client/programs.js';
 import { useService } from '../support/service.js';
 import { describeAdapter } from './conformance/index.js';
-import { dataOf, succeeded } from './runs.js';
+import { approveAll, dataOf, succeeded } from './runs.js';
 
 // The SDK does not retry a request once any of its answer has been streamed.
 const { play } = describeAdapter({
@@ -180,6 +180,17 @@ test("a tool's own policy gets the arguments as its schema parses them", async (
   await run.decide(pause);
   await succeeded(run);
   expect(run.journal().effects.map(([, { cents }]) => cents)).toEqual([1, 1_000]);
+});
+
+test('a tool that outlasts its timeout is logged as failed, and the agent goes on', async () => {
+  const slow = { waits: true, timeoutMs: 300 };
+  const run = await play({
+    tools: { refund: approval, deploy: { ...approval, ...slow }, lookup: { kind: 'plain', ...slow } },
+    turns: [{ calls: [call('deploy'), call('lookup', {}, 'c2')] }, ...turnsOf(call('refund', {}, 'c3'))],
+  });
+  expect(await approveAll(run)).toMatch(/c1=.*timed out.*c2=.*timed out.*c3=refund did/);
+  const timedOut = { success: false, error: expect.stringContaining('timed out') };
+  expect(dataOf(await run.log(), 'tool.completed')).toMatchObject([timedOut, timedOut, { success: true }]);
 });
 
 test('the input may be items, with calls that have their results', async () => {

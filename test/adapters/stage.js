@@ -36,10 +36,12 @@ export class Stage {
    * @param turn how many turns of the assistant the prompt holds.
    * @param results the prompt's tool results as `{ id, text }`, in any order: a failure or a rejection by its words.
    * @param bytes any image that the prompt holds, as a list of numbers.
+   * @param whole the prompt itself, which is noted if the script has `notesPrompts`.
    */
-  turn({ turn, results, bytes }) {
+  turn({ turn, results, bytes, whole }) {
     if (turn > 0) this.reach('next turn');
     this.note({ turn, results, bytes });
+    if (this.script.notesPrompts) this.note({ seen: 'prompt', value: whole });
     const { text = [], reasoning = [], calls = [], ...rest } = this.script.turns[turn];
     const seen = results.map((result) => `${result.id}=${result.text.slice(0, 200)}`).sort();
     return {

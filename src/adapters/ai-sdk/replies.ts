@@ -1,7 +1,9 @@
 /** Brings the answers to a pause into the conversation. The SDK runs the approved calls, each inside its `once`. */
 import type { ModelMessage, ToolApprovalRequest, ToolCallPart, ToolContent, ToolResultPart } from 'ai';
-import type { Approved, Reply } from '../kit/agent-handler.js';
-import type { ToolOutcome } from '../kit/recorder.js';
+import { RESULT_IN_LOG } from '../../client/approved-calls.js';
+import type { Reply } from '../kit/agent-handler.js';
+import type { Approved, End } from '../kit/approved.js';
+import { type ToolOutcome, unwrap } from '../kit/outcomes.js';
 import { partsOf, storable, storableMessages, toJson } from './messages.js';
 import { addContent, type SavedStep } from './saved-steps.js';
 import { type Settings, wordsFor } from './versions.js';
@@ -9,21 +11,11 @@ import { parseInput, requestFor, toolOf } from './waits.js';
 
 interface LocalCall {
   call: ToolCallPart;
-  once: Approved['once'];
+  approval: Approved;
   /** May hold real values, so it goes to the tool and nowhere else. */
   input: unknown;
   outcome?: ToolOutcome;
 }
-
-interface ProviderCall {
-  settle: (outcome: ToolOutcome) => void;
-  recorded: Promise<unknown>;
-}
-
-const unwrap = (outcome: ToolOutcome): unknown => {
-  if ('error' in outcome) throw outcome.error;
-  return outcome.result;
-};
 
 async function lastOf(result: unknown): Promise<unknown> {
   if (typeof result !== 'object' || result === null || !(Symbol.asyncIterator in result)) return result;
@@ -36,7 +28,7 @@ export class Replies {
   /** The approved calls that the SDK is to run. Models reuse ids, so this is empty before the model is called. */
   readonly local = new Map<string, LocalCall>();
   /** The approved calls that the provider runs during the next request. */
-  readonly provided = new Map<string, ProviderCall>();
+  readonly provided = new Map<string, End>();
   /** For the end of the prompt, where the SDK looks for them. They are never saved: a decision counts only from the claim. */
   readonly approvals: ToolContent = [];
   /** Why the run must not go on, which the SDK would take for a tool's own error. */
@@ -58,16 +50,7 @@ export class Replies {
     if (!call) throw new Error("The run's checkpoint lacks a call that it waits for.");
     if (reply.type === 'answered') return this.addResult(call, reply.outcome);
     const request = requestFor(this.step, id) as ToolApprovalRequest;
-    if (reply.type === 'rejected') this.reject(call, request, reply.reason);
-    else await this.approve(call, request, reply, isAnyInDoubt);
-  }
-
-  private async approve(
-    call: ToolCallPart,
-    request: ToolApprovalRequest,
-    reply: Approved,
-    isAnyInDoubt: boolean,
-  ): Promise<void> {
+    if (reply.type === 'rejected') return this.reject(call, request, reply.reason);
     // With a call in doubt this claim never reaches the model, so a provider's call must not be logged as started.
     if (call.providerExecuted && isAnyInDoubt && reply.progress === 'not_started') return;
     if (call.providerExecuted) return this.approveProvided(call, request, reply);
@@ -78,7 +61,7 @@ export class Replies {
 
   /** In place of the tool's `execute`. */
   async execute(approved: LocalCall, tool: (input: unknown) => unknown): Promise<unknown> {
-    approved.outcome = await this.guarded(approved.once(() => lastOf(tool(approved.input))));
+    approved.outcome = await this.guarded(approved.approval.once(() => lastOf(tool(approved.input))));
     return unwrap(approved.outcome);
   }
 
@@ -90,9 +73,9 @@ export class Replies {
       const { output } = results.find(({ toolCallId }) => toolCallId === id) ?? {};
       const why =
         output?.type === 'execution-denied' ? output.reason : output && 'value' in output && output.value;
-      approved.outcome ??= await approved.once(() =>
-        unwrap({ error: why || 'The agent did not run this call.' }),
-      );
+      approved.outcome ??= await approved.approval.settle({
+        error: why || 'The agent did not run this call.',
+      });
     }
     if (this.failure) throw this.failure.error;
     this.step.messages.push(...storableMessages(added));
@@ -105,14 +88,13 @@ export class Replies {
 
   /** Logs as failed what the provider has not reported on by the end of its answer. */
   async endProvided(error: unknown): Promise<void> {
-    const calls = [...this.provided.values()];
+    const ends = [...this.provided.values()];
     this.provided.clear();
-    for (const { settle } of calls) settle({ error });
-    await Promise.all(calls.map(({ recorded }) => recorded));
+    await Promise.all(ends.map((end) => end({ error })));
   }
 
   /** Lets the other calls run first. */
-  private guarded(outcome: Promise<ToolOutcome>): Promise<ToolOutcome> {
+  private guarded<Outcome>(outcome: Promise<Outcome>): Promise<Outcome | ToolOutcome> {
     return outcome.catch((error: unknown) => (this.failure ??= { error }));
   }
 
@@ -130,20 +112,21 @@ export class Replies {
     request: ToolApprovalRequest,
     reply: Approved,
   ): Promise<void> {
-    const { changedParams, shownEdit, once } = reply;
+    const { changedParams, shownEdit, hasRealValues } = reply;
     const parse = (params: unknown) => parseInput(call.toolName, params, this.settings);
     let input: unknown;
     try {
       if (shownEdit !== undefined) call.input = request.inputSchemaInput = shownEdit;
       if (request.inputSchemaInput !== undefined) call.input = await parse(request.inputSchemaInput);
-      input = changedParams === shownEdit ? call.input : await parse(changedParams);
+      input = hasRealValues ? await parse(changedParams) : call.input;
     } catch (cause) {
       // A schema's complaint may quote the real values.
-      const detail = changedParams === shownEdit ? `: ${wordsFor(cause)}` : '.';
+      const detail = hasRealValues ? '.' : `: ${wordsFor(cause)}`;
       const error = new Error(`The approved arguments do not fit the tool's input schema${detail}`);
-      return this.addResult(call, await once(() => unwrap({ error })));
+      return this.addResult(call, await reply.settle({ error }));
     }
-    this.local.set(call.toolCallId, { call, once, input });
+    if (reply.progress === 'completed') return this.addEarlierResult(call, await reply.once(() => undefined));
+    this.local.set(call.toolCallId, { call, approval: reply, input });
     this.approvals.push({ type: 'tool-approval-response', approvalId: request.approvalId, approved: true });
   }
 
@@ -153,24 +136,36 @@ export class Replies {
     request: ToolApprovalRequest,
     reply: Approved,
   ): Promise<void> {
-    let settle: ProviderCall['settle'] = () => undefined;
-    const reported = new Promise<ToolOutcome>((resolve) => (settle = resolve));
-    let start: (value: undefined) => void = () => undefined;
-    const started = new Promise<undefined>((resolve) => (start = resolve));
-    const recorded = this.guarded(reply.once(() => (start(undefined), reported.then(unwrap))));
-    const earlier = await Promise.race([started, recorded]);
-    if (earlier) {
+    const begun = await this.guarded(reply.begin());
+    if (!('end' in begun)) {
       this.withdraw(request);
-      return this.addResult(call, earlier);
+      return this.addEarlierResult(call, begun);
     }
-    this.provided.set(call.toolCallId, { settle, recorded });
+    this.provided.set(call.toolCallId, (outcome) => this.guarded(begun.end(outcome)));
     const { approvalId } = request;
     this.say({ type: 'tool-approval-response', approvalId, approved: true, providerExecuted: true });
   }
 
-  private async addResult(call: ToolCallPart, outcome: ToolOutcome): Promise<void> {
+  /** The log has a result as JSON, and perhaps cut, which is not what a tool's `toModelOutput` was written for. */
+  private async addEarlierResult(call: ToolCallPart, outcome: ToolOutcome): Promise<void> {
+    const lost = { type: 'text', value: RESULT_IN_LOG } as const;
+    const isUnfit =
+      'result' in outcome && outcome.isCut && toolOf(this.settings, call.toolName)?.toModelOutput;
+    await this.addResult(
+      call,
+      outcome,
+      isUnfit ? lost : await this.toOutput(call, outcome).catch(() => lost),
+    );
+  }
+
+  private async addResult(
+    call: ToolCallPart,
+    outcome: ToolOutcome,
+    told?: ToolResultPart['output'],
+  ): Promise<void> {
     const { toolCallId, toolName, providerExecuted } = call;
-    const output = await this.toOutput(call, outcome);
+    const output = told ?? (await this.toOutput(call, outcome));
+    call.input = storable(call.input);
     const result: ToolResultPart = { type: 'tool-result', toolCallId, toolName, output };
     if (providerExecuted) this.assistantParts().push(result);
     else this.say(result);

@@ -1,6 +1,5 @@
 /** One call of `streamText`: from the start, a pause or a checkpoint, to the next pause or the end. The SDK runs the loop. */
 import { type ModelMessage, type PrepareStepFunction, stepCountIs, streamText } from 'ai';
-import { isRunfeedError } from '../../client/errors.js';
 import type { Step, StepEnd } from '../kit/agent-handler.js';
 import type { AgentOptions } from '../kit/options.js';
 import type { Wait } from '../kit/waiting.js';
@@ -190,12 +189,8 @@ export class StreamCall {
     return !this.isStopped && (await this.waits()).length === 0 && this.save();
   }
 
-  /** A state that cannot be stored fails the run only at a pause. Until then the last checkpoint stands. */
   private async save(): Promise<true> {
-    await this.step.save(this.state).catch((error: unknown) => {
-      if (isRunfeedError(error, 'in_doubt')) throw error;
-    });
-    this.step.signal.throwIfAborted();
+    await this.step.save(() => this.state);
     return true;
   }
 

@@ -1,4 +1,5 @@
-import type { RecordedCall, Recorder, ToolOutcome } from '../kit/recorder.js';
+import type { ToolOutcome } from '../kit/outcomes.js';
+import type { RecordedCall, Recorder } from '../kit/recorder.js';
 import type { Replies } from './replies.js';
 import type { StreamPart } from './versions.js';
 
@@ -85,9 +86,8 @@ export class StreamRecorder {
   ): Promise<void> {
     const { toolCallId: id, toolName: name } = part;
     // `once` writes the events of an approved call.
-    const provided = this.replies?.provided.get(id);
-    provided?.settle(outcome);
-    if (provided) return;
+    const end = this.replies?.provided.get(id);
+    if (end) return void end(outcome);
     const call = this.calls.get(id);
     if (call) await this.logStart(call);
     await this.record.toolCompleted({ id, name }, outcome);

@@ -1,4 +1,5 @@
 import type { Tool, ToolExecutionOptions } from 'ai';
+import { copyOf } from '../kit/copies.js';
 import type { Replies } from './replies.js';
 import type { CallerTool, Tools } from './versions.js';
 
@@ -12,25 +13,16 @@ interface Hooks {
 export function hookTools(tools: Tools, hooks: Hooks): Tools {
   const hooked = Object.entries(tools).map(([name, tool]: [string, Tool]) => [
     name,
-    hooks.runsHere(name) ? hook(tool, hooks) : changed(tool, { execute: undefined }),
+    hooks.runsHere(name) ? hook(tool, hooks) : copyOf(tool, { execute: undefined }),
   ]);
   return Object.fromEntries(hooked) as Tools;
-}
-
-/** A spread would lose the properties that version 7 hides. */
-function changed(tool: Tool, changes: Partial<Tool>): Tool {
-  const properties = {
-    ...Object.getOwnPropertyDescriptors(tool),
-    ...Object.getOwnPropertyDescriptors(changes),
-  };
-  return Object.create(Object.getPrototypeOf(tool) as object, properties) as Tool;
 }
 
 function hook(tool: CallerTool, hooks: Hooks): Tool {
   const { replies, onRun } = hooks;
   const { needsApproval, experimental_toolCaller: caller } = tool;
   const bind = caller?.bind?.bind(caller);
-  return changed(tool, {
+  return copyOf<Tool>(tool, {
     ...(bind && { experimental_toolCaller: { ...caller, bind: (tools: Tools) => hook(bind(tools), hooks) } }),
     // Version 6 denies an approved call that would not need approval now, as after an edit to a small amount.
     needsApproval:

@@ -1,7 +1,7 @@
 /** What the last step left unanswered. */
 import { asSchema, isDeepEqualData, type ToolApprovalRequest, type ToolCallPart } from 'ai';
 import type { AgentOptions } from '../kit/options.js';
-import { kindOfTool, type Wait } from '../kit/waiting.js';
+import { assertOwnId, kindOfTool, type Wait } from '../kit/waiting.js';
 import { partsOf, toJson } from './messages.js';
 import type { SavedStep } from './saved-steps.js';
 import type { CallerTool, Settings } from './versions.js';
@@ -43,16 +43,13 @@ async function shownParams(call: ToolCallPart, request: ToolApprovalRequest, set
 export async function waitsOf(step: SavedStep, settings: Settings, options: AgentOptions): Promise<Wait[]> {
   const calls = partsOf(step.messages, 'tool-call');
   const answered = new Set(partsOf(step.messages, 'tool-result').map(({ toolCallId }) => toolCallId));
+  const ids = calls.map(({ toolCallId }) => toolCallId);
   const waits: Wait[] = [];
   for (const call of calls) {
     const { toolCallId: id, toolName: name, providerExecuted } = call;
     const request = requestFor(step, id);
     const kind = providerExecuted ? undefined : answeredBy(name, settings, options);
-    // The SDK finds a call by its id, so the answer to one would count for the other.
-    if ((request || kind) && calls.some((other) => other !== call && other.toolCallId === id))
-      throw new Error(
-        `The model gave a call of ${name} the id of another call, so nobody can be asked about it.`,
-      );
+    if (request || kind) assertOwnId({ id, name }, ids);
     if (answered.has(id)) continue;
     if (request) {
       const params = await shownParams(call, request, settings);

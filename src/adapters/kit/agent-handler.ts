@@ -1,23 +1,13 @@
-/** All that the adapters share: the loop of steps, checkpoints and pauses, and the rule that an approved call runs once. */
+/** All that the adapters share: from a claim to a framework's step, with its checkpoints, and from there to a pause. */
 import type { ActiveRun, Handler } from '../../client/active-run.js';
-import { approvedParams } from '../../client/approved-calls.js';
 import { isRunfeedError } from '../../client/errors.js';
 import type { Json } from '../../domain/json.js';
-import type { ClaimedCall, ClaimedPause } from '../../wire.js';
+import type { ClaimedPause } from '../../wire.js';
+import { Approved } from './approved.js';
 import type { AgentOptions } from './options.js';
-import { Recorder, type ToolOutcome } from './recorder.js';
+import type { ToolOutcome } from './outcomes.js';
+import { Recorder } from './recorder.js';
 import { type Asked, nextAsked, toAsked, toPause, type Wait, whyRejected, withAnswers } from './waiting.js';
-
-export interface Approved {
-  type: 'approved';
-  /** The arguments to run in place of the model's, after an edit or with real values. */
-  changedParams: Json | undefined;
-  /** The approver's edit, with no real value in it. Undefined if there was none, or it holds real values. */
-  shownEdit: Json | undefined;
-  progress: ClaimedCall['progress'];
-  /** The only way to run it, which also records it. It gives an earlier run's outcome instead, or throws `in_doubt`. */
-  once: (tool: () => unknown) => Promise<ToolOutcome>;
-}
 
 /** What came of one wait. A question and a client tool are `answered`. */
 export type Reply =
@@ -32,12 +22,14 @@ export interface Step<State> {
   replies: Reply[];
   record: Recorder;
   signal: AbortSignal;
-  /** Checkpoints within a step. The replies are not given again after this, so the state must hold all that came of them. */
-  save: (state: State) => Promise<void>;
+  /**
+   * Checkpoints within a step. The replies are not given again after this, so the state must hold all that came of them. One
+   * that cannot be made or stored is skipped, and the last one stands: only a pause needs its own.
+   */
+  save: (state: () => State) => Promise<void>;
 }
 
-/** With no waits, the next step follows a checkpoint. */
-export type StepEnd<State> = { output: unknown } | { state: State; waits?: Wait[] };
+export type StepEnd<State> = { output: unknown } | { state: State; waits: Wait[] };
 
 /** One framework, in Runfeed's terms. A state is anything that a checkpoint can hold. */
 export interface Translation<State> {
@@ -55,7 +47,7 @@ interface Checkpoint<State> {
 export function agentHandler<State>(translation: Translation<State>, options: AgentOptions): Handler {
   const handler: Handler = async (run, { input, checkpoint, pause }) => {
     const saved = checkpoint as Checkpoint<State> | null;
-    let state = saved ? saved.state : await translation.begin(input, run.id);
+    const state = saved ? saved.state : await translation.begin(input, run.id);
     let replies: Reply[] = [];
     if (saved && saved.asked.length > 0 && pause) {
       const asked = withAnswers(saved.asked, pause);
@@ -65,18 +57,29 @@ export function agentHandler<State>(translation: Translation<State>, options: Ag
     }
 
     const record = new Recorder(run);
-    const save = (state: State) => run.checkpoint({ state, asked: [] } satisfies Checkpoint<State>);
-    for (;;) {
-      run.signal.throwIfAborted();
-      const end = await translation.step({ runId: run.id, state, replies, record, signal: run.signal, save });
-      await record.endText();
-      if ('output' in end) return end.output;
-      [state, replies] = [end.state, []];
-      if (end.waits?.length) return ask(run, { state, asked: toAsked(end.waits) }, options);
-      await save(state);
-    }
+    const { id: runId, signal } = run;
+    signal.throwIfAborted();
+    const end = await translation.step({
+      runId,
+      state,
+      replies,
+      record,
+      signal,
+      save: (made) => save(run, made),
+    });
+    await record.endText();
+    return 'output' in end ? end.output : ask(run, { state: end.state, asked: toAsked(end.waits) }, options);
   };
   return Object.assign(handler, { tools: translation.tools });
+}
+
+async function save<State>(run: ActiveRun, state: () => State): Promise<void> {
+  try {
+    await run.checkpoint({ state: state(), asked: [] } satisfies Checkpoint<State>);
+  } catch (error) {
+    if (isRunfeedError(error, 'in_doubt')) throw error;
+  }
+  run.signal.throwIfAborted();
 }
 
 async function ask<State>(
@@ -93,20 +96,5 @@ function toReply(run: ActiveRun, { id, answer }: Asked, pause: ClaimedPause): Re
   if (!call) throw new Error("The run's checkpoint is not that of its last pause.");
   if (!call.approved)
     return { type: 'rejected', reason: whyRejected(call, pause), askedAgain: call.asked_again };
-  const hasRealValues = call.execution_params !== undefined;
-  return {
-    type: 'approved',
-    changedParams: hasRealValues || call.edited_params !== undefined ? approvedParams(call) : undefined,
-    shownEdit: hasRealValues ? undefined : call.edited_params,
-    progress: call.progress,
-    once: (tool) =>
-      run.callOnce(call, tool).then(
-        (result) => ({ result }),
-        (error: unknown) => {
-          // A tool's own failure is for the model to hear of. These end the step.
-          if (run.signal.aborted || isRunfeedError(error, 'in_doubt')) throw error;
-          return { error };
-        },
-      ),
-  };
+  return new Approved(run, call);
 }

@@ -1,6 +1,7 @@
 import type { ActiveRun } from '../../client/active-run.js';
 import { errorText } from '../../client/recordable.js';
 import { randomId } from '../../client/transport.js';
+import type { ToolOutcome } from './outcomes.js';
 
 /** One answer of a model. Leave out what the provider does not tell. */
 export interface ModelAnswer {
@@ -20,8 +21,6 @@ export interface RecordedCall {
   id: string;
   name: string;
 }
-
-export type ToolOutcome = { result: unknown } | { error: unknown };
 
 interface Message {
   message_id: string;
@@ -86,7 +85,7 @@ export class Recorder {
     const ending =
       'error' in outcome
         ? { success: false, error: errorText(outcome.error) }
-        : { success: true, ...outcome };
+        : { success: true, result: outcome.result };
     return this.append('tool.completed', { tool_name: name, duration_ms, ...ending }, id);
   }
 

@@ -26,6 +26,14 @@ export function kindOfTool(name: string, options: AgentOptions): 'client_tool' |
   return options.clientTools?.includes(name) ? 'client_tool' : undefined;
 }
 
+/** For a framework that finds a call by its id, where the answer to one would count for the other. */
+export function assertOwnId({ id, name }: Pick<Wait, 'id' | 'name'>, idsOfStep: unknown[]): void {
+  if (idsOfStep.indexOf(id) !== idsOfStep.lastIndexOf(id))
+    throw new Error(
+      `The model gave a call of ${name} the id of another call, so nobody can be asked about it.`,
+    );
+}
+
 export function toAsked(waits: Wait[]): Asked[] {
   const taken = new Set<string>();
   return waits.map(({ kind, id: given, name, params, editable }) => {

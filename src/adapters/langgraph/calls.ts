@@ -1,9 +1,10 @@
 /** Every tool call of a graph comes through here, to be run and recorded, answered from before, or put off until after a pause. */
-import { GraphInterrupt, isGraphBubbleUp, isParentCommand } from '@langchain/langgraph';
+import { GraphInterrupt, isGraphBubbleUp, isGraphInterrupt, isParentCommand } from '@langchain/langgraph';
 import { recordable } from '../../client/recordable.js';
 import { randomId } from '../../client/transport.js';
 import { stringifyJson } from '../../domain/json.js';
-import type { Approved, Reply } from '../kit/agent-handler.js';
+import type { Reply } from '../kit/agent-handler.js';
+import type { Approved } from '../kit/approved.js';
 import type { AgentOptions } from '../kit/options.js';
 import type { Recorder } from '../kit/recorder.js';
 import { kindOfTool, type Wait } from '../kit/waiting.js';
@@ -42,6 +43,9 @@ export interface PutOff extends Place {
 
 const keyOf = ({ id, name, args }: Invocation) =>
   stringifyJson([id ?? null, name, recordable(args).json ?? null]);
+
+/** With no value, an interrupt leaves its task as it was. It is the one thing that tool nodes and middleware let through. */
+export class Postponement extends GraphInterrupt {}
 
 export class Calls {
   readonly putOff: PutOff[] = [];
@@ -115,7 +119,10 @@ export class Calls {
     for (const call of this.reviewed) if (call.task === task && call.outcome) call.outcome = 'stored';
   }
 
-  stepStored(graph: string): void {
+  async stepStored(graph: string): Promise<void> {
+    // A subgraph is left for good if the call that ran it is rejected.
+    for (const call of [...this.approvals.keys()])
+      if (call.graph !== graph && isWithin(call.graph, graph)) await this.passOver(call);
     this.answered = this.answered.filter((each) => !isWithin(each.graph, graph));
     this.reviewed = this.reviewed.filter((call) => !call.task || !isWithin(call.graph, graph));
   }
@@ -127,10 +134,10 @@ export class Calls {
     for (const call of over) await this.passOver(call);
   }
 
-  /** An interrupt ends a task without waiting for its other calls. */
-  async close(): Promise<void> {
+  /** An interrupt ends a task without waiting for its other calls. Those that a finished graph gave up on may never end. */
+  async close(isInterrupted: boolean): Promise<void> {
     this.isClosed = true;
-    await Promise.allSettled(this.underWay);
+    if (isInterrupted) await Promise.allSettled(this.underWay);
   }
 
   async failUnrun(): Promise<void> {
@@ -155,7 +162,7 @@ export class Calls {
   }
 
   private async invoke(invocation: Invocation): Promise<unknown> {
-    if (this.isClosed) throw new GraphInterrupt();
+    if (this.isClosed) throw new Postponement();
     const { id, name } = invocation;
     const place = placeOf(invocation.namespace);
     const call = this.reviewed.find(
@@ -167,7 +174,7 @@ export class Calls {
     );
     if (call) call.task = place.task;
     const kind = kindOfTool(name, this.options);
-    if (call && (!kind || call.outcome)) return this.invokeReviewed(call, invocation, place);
+    if (call && (!kind || call.outcome)) return this.invokeReviewed(call, invocation);
 
     const key = keyOf(invocation);
     const earlier = [...this.toReplay].find((each) => each.task === place.task && each.key === key);
@@ -178,17 +185,12 @@ export class Calls {
     if (kind) {
       const params = (call && this.approvals.get(call)?.shownEdit) ?? invocation.args;
       if (call) this.approvals.delete(call);
-      this.wait(place, key, { kind, id: id ?? name, name, params });
+      this.putOff.push({ ...place, key, wait: { kind, id: id ?? name, name, params } });
+      throw new Postponement();
     }
     const output = await this.invokePlain(invocation);
     if (isWhole(output)) this.answered.push({ ...place, key, outcome: outcomeOf(output) });
     return output;
-  }
-
-  /** An interrupt is the one thing that tool nodes and middleware let through. With no value, it leaves the task as it was. */
-  private wait(place: Place, key: string, wait: Wait): never {
-    this.putOff.push({ ...place, key, wait });
-    throw new GraphInterrupt();
   }
 
   private async invokePlain(invocation: Invocation): Promise<unknown> {
@@ -206,7 +208,7 @@ export class Calls {
     }
   }
 
-  private async invokeReviewed(call: Reviewed, invocation: Invocation, place: Place): Promise<unknown> {
+  private async invokeReviewed(call: Reviewed, invocation: Invocation): Promise<unknown> {
     const approval = this.approvals.get(call);
     if (approval && !this.runs.has(call)) this.runs.set(call, this.runApproved(call, invocation, approval));
     if (this.runs.has(call)) return this.runs.get(call);
@@ -216,15 +218,20 @@ export class Calls {
       );
       this.failure ??= { error };
     } else if (call.outcome) return toOutput(invocation, call.outcome);
-    if (this.failure) throw new GraphInterrupt();
+    if (this.failure) throw new Postponement();
     // Another pause has come between its approval and now, and only the last one's calls can be held to one run.
-    const { id, name, editable } = call;
-    this.wait(place, keyOf(invocation), { kind: 'approval', id, name, params: invocation.args, editable });
+    this.askAgain(call, invocation);
+    throw new Postponement();
+  }
+
+  private askAgain({ id, name, editable }: Reviewed, invocation: Invocation): void {
+    const wait: Wait = { kind: 'approval', id, name, params: invocation.args, editable };
+    this.putOff.push({ ...placeOf(invocation.namespace), key: keyOf(invocation), wait });
   }
 
   private async runApproved(call: Reviewed, invocation: Invocation, approval: Approved): Promise<unknown> {
     const { changedParams = invocation.args, shownEdit } = approval;
-    this.hidesNestedParams ||= approval.changedParams !== undefined && shownEdit === undefined;
+    this.hidesNestedParams ||= approval.hasRealValues;
     let ending = undefined as { output: unknown } | { thrown: unknown } | undefined;
     await this.once(call, async () => {
       try {
@@ -240,9 +247,13 @@ export class Calls {
       if ('error' in outcome) throw new Error(outcome.error);
       return outcome.result;
     });
-    if (!ending || !call.outcome) throw new GraphInterrupt();
+    if (!ending || !call.outcome) throw new Postponement();
     if ('thrown' in ending) {
-      if (isGraphBubbleUp(ending.thrown)) delete call.outcome;
+      // In the same pause as any approval within it, or each of the two would wait for the other's to be given again.
+      if (isGraphInterrupt(ending.thrown)) {
+        delete call.outcome;
+        this.askAgain(call, invocation);
+      }
       throw ending.thrown;
     }
     const isKnown = keyOf({ ...invocation, args: shownEdit }) === keyOf(invocation);

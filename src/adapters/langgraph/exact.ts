@@ -1,4 +1,7 @@
-/** LangGraph's serialiser turns a date into text or `{}`, and bytes in a message into an object with a key for each. */
+/**
+ * LangGraph's serialiser turns a date into text or `{}`, bytes in a message into an object with a key for each, and a whole state
+ * that holds a bigint into an apology.
+ */
 import { BaseMessage } from '@langchain/core/messages';
 import { MemorySaver, Send } from '@langchain/langgraph';
 import { decodeCheckpoint, encodeCheckpoint } from '../../client/checkpoints.js';
@@ -7,12 +10,18 @@ import type { Json } from '../../domain/json.js';
 
 const PACKED = 'runfeed_packed';
 
+const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
+
 /** Copies only what lies on the way to something that `change` replaces. */
-function replaced(value: unknown, change: (value: object) => unknown, within = new Set<object>()): unknown {
-  if (typeof value !== 'object' || value === null || within.has(value) || within.size > MAX_DEPTH)
-    return value;
+function replaced(value: unknown, change: (value: unknown) => unknown, within = new Set<object>()): unknown {
   const changed = change(value);
-  if (changed !== value) return changed;
+  if (!Object.is(changed, value)) return changed;
+  if (!isObject(value) || within.has(value) || within.size > MAX_DEPTH) return value;
+  if (value instanceof Map || value instanceof Set) {
+    const items = [...value];
+    const next = replaced(items, change, new Set(within).add(value)) as [unknown, unknown][];
+    return next === items ? value : value instanceof Map ? new Map(next) : new Set(next);
+  }
   if (!(
     Array.isArray(value) ||
     isPlainObject(value) ||
@@ -33,12 +42,15 @@ function replaced(value: unknown, change: (value: object) => unknown, within = n
   return Object.assign(copy, value, Object.fromEntries(changes));
 }
 
-const pack = (value: object) =>
-  value instanceof Date || value instanceof Uint8Array || value instanceof URL
-    ? { [PACKED]: encodeCheckpoint(value) }
-    : value;
+const needsPacking = (value: unknown) =>
+  [Date, Uint8Array, URL].some((type) => value instanceof type) ||
+  typeof value === 'bigint' ||
+  (typeof value === 'number' && !Number.isFinite(value));
 
-const unpack = (value: object) => (PACKED in value ? decodeCheckpoint(value[PACKED] as Json) : value);
+const pack = (value: unknown) => (needsPacking(value) ? { [PACKED]: encodeCheckpoint(value) } : value);
+
+const unpack = (value: unknown) =>
+  isObject(value) && PACKED in value ? decodeCheckpoint(value[PACKED] as Json) : value;
 
 /** For a thread that the run's checkpoint carries, whose format is the adapter's to choose. */
 export function exactMemorySaver(): MemorySaver {
@@ -53,10 +65,10 @@ const MEDIA: unknown[] = ['image', 'audio', 'video', 'file', 'text-plain'];
 
 /** Mends what is read from the graph's own checkpointer. The data of a media block can only have been bytes. */
 export function withBytes<Value>(stored: Value): Value {
-  return replaced(stored, (block: { type?: unknown; data?: unknown }) => {
-    const { type, data } = block;
-    if (!MEDIA.includes(type) || typeof data !== 'object' || data === null || !isPlainObject(data))
-      return block;
+  return replaced(stored, (block) => {
+    if (!isObject(block)) return block;
+    const { type, data } = block as { type?: unknown; data?: unknown };
+    if (!MEDIA.includes(type) || !isObject(data) || !isPlainObject(data)) return block;
     const bytes: unknown[] = Object.values(data);
     const areBytes = bytes.length > 0 && bytes.every((byte, at) => at in data && typeof byte === 'number');
     return areBytes ? { ...block, data: Uint8Array.from(bytes as number[]) } : block;

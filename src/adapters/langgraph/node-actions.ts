@@ -1,4 +1,5 @@
-import type { Approved, Reply } from '../kit/agent-handler.js';
+import type { Reply } from '../kit/agent-handler.js';
+import type { Approved } from '../kit/approved.js';
 
 /**
  * Approved actions that a node's own code takes, with no tool call to hold to one run. The adapter cannot tell when one happens,
@@ -12,7 +13,7 @@ export class NodeActions {
   }
 
   get haveRealValues(): boolean {
-    return this.approvals.some(({ changedParams, shownEdit }) => changedParams !== undefined && !shownEdit);
+    return this.approvals.some(({ hasRealValues }) => hasRealValues);
   }
 
   /** @param isWaiting whether the node still stands at its interrupt, or the graph has gone on with an earlier decision. */
@@ -30,16 +31,14 @@ export class NodeActions {
   /** Throws before the work begins if one is in doubt. */
   async around<Result>(work: () => Promise<Result>): Promise<Result> {
     const inDoubt = this.approvals.filter(({ progress }) => progress === 'started');
-    await Promise.all(inDoubt.map(({ once }) => once(() => undefined)));
-    return this.approvals.reduce(
-      (inner, { once }) =>
-        async () => {
-          let result!: Result;
-          const outcome = await once(async () => void (result = await inner()));
-          if ('error' in outcome) throw outcome.error;
-          return result;
-        },
-      work,
-    )();
+    await Promise.all(inDoubt.map((approval) => approval.begin()));
+    const begun = await Promise.all(this.approvals.map((approval) => approval.begin()));
+    const ends = begun.flatMap((each) => ('end' in each ? each.end : []));
+    const result = await work().catch(async (error: unknown) => {
+      await Promise.all(ends.map((end) => end({ error })));
+      throw error;
+    });
+    await Promise.all(ends.map((end) => end({ result: undefined })));
+    return result;
   }
 }

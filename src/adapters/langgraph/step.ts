@@ -8,7 +8,7 @@ import {
 } from '@langchain/langgraph';
 import type { Reply, Step, StepEnd } from '../kit/agent-handler.js';
 import type { AgentOptions } from '../kit/options.js';
-import type { Wait } from '../kit/waiting.js';
+import { assertOwnId, type Wait } from '../kit/waiting.js';
 import { finalAnswer } from './answers.js';
 import { Calls, type CallsState, type PutOff } from './calls.js';
 import { type Graph, hasBreakpoints } from './graph.js';
@@ -102,10 +102,12 @@ class GraphStep implements ThreadListener {
       return { output: finalAnswer(output, watcher.isCutShort) };
     }
     const raised = new Map(output[INTERRUPT].map((each) => [each.id, each]));
+    const interrupts = [...raised.values()].map((each) => this.open(each));
+    for (const open of interrupts) this.assertOwnIds(open, interrupts);
     return this.waitFor({
-      interrupts: [...raised.values()].map((each) => this.open(each)),
+      interrupts,
       putOff: calls.putOff,
-      isAtBreakpoint: calls.putOff.length === 0 && (raised.size === 0 || watcher.sawBareInterrupt),
+      isAtBreakpoint: watcher.sawBreakpoint || raised.size + calls.putOff.length === 0,
     });
   }
 
@@ -115,12 +117,11 @@ class GraphStep implements ThreadListener {
 
   async stepStored(graph: string, isInput: boolean): Promise<void> {
     if (!isInput) {
-      this.calls.stepStored(graph);
+      await this.calls.stepStored(graph);
       this.resumes = this.resumes.filter((each) => !isWithin(each.graph, graph));
     }
     if (this.calls.isWaitingToRun || this.actions.areOpen) return;
-    // The last checkpoint stays good if this one is too large. A run that is lost is stopped by its signal.
-    await this.step.save(this.state(NOT_WAITING)).catch(() => undefined);
+    await this.step.save(() => this.state(NOT_WAITING));
   }
 
   private async takeIn(replies: Reply[]): Promise<void> {
@@ -164,7 +165,7 @@ class GraphStep implements ThreadListener {
       },
     };
     const output = await this.agent.graph.invoke(input as never, config as never);
-    await this.calls.close();
+    await this.calls.close(isInterrupted(output));
     if (this.calls.failure) throw this.calls.failure.error;
     return output;
   }
@@ -174,6 +175,12 @@ class GraphStep implements ThreadListener {
     if (!interrupt.id || !place)
       throw new Error('The graph raised an interrupt with no id. Use interrupt().');
     return toOpen(interrupt, place, this.watcher.callsUnderReview.get(place.task));
+  }
+
+  private assertOwnIds({ graph, task, waits }: Open, all: Open[]): void {
+    const beside = all.flatMap((open) => (open.graph === graph && open.form === 'call' ? open.waits : []));
+    const ids = (this.watcher.callsUnderReview.get(task) ?? beside).map(({ id }) => id);
+    for (const wait of waits) assertOwnId(wait, ids);
   }
 
   private waitFor(waiting: Waiting): StepEnd<GraphState> {

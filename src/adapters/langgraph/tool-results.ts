@@ -2,7 +2,7 @@
 import { ToolMessage } from '@langchain/core/messages';
 import { isCommand } from '@langchain/langgraph';
 import { errorText } from '../../client/recordable.js';
-import type { ToolOutcome } from '../kit/recorder.js';
+import type { ToolOutcome } from '../kit/outcomes.js';
 import type { Invocation } from './tool-hook.js';
 
 /** An outcome that a checkpoint can hold. */

@@ -4,7 +4,7 @@ import type { ChatGeneration, LLMResult } from '@langchain/core/outputs';
 import { isGraphInterrupt } from '@langchain/langgraph';
 import type { Recorder } from '../kit/recorder.js';
 import { toModelAnswer, wordsOf } from './answers.js';
-import type { Calls } from './calls.js';
+import { type Calls, Postponement } from './calls.js';
 import { placeOf } from './thread.js';
 import { IN_TOOL } from './tool-hook.js';
 
@@ -29,8 +29,10 @@ export class Watcher extends BaseCallbackHandler {
   lc_prefer_streaming = true;
   /** By task, the calls that a middleware is looking at. */
   readonly callsUnderReview = new Map<string, ToolCall[]>();
-  /** Whether a subgraph stopped on an interrupt with no value, as it does at a breakpoint. */
-  sawBareInterrupt = false;
+  /** Whether a subgraph stopped at one. It says so only by an interrupt with no value. */
+  sawBreakpoint = false;
+  /** Interrupts that have been seen, and the ids of the chains that they go up through. */
+  private readonly passing = new Set<unknown>();
   private readonly models = new Map<string, ModelCall>();
 
   constructor(
@@ -57,8 +59,12 @@ export class Watcher extends BaseCallbackHandler {
     if (calls && !this.callsUnderReview.has(task)) this.callsUnderReview.set(task, calls);
   }
 
-  override handleChainError(error: unknown): void {
-    this.sawBareInterrupt ||= isGraphInterrupt(error) && error.interrupts.length === 0;
+  /** A graph merges the interrupts of its tasks into a new one, so a breakpoint is one that came up from nowhere. */
+  override handleChainError(error: unknown, runId: string, parentId?: string): void {
+    if (!isGraphInterrupt(error)) return;
+    const isPassedOn = error instanceof Postponement || this.passing.has(error) || this.passing.has(runId);
+    this.sawBreakpoint ||= !isPassedOn && error.interrupts.length === 0;
+    this.passing.add(error).add(parentId);
   }
 
   override handleToolStart(...[, , , , , metadata, name, id]: unknown[]): void {

@@ -1,7 +1,7 @@
 /** The SDK's kinds of tool call, read in one way. */
 import type { Agent, protocol, RunToolApprovalItem, Tool } from '@openai/agents';
 import { type Json, parseJson } from '../../domain/json.js';
-import type { ToolOutcome } from '../kit/recorder.js';
+import type { ToolOutcome } from '../kit/outcomes.js';
 
 export type ToolCallItem = protocol.ToolCallItem;
 type HostedCall = protocol.HostedToolCallItem;

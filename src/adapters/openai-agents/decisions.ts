@@ -3,9 +3,10 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Agent, RunState, RunToolApprovalItem } from '@openai/agents';
 import { errorText } from '../../client/recordable.js';
 import { parseJson, stringifyJson } from '../../domain/json.js';
-import type { Approved, Reply } from '../kit/agent-handler.js';
+import type { Reply } from '../kit/agent-handler.js';
+import type { End } from '../kit/approved.js';
 import type { AgentOptions } from '../kit/options.js';
-import type { ToolOutcome } from '../kit/recorder.js';
+import type { ToolOutcome } from '../kit/outcomes.js';
 import { kindOfTool, type Wait } from '../kit/waiting.js';
 import { idOf, isSubAgentCall, paramsOf } from './calls.js';
 
@@ -42,7 +43,7 @@ export interface Decision {
   /** Whether a tool has taken it up, or none will. */
   isTaken: boolean;
   /** For a call that the SDK or the provider runs with no way in between: ends its `once`. */
-  end?: (outcome: ToolOutcome) => Promise<unknown>;
+  end?: End;
 }
 
 /** The replies that one step began with. */
@@ -126,13 +127,10 @@ export class Decisions {
       return error;
     }
     if (isFunction(item)) return undefined;
-    if (reply.progress === 'completed') {
-      const outcome = await reply.once(() => undefined);
-      return 'error' in outcome
-        ? `This call has been tried, and failed: ${errorText(outcome.error)}`
-        : `This call has run already. Its result: ${errorText(outcome.result)}`;
-    }
-    decision.end = await begin(reply);
+    const begun = await reply.begin();
+    if ('error' in begun) return `This call has been tried, and failed: ${errorText(begun.error)}`;
+    if ('result' in begun) return `This call has run already. Its result: ${errorText(begun.result)}`;
+    decision.end = begun.end;
     return undefined;
   }
 }
@@ -142,22 +140,7 @@ export async function settle(decision: Decision, outcome: ToolOutcome): Promise<
   const { reply, end } = decision;
   decision.isTaken = true;
   if (end) await end(outcome);
-  else if (reply.type === 'approved') await reply.once(() => unwrap(outcome));
-}
-
-function unwrap(outcome: ToolOutcome): unknown {
-  if ('error' in outcome) throw outcome.error;
-  return outcome.result;
-}
-
-/** Resolves once the call's start is stored, with the way to end it. */
-function begin({ once }: Approved): Promise<NonNullable<Decision['end']>> {
-  return new Promise((began, failed) => {
-    const recorded: Promise<unknown> = once(() =>
-      new Promise<ToolOutcome>((end) => began((outcome) => (end(outcome), recorded))).then(unwrap),
-    );
-    recorded.then(() => failed(new Error('The start of an approved call could not be stored.')), failed);
-  });
+  else if (reply.type === 'approved') await reply.settle(outcome);
 }
 
 function changedArguments({ rawItem }: RunToolApprovalItem, reply: Reply): string | undefined {

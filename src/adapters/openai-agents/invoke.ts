@@ -1,4 +1,10 @@
-import { type FunctionTool, getCurrentSpan, type Span, withCustomSpan } from '@openai/agents';
+import {
+  type FunctionTool,
+  getCurrentSpan,
+  type Span,
+  ToolTimeoutError,
+  withCustomSpan,
+} from '@openai/agents';
 
 export type Invoke = FunctionTool['invoke'];
 
@@ -21,13 +27,26 @@ export function invokeOrThrow(invoke: Invoke, ...args: Parameters<Invoke>): Prom
       errors.push(error.message);
       setError(error);
     };
-    const output = await invoke(...args);
+    const output = await untilTimeout(args[2]?.signal, () => invoke(...args));
     if (errors.some((message) => message.startsWith('Error running tool'))) throw new HandledFailure(output);
     return output;
   };
   const span = getCurrentSpan();
   if (span && (span.spanData as { type: string }).type === 'function') return within(span);
   return withCustomSpan(within, { data: { name: 'tool' } });
+}
+
+/** At its timeout the SDK goes on without a tool, so the call ends then, whether or not the tool heeds its signal. */
+function untilTimeout(signal: AbortSignal | undefined, call: () => Promise<unknown>): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    const check = () => signal?.reason instanceof ToolTimeoutError && reject(signal.reason);
+    // The time can run out while the call's start is being stored.
+    if (signal?.reason instanceof ToolTimeoutError) throw signal.reason;
+    signal?.addEventListener('abort', check);
+    void call()
+      .then(resolve, reject)
+      .finally(() => signal?.removeEventListener('abort', check));
+  });
 }
 
 /** What the SDK expects of a tool that failed. */

@@ -1,6 +1,5 @@
 /** Runs the SDK from a state to its next interruption or its final output, with a checkpoint before each model request. */
 import { type Agent, type CallModelInputFilter, Runner, type RunState } from '@openai/agents';
-import { isRunfeedError } from '../../client/errors.js';
 import type { Step, StepEnd } from '../kit/agent-handler.js';
 import { agentsOf } from './agents.js';
 import { Decisions, waitsOf } from './decisions.js';
@@ -102,16 +101,7 @@ class AgentStep {
     // A checkpoint here would send the provider the approval again after a crash, with no reply to hold it back.
     if (decisions.awaitsProvider && !this.models.hasAssistantAnswered) return;
     await decisions.failRest(NOT_RUN);
-    let state: AgentState;
-    try {
-      state = this.stateOf(sdkState);
-    } catch {
-      // The agent can do without this checkpoint. Only a pause must refuse what the SDK cannot serialise.
-      return;
-    }
-    await step.save(state).catch((error: unknown) => {
-      if (!isRunfeedError(error, 'too_large')) throw error;
-    });
+    await step.save(() => this.stateOf(sdkState));
   }
 
   private stateOf(sdkState: RunState<unknown, Agent>): AgentState {

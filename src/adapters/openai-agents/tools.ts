@@ -1,10 +1,13 @@
 /** Records the tools of one step, and runs those that were asked about by their replies. */
 import { type Agent, type FunctionTool, type Tool, tool } from '@openai/agents';
-import { errorText } from '../../client/recordable.js';
+import { errorMessage } from '../../client/recordable.js';
 import { stringifyJson } from '../../domain/json.js';
-import type { Approved, Step } from '../kit/agent-handler.js';
+import type { Step } from '../kit/agent-handler.js';
+import type { Approved } from '../kit/approved.js';
+import { copyOf } from '../kit/copies.js';
 import type { AgentOptions } from '../kit/options.js';
-import type { RecordedCall, ToolOutcome } from '../kit/recorder.js';
+import type { ToolOutcome } from '../kit/outcomes.js';
+import type { RecordedCall } from '../kit/recorder.js';
 import { kindOfTool } from '../kit/waiting.js';
 import { idOf, isSubAgent, paramsOf, parseArguments, type ToolCallItem } from './calls.js';
 import { type Decision, type Decisions, settle } from './decisions.js';
@@ -130,11 +133,12 @@ export class StepTools {
   private async runApproved(
     original: FunctionTool,
     { item, changedArguments }: Decision,
-    { once, progress, shownEdit }: Approved,
+    approval: Approved,
     [context, input, details]: Parameters<Invoke>,
   ): Promise<unknown> {
+    const { progress, shownEdit } = approval;
     if (shownEdit !== undefined) this.step.state.edits.set(idOf(item.rawItem), stringifyJson(shownEdit));
-    const outcome = await once(() =>
+    const outcome = await approval.once(() =>
       invokeOrThrow(original.invoke, context, changedArguments ?? input, details),
     );
     if (progress === 'not_started')
@@ -165,19 +169,8 @@ export class StepTools {
   }
 }
 
-/** Keeps what the SDK hides on a tool, such as its namespace. */
-function copyOf(original: FunctionTool, changes: Partial<FunctionTool>): FunctionTool {
-  return Object.create(Object.getPrototypeOf(original) as object, {
-    ...Object.getOwnPropertyDescriptors(original),
-    ...Object.getOwnPropertyDescriptors(changes),
-  }) as FunctionTool;
-}
-
-/** An outcome that was stored, for the model. What was cut goes as text, or the SDK would take it for a whole image or file. */
+/** An outcome that was stored, for the model. */
 function toOutput(outcome: ToolOutcome): unknown {
-  if ('error' in outcome) return errorText(outcome.error).replace(/^Error: /, '');
-  const { result } = outcome;
-  if (result === undefined || typeof result === 'string') return result;
-  const text = stringifyJson(result);
-  return text.includes('[truncated: ') ? text : JSON.parse(text);
+  if ('error' in outcome) return errorMessage(outcome.error);
+  return outcome.result === undefined ? undefined : JSON.parse(stringifyJson(outcome.result));
 }

@@ -1,5 +1,5 @@
 import { until } from '../../support/until.js';
-import { approveAll, dataOf, lastResults, succeeded } from '../runs.js';
+import { approveAll, dataOf, edit, lastResults, succeeded } from '../runs.js';
 import { call, REFUND, script } from './scripts.js';
 
 export function describePauses({ play, forged, has }) {
@@ -70,15 +70,29 @@ export function describePauses({ play, forged, has }) {
     if (has('edits')) {
       const edited = async (params) => {
         const run = await play(REFUND);
-        await run.decide(await run.nextPause(), {
-          decisions: [{ call_id: 'call-refund', approved: true, params }],
-        });
+        await edit(run, params);
         await succeeded(run);
         return run;
       };
 
       test('runs the edit', async () => {
         expect((await edited({ cents: 250 })).journal().effects).toEqual([['refund', { cents: 250 }]]);
+      });
+
+      test('tells the model of an edit beside real values, and of none of those', async () => {
+        const run = await play(
+          script([call('refund', { to: ['<EMAIL>'], cents: 500, note: 'first' })], {
+            tools: { refund: { kind: 'approval', returns: 2 } },
+            options: { realValues: { '<EMAIL>': 'real@example.com' } },
+            notesPrompts: true,
+          }),
+        );
+        await edit(run, { to: ['<EMAIL>'], cents: 12_345 });
+        await succeeded(run);
+        const { effects, seen } = run.journal();
+        expect(effects).toEqual([['refund', { to: ['real@example.com'], cents: 12_345 }]]);
+        expect(JSON.stringify(seen.at(-1))).toMatch(/cents\W+12345/);
+        expect(JSON.stringify([seen, await run.log()])).not.toContain('real@');
       });
 
       test('logs an edit that does not fit the tool as a failure', async () => {

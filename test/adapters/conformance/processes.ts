@@ -40,6 +40,16 @@ export function describeProcesses({ play }) {
       },
     );
 
+    test('an image that the log could not keep does not go to the model as one', async () => {
+      const tools = { refund: { kind: 'approval', returns: 'bytes' } };
+      const run = await play(script([call('refund')], { tools, dieAt: 'recorded' }));
+      await run.decide(await run.nextPause());
+      await run.replaceWorker();
+      expect(await succeeded(run)).toContain('[truncated: ');
+      expect(run.journal().prompts.at(-1).bytes).toBeUndefined();
+      expect(run.journal().effects).toHaveLength(1);
+    });
+
     test.each([true, false])(
       'a call that kill -9 interrupted is asked about again (approved: %s)',
       async (approved) => {

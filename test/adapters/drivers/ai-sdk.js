@@ -51,8 +51,7 @@ function scriptedModel(stage) {
       id: part.toolCallId,
       text: textOf(part.output),
     }));
-    const turn = stage.turn({ turn: number, results, bytes: bytesIn(prompt) });
-    if (stage.script.notesPrompts) stage.note({ seen: 'prompt', value: prompt });
+    const turn = stage.turn({ turn: number, results, bytes: bytesIn(prompt), whole: prompt });
     yield { type: 'response-metadata', modelId: stage.model };
     if (turn.failsAfter && !failed.has(number)) {
       failed.add(number);

@@ -99,6 +99,7 @@ export class ScriptedModel extends BaseChatModel {
       turn: messages.filter(({ type }) => type === 'ai').length,
       results: results.map((result) => ({ id: result.tool_call_id, text: result.text })),
       bytes: image && [...image.data],
+      whole: messages,
     });
     const said = (piece) => ({ content: [{ type: 'text', text: piece, index: 1 }] });
     if (failsAfter && !this.#hasFailed) {

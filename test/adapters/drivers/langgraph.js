@@ -1,8 +1,10 @@
 /**
  * A script may also have `shape`, one of the graphs below, `agent` and `review`, which go to `createAgent` and its middleware,
  * and `saver`: `file` by default, `memory` or `none`. A tool may have `allowed`, its decisions, `asks`, an interrupt of its own,
- * `consults`, the words of a model that it calls, and `uses`, a tool that it passes its arguments to.
+ * `consults`, the words of a model that it calls, `uses`, a tool that it passes its arguments to, and `delegates`, the turns of an
+ * agent that it calls. With `givesUp`, a middleware does not wait for tools.
  */
+import { ToolMessage } from '@langchain/core/messages';
 import {
   Annotation,
   Command,
@@ -29,8 +31,20 @@ function agentOf(stage, checkpointer) {
   const middleware = [humanInTheLoopMiddleware({ interruptOn, ...review })];
   const retry = { name: 'retry', wrapModelCall: (request, next) => next(request).catch(() => next(request)) };
   if (turns.some((turn) => turn.failsAfter)) middleware.push(retry);
+  const impatient = {
+    name: 'impatient',
+    wrapToolCall(request, next) {
+      next(request);
+      return new ToolMessage({ tool_call_id: request.toolCall.id, content: 'too slow' });
+    },
+  };
+  if (stage.script.givesUp) middleware.push(impatient);
   const tools = toolsOf(stage, async (name, params) => {
-    const { asks, consults, uses } = stage.tools[name];
+    const { asks, consults, uses, delegates } = stage.tools[name];
+    if (delegates) {
+      const inner = Object.create(stage, { script: { value: { ...stage.script, turns: delegates } } });
+      await agentOf(inner).invoke({ messages: ['Go'] });
+    }
     if (uses) await tools.find((each) => each.name === uses).invoke(params);
     if (consults)
       await new ScriptedModel({
@@ -71,6 +85,23 @@ const SHAPES = {
     nested(MessagesAnnotation, agentOf(stage).graph).compile({ checkpointer }),
   'tool loop': (stage, checkpointer) => toolLoop(stage).compile({ checkpointer }),
   breakpoint: (stage, checkpointer) => toolLoop(stage).compile({ checkpointer, interruptBefore: ['tools'] }),
+  'breakpoint and tool'(stage, checkpointer) {
+    const act = async () => ({ notes: [await stage.runTool('refund', {})] });
+    const [selection] = toolsOf(stage).filter(({ name }) => name === 'selection');
+    const inner = {
+      left: nested(Notes, act).compile({ interruptBefore: stage.script.breaks ? ['inner'] : [] }),
+      right: nested(Notes, async () => ({ notes: [await selection.invoke({})] })).compile(),
+    };
+    return branches(Notes, (name) => inner[name].invoke({})).compile({ checkpointer });
+  },
+  configured: (stage) =>
+    nested(Notes, (_, { context, recursionLimit }) => ({ notes: [context.user, recursionLimit] }))
+      .compile()
+      .withConfig({
+        context: { user: 'ann' },
+        recursionLimit: 77,
+        callbacks: [{ handleChainEnd: () => stage.note({ seen: 'callback' }) }],
+      }),
   'two agents': (stage, checkpointer) =>
     branches(Notes, async (name) => {
       const { messages } = await agentOf(stage).invoke({ messages: [name] });
@@ -96,9 +127,13 @@ const SHAPES = {
     return nested(Notes, inner.compile()).compile({ checkpointer });
   },
   dated: () =>
-    new StateGraph({ stateSchema: Annotation.Root({ ...Notes.spec, at: Annotation() }), output: Notes })
-      .addNode('set', () => ({ at: new Date('2001-06-01') }))
-      .addNode('read', ({ at }) => ({ notes: [interrupt('Go on?') && at.getFullYear()] }))
+    new StateGraph({ stateSchema: Annotation.Root({ ...Notes.spec, kept: Annotation() }), output: Notes })
+      .addNode('set', () => ({
+        kept: { at: new Date('2001-06-01'), ids: new Set([2n ** 64n]), best: -Infinity },
+      }))
+      .addNode('read', ({ kept: { at, ids, best } }) => ({
+        notes: [interrupt('Go on?') && `${at.getFullYear()} ${[...ids][0] + 1n} ${best}`],
+      }))
       .addEdge(START, 'set')
       .addEdge('set', 'read')
       .compile(),

@@ -4,6 +4,7 @@
  *   `subAgents` are the first agent's, which also has the tools that no other has.
  * - In a turn's text, `$prompt` stands for the model's whole input.
  * - A tool's `over` makes it need approval only for more `cents` than that, by a schema in which they default to 1,000.
+ * - A tool with `timeoutMs` does not heed its signal.
  */
 import { Agent, hostedMcpTool, Runner, setTracingDisabled, tool } from '@openai/agents';
 import { z } from 'zod';
@@ -13,20 +14,21 @@ import { scriptedModel } from './openai-agents-model.js';
 setTracingDisabled(true);
 
 function toTool(stage, name) {
-  const { kind, input, over } = stage.tools[name];
+  const { kind, input, over, timeoutMs } = stage.tools[name];
   const schema = input === 'string' ? { type: 'string' } : { type: 'object', additionalProperties: true };
   return tool({
     name,
     description: name,
     parameters: over ? z.object({ cents: z.number().default(1_000) }) : schema,
     strict: Boolean(over),
+    timeoutMs,
     needsApproval: over ? async (_, { cents }) => cents > over : kind === 'approval',
     // By default the SDK tells nobody why a tool failed.
     errorFunction: (_, error) => error.message,
     async execute(params, _, { signal }) {
       if (params.cents !== undefined && typeof params.cents !== 'number')
         throw new Error('cents must be a number');
-      const result = await stage.runTool(name, params, signal);
+      const result = await stage.runTool(name, params, timeoutMs ? new AbortController().signal : signal);
       return typeof result === 'string'
         ? result
         : { type: 'image', image: { data: result, mediaType: 'image/png' } };
