@@ -20,7 +20,7 @@ describe.each(VERSIONS)('approvals in AI SDK $version', ({ version, ...framework
 
   test('the model is told of an edit that does not fit', async () => {
     const run = await play(script(undefined, [REFUND, ANSWER]));
-    await edit(run, { cents: '5' });
+    await edit(run, { cents: -5 });
     expect(await succeeded(run)).toMatch(/do not fit[^]*cents/);
   });
 

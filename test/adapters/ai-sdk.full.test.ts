@@ -28,6 +28,10 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
   }, 120_000);
 
   describe("the agent's own settings", () => {
+    test('must have a model', async () => {
+      await expect(play(script('without a model', []))).rejects.toThrow('needs a model');
+    });
+
     test('stopWhen counts the steps before a pause, and the step that paused', async () => {
       for (const third of [LOOKUP, REFUND]) {
         const run = await play(

@@ -107,7 +107,13 @@ export function useFramework(framework) {
       cancel: () => client.cancel(id),
       decide: (pause, answer = { approved: true }) =>
         client.decide(id, { expected_pause_id: pause.pause_id, ...answer }),
+      async decideAs(person, pause) {
+        const { key } = await service.root.issue({ ...person, scopes: ['runs:read', 'runs:approve'] });
+        const answer = { expected_pause_id: pause.pause_id, approved: true };
+        return new RunfeedClient({ url: service.url, token: key }).decide(id, answer);
+      },
       answer: (pause, text) => client.sendInput(id, { expected_pause_id: pause.pause_id, text }),
+      fill: (pause, value) => client.sendInput(id, { expected_pause_id: pause.pause_id, value }),
       report: (pause, results) => client.sendToolResults(id, { expected_pause_id: pause.pause_id, results }),
       /** Kills the worker, or waits for it to reach its `dieAt`, and serves the script in a new process. */
       async replaceWorker() {

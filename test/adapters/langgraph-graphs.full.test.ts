@@ -85,3 +85,28 @@ test("the graph's own configuration is kept", async () => {
   expect(await succeeded(run)).toEqual({ notes: [77, 'ann'] });
   expect(run.journal().seen).toContainEqual(['callback', undefined]);
 });
+
+describe("an interrupt's responseSchema", () => {
+  test.each([
+    ['boolean', { answer: false }, false],
+    ['form', { seats: 3 }, { seats: 3 }],
+  ])('is a form, whose value the node gets: %s', async (asks, value, answer) => {
+    const run = await play(script({ shape: 'typed', asks }), {});
+    const pause = await run.nextPause();
+    await expect(run.fill(pause, { answer: 'no', seats: 0 })).rejects.toMatchObject({ status: 400 });
+    await run.fill(pause, value);
+    expect(await succeeded(run)).toEqual({ notes: [answer] });
+  });
+
+  test('that is not flat is answered with JSON as text', async () => {
+    const run = await play(script({ shape: 'typed', asks: 'nested' }), {});
+    await run.answer(await run.nextPause(), '{"to": {"city": "Oslo"}}');
+    expect(await succeeded(run)).toEqual({ notes: [{ to: { city: 'Oslo' } }] });
+  });
+});
+
+test("a review's argsSchema takes the place of its tool's", async () => {
+  const argsSchema = { type: 'object', properties: { cents: { maximum: 500 } } };
+  const run = await play(script({ tools: { refund: { kind: 'approval', allowed: ['edit'], argsSchema } } }));
+  expect((await run.nextPause()).pending_tool_calls).toMatchObject([{ input_schema: argsSchema }]);
+});

@@ -2,10 +2,10 @@ import { describeAdapter } from './conformance/index.js';
 import { call, failed, only, REFUND, REFUNDED, script } from './langgraph-scripts.js';
 import { dataOf, succeeded } from './runs.js';
 
-// A LangChain tool call always has an object of arguments, and there is no approval of a provider's own tool.
+// A LangChain tool always takes an object and has no schema for its result, and there is no approval of a provider's own tool.
 const { play } = describeAdapter({
   driver: 'langgraph',
-  lacks: ['string input', 'provider tools'],
+  lacks: ['string input', 'provider tools', 'typed question tools'],
 });
 
 describe('branches that interrupt at once', () => {
@@ -91,7 +91,7 @@ describe.each([
 
   test('logs an edit that does not fit as a failed call', async () => {
     const run = await play(script(setup));
-    await only(run, await run.nextPause(), { params: { cents: '250' } });
+    await only(run, await run.nextPause(), { params: { cents: -1 } });
     await succeeded(run);
     expect(run.journal().effects).toEqual([]);
     expect(dataOf(await run.log(), 'tool.completed')).toMatchObject([{ success: false }]);

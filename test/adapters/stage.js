@@ -1,4 +1,12 @@
 import { appendFileSync } from 'node:fs';
+import { z } from 'zod';
+
+export const PARAMS = z.looseObject({
+  cents: z
+    .number()
+    .refine((cents) => cents >= 0)
+    .optional(),
+});
 
 /**
  * What a driver builds an agent on: the tools and the model's turns of one script, with a journal of what they were asked.
@@ -6,7 +14,8 @@ import { appendFileSync } from 'node:fs';
  * A script is `{ tools, turns, options, dieAt }`:
  * - `tools[name]` is `{ kind, input, returns, throws, waits }`. `kind` is `plain`, `approval`, `client`, `question`, `provider` (run by
  *   the provider) or `provider approval`. `input` is `string` for a tool that takes one string. Any other takes an object with
- *   any fields, in which `cents`, if present, must be a number.
+ *   any fields, in which `cents`, if present, must be a number. Only the tool itself knows that it must not be negative.
+ *   `schema` is a JSON Schema in place of that, and `answers` is one for a question's answer.
  * - A turn is `{ text, reasoning, calls, finish, failsAfter }`. `text`, `reasoning` and `failsAfter` are lists of pieces to
  *   stream, and `calls` is a list of `{ id, name, params }`. `finish` may be `length`. With `failsAfter`, the first try streams that
  *   and fails, and the agent is set up to retry. A turn with no calls, or only the provider's, is the last.

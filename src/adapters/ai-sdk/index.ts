@@ -22,7 +22,11 @@ export function aiSdkAgent<
   OUTPUT extends Output.Output = Output.Output<string, string, never>,
   CONTEXT extends Record<string, unknown> = Record<string, unknown>,
 >(agent: AiSdkSettings<TOOLS, OUTPUT, CONTEXT>, options: AgentOptions = {}): Handler {
-  const { prompt, messages } = agent as Record<string, unknown>;
+  const { model, prepareStep, prompt, messages } = agent as Record<string, unknown>;
+  if (!model && !prepareStep)
+    throw new TypeError(
+      'aiSdkAgent needs a model. It takes the settings of streamText, not a ToolLoopAgent.',
+    );
   if (prompt !== undefined || messages !== undefined)
     throw new TypeError("aiSdkAgent takes no prompt or messages. Give them as the run's input.");
   const settings = agent as unknown as Settings;

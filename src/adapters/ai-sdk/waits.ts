@@ -1,5 +1,11 @@
 /** What the last step left unanswered. */
-import { asSchema, isDeepEqualData, type ToolApprovalRequest, type ToolCallPart } from 'ai';
+import {
+  asSchema,
+  type FlexibleSchema,
+  isDeepEqualData,
+  type ToolApprovalRequest,
+  type ToolCallPart,
+} from 'ai';
 import type { AgentOptions } from '../kit/options.js';
 import { assertOwnId, kindOfTool, type Wait } from '../kit/waiting.js';
 import { partsOf, toJson } from './messages.js';
@@ -40,6 +46,8 @@ async function shownParams(call: ToolCallPart, request: ToolApprovalRequest, set
   return isDeepEqualData(again, call.input) ? call.input : request.inputSchemaInput;
 }
 
+const sourceOf = (schema: FlexibleSchema | undefined) => schema && (() => asSchema(schema).jsonSchema);
+
 export async function waitsOf(step: SavedStep, settings: Settings, options: AgentOptions): Promise<Wait[]> {
   const calls = partsOf(step.messages, 'tool-call');
   const answered = new Set(partsOf(step.messages, 'tool-result').map(({ toolCallId }) => toolCallId));
@@ -51,10 +59,18 @@ export async function waitsOf(step: SavedStep, settings: Settings, options: Agen
     const kind = providerExecuted ? undefined : answeredBy(name, settings, options);
     if (request || kind) assertOwnId({ id, name }, ids);
     if (answered.has(id)) continue;
+    const { inputSchema, outputSchema } = toolOf(settings, name) ?? {};
     if (request) {
       const params = await shownParams(call, request, settings);
-      waits.push({ kind: 'approval', id, name, params, editable: !providerExecuted && !kind });
-    } else if (kind) waits.push({ kind, id, name, params: call.input });
+      waits.push({
+        kind: 'approval',
+        id,
+        name,
+        params,
+        editable: !providerExecuted && !kind,
+        schema: sourceOf(inputSchema),
+      });
+    } else if (kind) waits.push({ kind, id, name, params: call.input, schema: sourceOf(outputSchema) });
     else if (!providerExecuted)
       throw new Error(
         `${name} was not run: the model's answer ended as ${String(step.details.finishReason)}.`,

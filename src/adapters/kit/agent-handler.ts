@@ -2,11 +2,12 @@
 import type { ActiveRun, Handler } from '../../client/active-run.js';
 import { isRunfeedError } from '../../client/errors.js';
 import type { Json } from '../../domain/json.js';
-import type { ClaimedPause } from '../../wire.js';
+import type { ClaimedPause, PauseRequest } from '../../wire.js';
 import { Approved } from './approved.js';
 import type { AgentOptions } from './options.js';
 import type { ToolOutcome } from './outcomes.js';
 import { Recorder } from './recorder.js';
+import { withoutRefusedSchema } from './schemas.js';
 import { type Asked, nextAsked, toAsked, toPause, type Wait, whyRejected, withAnswers } from './waiting.js';
 
 /** What came of one wait. A question and a client tool are `answered`. */
@@ -68,7 +69,9 @@ export function agentHandler<State>(translation: Translation<State>, options: Ag
       save: (made) => save(run, made),
     });
     await record.endText();
-    return 'output' in end ? end.output : ask(run, { state: end.state, asked: toAsked(end.waits) }, options);
+    return 'output' in end
+      ? end.output
+      : ask(run, { state: end.state, asked: await toAsked(end.waits) }, options);
   };
   return Object.assign(handler, { tools: translation.tools });
 }
@@ -87,7 +90,13 @@ async function ask<State>(
   checkpoint: Checkpoint<State>,
   options: AgentOptions,
 ): Promise<void> {
-  await run.pause({ ...(await toPause(nextAsked(checkpoint.asked), options)), checkpoint });
+  const open = (pause: PauseRequest): Promise<unknown> =>
+    run.pause({ ...pause, checkpoint }).catch((error: unknown) => {
+      const plainer = withoutRefusedSchema(pause, error);
+      if (!plainer) throw error;
+      return open(plainer);
+    });
+  await open(await toPause(nextAsked(checkpoint.asked), options));
 }
 
 function toReply(run: ActiveRun, { id, answer }: Asked, pause: ClaimedPause): Reply {

@@ -8,11 +8,14 @@ export interface AgentCall {
   params: Json;
 }
 
-export type Terms = Pick<PauseRequest, 'approvers' | 'exclude_owner' | 'expires_in_s' | 'reason' | 'message'>;
+export type Terms = Pick<
+  PauseRequest,
+  'approvers' | 'exclude_owner' | 'required_approvals' | 'escalate' | 'expires_in_s' | 'reason' | 'message'
+>;
 
 /** What every adapter takes after its agent. */
 export interface AgentOptions {
-  /** Who may decide, and until when. Only an approval has `approvers` and `exclude_owner`. */
+  /** Who may decide, and until when. A pause that is no approval takes only `expires_in_s`, `reason` and `message`. */
   terms?: Terms | ((pause: { kind: PauseKind; calls: AgentCall[] }) => Terms | Promise<Terms>);
   /** The real arguments of a call that waits, where the model knows only placeholders. Approvers never see them. */
   executionParams?: (call: AgentCall) => Json | undefined | Promise<Json | undefined>;

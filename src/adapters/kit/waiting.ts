@@ -3,6 +3,7 @@ import { recordable } from '../../client/recordable.js';
 import { isJsonObject, type Json, stringifyJson } from '../../domain/json.js';
 import type { ClaimedCall, ClaimedPause, PauseRequest } from '../../wire.js';
 import type { AgentCall, AgentOptions } from './options.js';
+import { fromForm, parseSchema, readSchemas, type SchemaSource, toForm } from './schemas.js';
 
 /** Something that an agent cannot go on without. For an `input`, `params` is the question, or an object that has one. */
 export interface Wait {
@@ -12,10 +13,13 @@ export interface Wait {
   params: unknown;
   /** Whether the adapter can run the call with other arguments. */
   editable?: boolean;
+  /** What an edit of the call, or the answer to the question, must fit. */
+  schema?: SchemaSource;
 }
 
 /** A wait as it is asked, and kept in the checkpoint. Its id is distinct from those of the others. */
 export interface Asked extends AgentCall, Pick<Wait, 'kind' | 'editable'> {
+  schema?: string;
   /** Absent until it is answered. An approval has none, because its answer counts only from the claim. */
   answer?: { result: Json } | { error: string };
 }
@@ -34,16 +38,21 @@ export function assertOwnId({ id, name }: Pick<Wait, 'id' | 'name'>, idsOfStep: 
     );
 }
 
-export function toAsked(waits: Wait[]): Asked[] {
+export async function toAsked(waits: Wait[]): Promise<Asked[]> {
+  const schemas = await readSchemas(
+    waits.map(({ kind, editable, schema }) =>
+      kind === 'input' || (kind === 'approval' && editable) ? schema : undefined,
+    ),
+  );
   const taken = new Set<string>();
-  return waits.map(({ kind, id: given, name, params, editable }) => {
+  return waits.map(({ kind, id: given, name, params, editable }, at) => {
     const { json, isCut } = recordable(params);
     if (isCut)
       throw new Error(`The arguments of ${name} cannot be shown whole, so nobody can be asked about them.`);
     let id = given || 'call';
     for (let repeat = 2; taken.has(id); repeat++) id = `${given}#${repeat}`;
     taken.add(id);
-    return { kind, id, name, params: json ?? {}, editable };
+    return { kind, id, name, params: json ?? {}, editable, schema: schemas[at] };
   });
 }
 
@@ -59,20 +68,22 @@ export function nextAsked(all: Asked[]): Asked[] {
 }
 
 export async function toPause(asked: Asked[], options: AgentOptions): Promise<PauseRequest> {
-  const [{ kind, params }] = asked as [Asked];
+  const [{ kind, params, schema }] = asked as [Asked];
   const calls = asked.map(({ id, name, params }) => ({ id, name, params }));
   const { terms = {}, executionParams } = options;
-  const { approvers, exclude_owner, ...shared } =
-    typeof terms === 'function' ? await terms({ kind, calls }) : terms;
-  if (kind === 'input') return { ...shared, kind, ...toQuestion(params) };
+  const all = typeof terms === 'function' ? await terms({ kind, calls }) : terms;
+  const { expires_in_s, reason, message } = all;
+  const own = kind === 'approval' ? all : { expires_in_s, reason, message };
+  if (kind === 'input') return { ...own, kind, ...toQuestion(params), schema: toForm(schema) };
   const tool_calls = await Promise.all(
     calls.map(async (call, at) => ({
       ...call,
       editable: kind === 'approval' && asked[at]?.editable,
+      input_schema: parseSchema(asked[at]?.schema),
       execution_params: (await executionParams?.(call)) ?? undefined,
     })),
   );
-  return { ...shared, ...(kind === 'approval' && { approvers, exclude_owner }), kind, tool_calls };
+  return { ...own, kind, tool_calls };
 }
 
 function toQuestion(params: Json): Pick<PauseRequest, 'question' | 'options'> {
@@ -88,9 +99,9 @@ function toQuestion(params: Json): Pick<PauseRequest, 'question' | 'options'> {
 export function withAnswers(all: Asked[], pause: ClaimedPause): Asked[] {
   const asked = new Set(nextAsked(all));
   const calls = new Map(pause.tool_calls.map((call) => [call.id, call]));
-  const answerTo = ({ kind, id }: Asked): Asked['answer'] => {
+  const answerTo = ({ kind, id, schema }: Asked): Asked['answer'] => {
     if (pause.outcome === 'expired') return { error: 'Nobody answered in time.' };
-    if (kind === 'input') return { result: pause.text };
+    if (kind === 'input') return { result: pause.text ?? fromForm(schema, pause.value) };
     const { success, result = null, error = null } = calls.get(id) ?? {};
     if (success) return { result };
     return { error: typeof error === 'string' ? error : stringifyJson(error ?? 'The tool failed.') };

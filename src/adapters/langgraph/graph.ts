@@ -1,5 +1,7 @@
 /** What the adapter reads off a compiled graph. */
+import { toJsonSchema } from '@langchain/core/utils/json_schema';
 import type { BaseCheckpointSaver } from '@langchain/langgraph';
+import { soleSchema } from '../kit/schemas.js';
 import type { HookedTool } from './tool-hook.js';
 
 /** A compiled graph, or an agent that has one. Their own types differ with each state. */
@@ -44,6 +46,18 @@ const isTool = (tool: Partial<HookedTool>): tool is HookedTool =>
 
 export const toolsOf = (graph: Graph): HookedTool[] =>
   partsOf(graph).flatMap(({ tools }) => (Array.isArray(tools) ? tools.filter(isTool) : []));
+
+interface StandardSchema {
+  '~standard'?: { jsonSchema?: { input(options: { target: string }): unknown } };
+}
+
+/** A schema's own account comes first, because LangChain's requires the fields that have a default. */
+export function inputSchemaOf(graph: Graph, name: string): unknown {
+  const toJson = (schema: unknown) =>
+    (schema as StandardSchema)['~standard']?.jsonSchema?.input({ target: 'draft-07' }) ??
+    toJsonSchema(schema as never);
+  return soleSchema(toolsOf(graph).flatMap((tool) => (tool.name === name ? [toJson(tool.schema)] : [])));
+}
 
 export const hasBreakpoints = (graph: Graph): boolean =>
   partsOf(graph).some((part) => part.interruptBefore?.length || part.interruptAfter?.length);

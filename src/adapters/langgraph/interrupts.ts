@@ -35,15 +35,21 @@ interface Request extends Partial<Action> {
   type?: unknown;
   tool_call_id?: unknown;
   actionRequests?: Action[];
-  reviewConfigs?: { actionName?: string; allowedDecisions?: string[] }[];
+  reviewConfigs?: { actionName?: string; allowedDecisions?: string[]; argsSchema?: unknown }[];
 }
 
 const textOf = (args: unknown) => stringifyJson(recordable(args).json ?? null);
 
-function toWait(id: string, { name, args }: Action, allowed: string[] = []): Open['waits'][number] {
+function toWait(
+  id: string,
+  { name, args }: Action,
+  allowed: string[] = [],
+  argsSchema?: unknown,
+): Open['waits'][number] {
   const canRun = allowed.includes('approve') || allowed.includes('edit');
   const kind = !canRun && allowed.includes('respond') ? 'input' : 'approval';
-  return { kind, id, name, params: args, editable: allowed.includes('edit'), allowed };
+  const schema = argsSchema && kind === 'approval' ? () => argsSchema : undefined;
+  return { kind, id, name, params: args, editable: allowed.includes('edit'), allowed, schema };
 }
 
 /** @param calls those that the model has just made, if a middleware interrupted. It asks without their ids. */
@@ -70,12 +76,12 @@ export function toOpen(interrupt: Interrupt, place: Place, calls: ToolCall[] | u
     });
     const waits = actionRequests.map((action, at) => {
       const config = reviewConfigs.find(({ actionName }) => actionName === action.name);
-      return toWait(ids[at] ?? `${id}-${at}`, action, config?.allowedDecisions);
+      return toWait(ids[at] ?? `${id}-${at}`, action, config?.allowedDecisions, config?.argsSchema);
     });
     return open(ids.every(Boolean) ? 'batch' : 'node', waits);
   }
   const form = schema?.type === undefined || schema.type === 'string' ? 'text' : 'json';
-  return open(form, [{ kind: 'input', id, name: 'interrupt', params: value }]);
+  return open(form, [{ kind: 'input', id, name: 'interrupt', params: value, schema: () => schema }]);
 }
 
 /** @param replies one for each of its waits. */
@@ -87,14 +93,15 @@ export function toResumeValue({ form, waits }: Open, replies: Reply[]): unknown 
 }
 
 /** Any value in place of a missing answer could pass for a yes. */
-export function answerOf(reply: Reply | undefined): string {
-  if (reply?.type === 'answered' && 'result' in reply.outcome) return String(reply.outcome.result);
+export function answerOf(reply: Reply | undefined): unknown {
+  if (reply?.type === 'answered' && 'result' in reply.outcome) return reply.outcome.result;
   throw new Error("Nobody answered the graph's question in time.");
 }
 
-function parsed(text: string): unknown {
+/** A schema that is no flat form is asked without one, and so answered in text. */
+function parsed(answer: unknown): unknown {
   try {
-    return JSON.parse(text);
+    return typeof answer === 'string' ? JSON.parse(answer) : answer;
   } catch {
     throw new Error("The graph's question has a schema, and its answer is not JSON.");
   }

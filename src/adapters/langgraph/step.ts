@@ -11,7 +11,7 @@ import type { AgentOptions } from '../kit/options.js';
 import { assertOwnId, type Wait } from '../kit/waiting.js';
 import { finalAnswer } from './answers.js';
 import { Calls, type CallsState, type PutOff } from './calls.js';
-import { type Graph, hasBreakpoints } from './graph.js';
+import { type Graph, hasBreakpoints, inputSchemaOf } from './graph.js';
 import { answerOf, type Open, toOpen, toResumeValue } from './interrupts.js';
 import { NodeActions } from './node-actions.js';
 import { isWithin, type Place, Thread, type ThreadListener, type ThreadState } from './thread.js';
@@ -137,7 +137,7 @@ class GraphStep implements ThreadListener {
       this.resumes.push({ id, graph, task, value: toResumeValue(open, own) });
     }
     for (const call of putOff) await this.calls.answer(call, replies.shift() as Reply);
-    if (isAtBreakpoint && answerOf(replies[0]).trim().toLowerCase() !== 'continue')
+    if (isAtBreakpoint && String(answerOf(replies[0])).trim().toLowerCase() !== 'continue')
       throw new Error('The graph was stopped at a breakpoint.');
   }
 
@@ -184,12 +184,21 @@ class GraphStep implements ThreadListener {
   }
 
   private waitFor(waiting: Waiting): StepEnd<GraphState> {
+    const ofTool = (wait: Wait): Wait =>
+      wait.kind === 'approval'
+        ? { ...wait, schema: wait.schema ?? (() => inputSchemaOf(this.agent.graph, wait.name)) }
+        : wait;
     const waits = [
-      ...waiting.interrupts.flatMap((open) => open.waits),
-      ...waiting.putOff.map(({ wait }) => wait),
+      ...waiting.interrupts.flatMap(({ form, waits }) => (form === 'node' ? waits : waits.map(ofTool))),
+      ...waiting.putOff.map(({ wait }) => ofTool(wait)),
       ...(waiting.isAtBreakpoint ? [BREAKPOINT] : []),
     ];
-    return { state: this.state(waiting), waits };
+    // The kit keeps the schemas.
+    const interrupts = waiting.interrupts.map((open) => ({
+      ...open,
+      waits: open.waits.map((wait) => ({ ...wait, schema: undefined })),
+    }));
+    return { state: this.state({ ...waiting, interrupts }), waits };
   }
 
   private state(waiting: Waiting): GraphState {

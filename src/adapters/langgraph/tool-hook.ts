@@ -8,6 +8,7 @@ import { getConfig } from '@langchain/langgraph';
 
 export interface HookedTool {
   name: string;
+  schema?: unknown;
   invoke: (this: HookedTool, input: unknown, config?: RunnableConfig) => Promise<unknown>;
 }
 

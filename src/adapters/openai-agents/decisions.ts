@@ -1,12 +1,13 @@
 /** From the SDK's interruptions to waits, and from their replies back. */
 import { isDeepStrictEqual } from 'node:util';
-import type { Agent, RunState, RunToolApprovalItem } from '@openai/agents';
+import type { Agent, FunctionTool, RunState, RunToolApprovalItem } from '@openai/agents';
 import { errorText } from '../../client/recordable.js';
 import { parseJson, stringifyJson } from '../../domain/json.js';
 import type { Reply } from '../kit/agent-handler.js';
 import type { End } from '../kit/approved.js';
 import type { AgentOptions } from '../kit/options.js';
 import type { ToolOutcome } from '../kit/outcomes.js';
+import { soleSchema } from '../kit/schemas.js';
 import { kindOfTool, type Wait } from '../kit/waiting.js';
 import { idOf, isSubAgentCall, paramsOf } from './calls.js';
 
@@ -26,12 +27,19 @@ function nextInterruptions(state: State): RunToolApprovalItem[] {
   return local.length > 0 ? local : all.filter(({ agent }) => agent === all[0]?.agent);
 }
 
-export function waitsOf(state: State, options: AgentOptions): Wait[] {
+export function waitsOf(
+  state: State,
+  options: AgentOptions,
+  toolsOf: (agent: object) => FunctionTool[],
+): Wait[] {
   return nextInterruptions(state).map((item) => {
     const { rawItem } = item;
     const name = ('name' in rawItem ? rawItem.name : item.name) ?? rawItem.type;
     const kind = (isFunction(item) && kindOfTool(name, options)) || 'approval';
-    return { kind, id: idOf(rawItem), name, params: paramsOf(rawItem), editable: isEditable(item) };
+    const tools = toolsOf(item.agent).filter((tool) => tool.name === name);
+    const schema = () =>
+      soleSchema(tools.map((tool) => (kind === 'input' ? tool.outputSchema : tool.parameters)));
+    return { kind, id: idOf(rawItem), name, params: paramsOf(rawItem), editable: isEditable(item), schema };
   });
 }
 

@@ -86,7 +86,7 @@ class AgentStep {
     await result.completed;
     step.signal.throwIfAborted();
 
-    const waits = waitsOf(sdkState, options);
+    const waits = waitsOf(sdkState, options, this.tools.of);
     if (waits.length > 0) return { state: this.stateOf(sdkState), waits };
     const output: unknown = result.finalOutput;
     if (models.wasCut || output === undefined) throw new Error('The agent stopped without a final output.');

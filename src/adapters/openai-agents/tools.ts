@@ -31,6 +31,7 @@ const alwaysWaits = tool({
 export class StepTools {
   /** For each copy, the calls whose start is announced and that have not reached `invoke`. A guardrail can turn them away. */
   private readonly starting = new WeakMap<Tool, Set<string>>();
+  private readonly listed = new Map<object, Set<FunctionTool>>();
 
   constructor(
     private readonly step: Step<AgentState>,
@@ -38,9 +39,13 @@ export class StepTools {
     private readonly options: AgentOptions,
   ) {}
 
+  /** The function tools that an agent has had in this step, with those of its MCP servers. */
+  readonly of = (agent: object): FunctionTool[] => [...(this.listed.get(agent) ?? [])];
+
   copy(agent: Agent, original: Tool): Tool {
     if (original.type !== 'function') return original;
-    const { decisions, options } = this;
+    const { decisions, options, listed } = this;
+    listed.set(agent, (listed.get(agent) ?? new Set<FunctionTool>()).add(original));
     const starting = new Set<string>();
     const invoke: Invoke = (...args) => {
       const id = args[2]?.toolCall?.callId ?? '';

@@ -17,7 +17,7 @@ export function describePauses({ play, forged, has }) {
           id: 'ab'[at],
           name: 'refund',
           params: { cents },
-          editable: has('edits'),
+          editable: true,
         })),
       });
       expect(run.journal().effects).toEqual([]);
@@ -67,42 +67,40 @@ export function describePauses({ play, forged, has }) {
       ]);
     });
 
-    if (has('edits')) {
-      const edited = async (params) => {
-        const run = await play(REFUND);
-        await edit(run, params);
-        await succeeded(run);
-        return run;
-      };
+    const edited = async (params) => {
+      const run = await play(REFUND);
+      await edit(run, params);
+      await succeeded(run);
+      return run;
+    };
 
-      test('runs the edit', async () => {
-        expect((await edited({ cents: 250 })).journal().effects).toEqual([['refund', { cents: 250 }]]);
-      });
+    test('runs the edit', async () => {
+      expect((await edited({ cents: 250 })).journal().effects).toEqual([['refund', { cents: 250 }]]);
+    });
 
-      test('tells the model of an edit beside real values, and of none of those', async () => {
-        const run = await play(
-          script([call('refund', { to: ['<EMAIL>'], cents: 500, note: 'first' })], {
-            tools: { refund: { kind: 'approval', returns: 2 } },
-            options: { realValues: { '<EMAIL>': 'real@example.com' } },
-            notesPrompts: true,
-          }),
-        );
-        await edit(run, { to: ['<EMAIL>'], cents: 12_345 });
-        await succeeded(run);
-        const { effects, seen } = run.journal();
-        expect(effects).toEqual([['refund', { to: ['real@example.com'], cents: 12_345 }]]);
-        expect(JSON.stringify(seen.at(-1))).toMatch(/cents\W+12345/);
-        expect(JSON.stringify([seen, await run.log()])).not.toContain('real@');
-      });
+    test('tells the model of an edit beside real values, and of none of those', async () => {
+      const run = await play(
+        script([call('refund', { to: ['<EMAIL>'], cents: 500, note: 'first' })], {
+          tools: { refund: { kind: 'approval', returns: 2 } },
+          options: { realValues: { '<EMAIL>': 'real@example.com' } },
+          notesPrompts: true,
+        }),
+      );
+      await edit(run, { to: ['<EMAIL>'], cents: 12_345 });
+      await succeeded(run);
+      const { effects, seen } = run.journal();
+      expect(effects).toEqual([['refund', { to: ['real@example.com'], cents: 12_345 }]]);
+      expect(JSON.stringify(seen.at(-1))).toMatch(/cents\W+12345/);
+      expect(JSON.stringify([seen, await run.log()])).not.toContain('real@');
+    });
 
-      test('logs an edit that does not fit the tool as a failure', async () => {
-        const run = await edited({ cents: '250' });
-        expect(run.journal().effects).toEqual([]);
-        expect(dataOf(await run.log(), 'tool.completed')).toMatchObject([
-          { tool_name: 'refund', success: false, error: expect.any(String) },
-        ]);
-      });
-    }
+    test('logs an edit that only the tool itself refuses as a failure', async () => {
+      const run = await edited({ cents: -1 });
+      expect(run.journal().effects).toEqual([]);
+      expect(dataOf(await run.log(), 'tool.completed')).toMatchObject([
+        { tool_name: 'refund', success: false, error: expect.any(String) },
+      ]);
+    });
 
     if (has('string input')) {
       test('shows an input that is one string, and hands it back unchanged', async () => {

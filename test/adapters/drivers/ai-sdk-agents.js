@@ -21,6 +21,7 @@ class Order {
 }
 
 export const AGENTS = {
+  'without a model': () => ({ model: undefined }),
   'three steps': () => ({ stopWhen: ai.stepCountIs(3) }),
   'until a refund is done': ({ see }) => ({
     stopWhen: ({ steps }) => steps.at(-1).toolResults.some(({ toolName }) => toolName === 'refund'),

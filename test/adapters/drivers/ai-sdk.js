@@ -6,6 +6,7 @@
 import * as ai from 'ai';
 import { z } from 'zod';
 import { aiSdkAgent } from '../../../dist/src/adapters/ai-sdk/index.js';
+import { PARAMS } from '../stage.js';
 import { AGENTS } from './ai-sdk-agents.js';
 
 const IS_V7 = 'isStepCount' in ai;
@@ -96,10 +97,11 @@ function toImage({ output }) {
   return { type: 'content', value: [image] };
 }
 
-function toTool(stage, name, { kind, input, returns }) {
-  const inputSchema = input === 'string' ? z.string() : z.looseObject({ cents: z.number().optional() });
+function toTool(stage, name, { kind, input, returns, schema, answers }) {
+  const inputSchema = schema ? ai.jsonSchema(schema) : input === 'string' ? z.string() : PARAMS;
   if (kind.startsWith('provider')) return { type: 'provider', id: `scripted.${name}`, args: {}, inputSchema };
-  if (kind === 'client' || kind === 'question') return ai.tool({ inputSchema });
+  if (kind === 'client' || kind === 'question')
+    return ai.tool({ inputSchema, outputSchema: answers && ai.jsonSchema(answers) });
   return ai.tool({
     inputSchema,
     needsApproval: kind === 'approval',

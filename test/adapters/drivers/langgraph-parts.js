@@ -7,7 +7,7 @@ import { AIMessageChunk } from '@langchain/core/messages';
 import { ChatGenerationChunk } from '@langchain/core/outputs';
 import { tool } from '@langchain/core/tools';
 import { MemorySaver } from '@langchain/langgraph';
-import { z } from 'zod';
+import { PARAMS } from '../stage.js';
 
 /** One file for each thread. It passes the point `stored <n>` after the nth checkpoint of this process. */
 export class FileSaver extends MemorySaver {
@@ -135,12 +135,11 @@ export class ScriptedModel extends BaseChatModel {
 
 /** @param before runs at the start of each tool. */
 export function toolsOf(stage, before) {
-  const schema = z.looseObject({ cents: z.number().optional() });
   return Object.keys(stage.tools).map((name) => {
     const run = async (params, { signal }) => {
       const result = await stage.runTool(name, { ...params, ...(await before?.(name, params)) }, signal);
       return result instanceof Uint8Array ? [{ type: 'image', mimeType: 'image/png', data: result }] : result;
     };
-    return tool(run, { name, description: name, schema });
+    return tool(run, { name, description: name, schema: stage.tools[name].schema ?? PARAMS });
   });
 }

@@ -1,6 +1,6 @@
 /**
  * A script may also have `shape`, one of the graphs below, `agent` and `review`, which go to `createAgent` and its middleware,
- * and `saver`: `file` by default, `memory` or `none`. A tool may have `allowed`, its decisions, `asks`, an interrupt of its own,
+ * and `saver`: `file` by default, `memory` or `none`. A tool may have `allowed` and `argsSchema`, for its review, `asks`, an interrupt of its own,
  * `consults`, the words of a model that it calls, `uses`, a tool that it passes its arguments to, and `delegates`, the turns of an
  * agent that it calls. With `givesUp`, a middleware does not wait for tools.
  */
@@ -18,6 +18,7 @@ import {
 } from '@langchain/langgraph';
 import { ToolNode, toolsCondition } from '@langchain/langgraph/prebuilt';
 import { createAgent, humanInTheLoopMiddleware } from 'langchain';
+import { z } from 'zod';
 import { langGraphAgent } from '../../../dist/src/adapters/langgraph/index.js';
 import { FileSaver, ScriptedModel, toolsOf } from './langgraph-parts.js';
 
@@ -26,7 +27,10 @@ function agentOf(stage, checkpointer) {
   const interruptOn = Object.fromEntries(
     Object.entries(stage.tools)
       .filter(([, { kind }]) => kind === 'approval')
-      .map(([name, { allowed }]) => [name, allowed ? { allowedDecisions: allowed } : true]),
+      .map(([name, { allowed, argsSchema }]) => [
+        name,
+        allowed ? { allowedDecisions: allowed, argsSchema } : true,
+      ]),
   );
   const middleware = [humanInTheLoopMiddleware({ interruptOn, ...review })];
   const retry = { name: 'retry', wrapModelCall: (request, next) => next(request).catch(() => next(request)) };
@@ -122,6 +126,14 @@ const SHAPES = {
       if (decisions[0].type === 'approve') await stage.runTool('refund', { name });
       return { notes: [`${name}: ${decisions[0].type}`] };
     }).compile({ checkpointer }),
+  typed: (stage) => {
+    const responseSchema = {
+      boolean: z.boolean(),
+      form: z.object({ seats: z.int().min(1), note: z.string().optional() }),
+      nested: z.object({ to: z.object({ city: z.string() }) }),
+    }[stage.script.asks];
+    return nested(Notes, () => ({ notes: [interrupt('Well?', { responseSchema })] })).compile();
+  },
   'questions in a row': (_stage, checkpointer) => {
     const inner = nested(Notes, () => ({ notes: [`${interrupt('first')} then ${interrupt('second')}`] }));
     return nested(Notes, inner.compile()).compile({ checkpointer });

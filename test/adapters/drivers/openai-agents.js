@@ -9,25 +9,27 @@
 import { Agent, hostedMcpTool, Runner, setTracingDisabled, tool } from '@openai/agents';
 import { z } from 'zod';
 import { openAiAgent } from '../../../dist/src/adapters/openai-agents/index.js';
+import { PARAMS } from '../stage.js';
 import { scriptedModel } from './openai-agents-model.js';
 
 setTracingDisabled(true);
 
 function toTool(stage, name) {
-  const { kind, input, over, timeoutMs } = stage.tools[name];
-  const schema = input === 'string' ? { type: 'string' } : { type: 'object', additionalProperties: true };
+  const { kind, input, over, timeoutMs, answers } = stage.tools[name];
+  const { schema = input === 'string' ? { type: 'string' } : { ...z.toJSONSchema(PARAMS) } } =
+    stage.tools[name];
   return tool({
     name,
     description: name,
     parameters: over ? z.object({ cents: z.number().default(1_000) }) : schema,
     strict: Boolean(over),
     timeoutMs,
+    outputSchema: answers,
     needsApproval: over ? async (_, { cents }) => cents > over : kind === 'approval',
     // By default the SDK tells nobody why a tool failed.
     errorFunction: (_, error) => error.message,
     async execute(params, _, { signal }) {
-      if (params.cents !== undefined && typeof params.cents !== 'number')
-        throw new Error('cents must be a number');
+      if (params.cents < 0) throw new Error('cents must not be negative');
       const result = await stage.runTool(name, params, timeoutMs ? new AbortController().signal : signal);
       return typeof result === 'string'
         ? result
