@@ -25,12 +25,15 @@ export async function adapters({ rounds }) {
   const cluster = await startCluster();
   const { servers, issueKey } = await startRunfeed({ databaseUrl: cluster.url });
   const env = { RUNFEED_URL: servers[0].url, RUNFEED_KEY: await issueKey(PEOPLE.worker) };
-  // Otherwise bare LangGraph drops the tokens that its background callbacks have not reached when a run ends.
-  env.LANGCHAIN_CALLBACKS_BACKGROUND = 'false';
   const rows = [];
   for (const [name, { driver, flags = [] }] of Object.entries(FRAMEWORKS)) {
     for (const shape of SHAPES) {
-      const args = [...flags, pathOf('worker.js'), JSON.stringify({ driver, rounds, ...shape })];
+      const args = [
+        '--expose-gc',
+        ...flags,
+        pathOf('worker.js'),
+        JSON.stringify({ driver, rounds, ...shape }),
+      ];
       const { stdout } = await promisify(execFile)(process.env.NEWER_NODE ?? process.execPath, args, { env });
       const [bare, recorded] = JSON.parse(stdout).map(median);
       rows.push([name, `${shape.runs} x ${shape.tokens}`, ...[bare, recorded, recorded - bare].map(figure)]);

@@ -25,6 +25,8 @@ export class Stage {
   /** Of every turn. */
   usage = { input: 11, output: 7, cached: 3, reasoning: 2 };
   model = 'scripted-1';
+  /** What the model waits for before each piece. */
+  pace = () => undefined;
 
   constructor(script, journal) {
     this.script = script;

@@ -2,7 +2,7 @@
  * A worker process for one framework, which serves the scripts that it is sent. A driver exports:
  * - `handler(stage)`: the script's agent under its adapter;
  * - `bare(stage, prompt)`: the same agent's final answer without Runfeed, with every call approved;
- * - `streamBare(stage, prompt)`: the pieces of its text without Runfeed, for the benchmark;
+ * - `bareStream(stage)`: for the benchmark, a function of a prompt and a listener that streams its text as the adapter does;
  * - `FORGED`: inputs, by name, that would decide a call of the tool `refund`.
  */
 import { AgentWorker, RunfeedClient } from '../../dist/src/client/index.js';

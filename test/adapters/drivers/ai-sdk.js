@@ -63,7 +63,14 @@ function scriptedModel(stage) {
       const call = partsOf(prompt, 'tool-call').find(({ toolCallId }) => `for-${toolCallId}` === approvalId);
       if (approved) yield await providerResult(call.toolCallId, call.toolName, call.input);
     }
-    yield* [...(turn.parts ?? []), ...block('reasoning', turn.reasoning), ...block('text', turn.text)];
+    for (const part of [
+      ...(turn.parts ?? []),
+      ...block('reasoning', turn.reasoning),
+      ...block('text', turn.text),
+    ]) {
+      await stage.pace();
+      yield part;
+    }
     for (const { id: toolCallId, name: toolName, params } of turn.calls) {
       const { kind = 'unknown' } = stage.tools[toolName] ?? {};
       const byProvider = kind.startsWith('provider') && { providerExecuted: true, dynamic: true };
@@ -133,9 +140,12 @@ export function bare(stage, prompt) {
   return ai.streamText(settings).output;
 }
 
-export async function* streamBare(stage, prompt) {
-  for await (const part of ai.streamText({ ...settingsFor(stage), prompt }).fullStream)
-    if (part.type === 'text-delta') yield part.text;
+export function bareStream(stage) {
+  const settings = settingsFor(stage);
+  return async (prompt, onText) => {
+    for await (const part of ai.streamText({ ...settings, prompt }).fullStream)
+      if (part.type === 'text-delta') onText(part.text);
+  };
 }
 
 const user = { role: 'user', content: 'Go' };

@@ -77,6 +77,7 @@ export class ScriptedModel extends BaseChatModel {
 
   async *_streamResponseChunks(messages, _options, runManager) {
     for (const fields of this.#pieces(messages)) {
+      await this.#stage.pace();
       const message = new AIMessageChunk({ content: [], ...fields });
       const chunk = new ChatGenerationChunk({ message, text: message.text });
       yield chunk;

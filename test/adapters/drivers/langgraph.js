@@ -175,10 +175,17 @@ export async function bare(stage, prompt) {
   return state.messages.at(-1).text;
 }
 
-export async function* streamBare(stage, prompt) {
-  const config = { configurable: { thread_id: 'bare' }, streamMode: 'messages' };
-  for await (const [chunk] of await agentOf(stage, new MemorySaver()).stream({ messages: [prompt] }, config))
-    yield chunk.text;
+export function bareStream(stage) {
+  const agent = agentOf(stage, new MemorySaver());
+  return (prompt, onText) =>
+    agent.invoke(
+      { messages: [prompt] },
+      {
+        durability: 'sync',
+        configurable: { thread_id: crypto.randomUUID() },
+        callbacks: [{ lc_prefer_streaming: true, awaitHandlers: true, handleLLMNewToken: onText }],
+      },
+    );
 }
 
 const decisions = [{ type: 'approve' }];

@@ -59,7 +59,10 @@ export function scriptedModel(stage, nextTurn = (prompt) => stage.turn(prompt)) 
       yield { type: 'response_started' };
       for (const delta of turn.reasoning)
         yield { type: 'model', event: { type: 'response.reasoning_summary_text.delta', delta } };
-      for (const delta of turn.text) yield { type: 'output_text_delta', delta };
+      for (const delta of turn.text) {
+        await stage.pace();
+        yield { type: 'output_text_delta', delta };
+      }
       if (turn.finish === 'length')
         yield { type: 'model', event: { choices: [{ finish_reason: 'length' }] } };
       yield { type: 'response_done', response };

@@ -85,8 +85,12 @@ export async function bare(stage, prompt) {
   return result.finalOutput;
 }
 
-export async function* streamBare(stage, prompt) {
-  yield* (await runner.run(build(stage), prompt, { stream: true })).toTextStream();
+export function bareStream(stage) {
+  const agent = build(stage);
+  return async (prompt, onText) => {
+    for await (const { data } of await runner.run(agent, prompt, { stream: true }))
+      if (data?.type === 'output_text_delta') onText(data.delta);
+  };
 }
 
 const user = { role: 'user', content: 'Go' };
