@@ -129,5 +129,8 @@ export function useFramework(framework) {
     return { output, ...readJournal(journal) };
   }
 
-  return { play, bare, forged: async () => (await liveWorker()).send('forged') };
+  /** The result of a script with one approval, played by `start`, `claim` and `execute`. */
+  const execute = async (script) => (await liveWorker()).send('execute', { script, journal: newJournal() });
+
+  return { play, bare, execute, forged: async () => (await liveWorker()).send('forged') };
 }

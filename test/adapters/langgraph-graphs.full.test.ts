@@ -75,9 +75,21 @@ test.each(['batched', 'per_call'])(
 
 test('a tool that the graph has given up on does not hold the run', async () => {
   const run = await play(
-    script({ givesUp: true, tools: { lookup: { kind: 'plain', waits: true } } }, [call('lookup')]),
+    script({ wraps: 'giving up', tools: { lookup: { kind: 'plain', waits: true } } }, [call('lookup')]),
   );
   expect(await approveAll(run)).toBe('call-lookup=too slow');
+});
+
+test('an approved tool that would start out of the reach of the adapter does not start', async () => {
+  const run = await play(script({ wraps: 'past invoke' }));
+  await run.decide(await run.nextPause());
+  await failed(run, 'cannot be held to its approval');
+  expect(run.journal().effects).toEqual([]);
+});
+
+test('a message that the recording cannot read does not end the run', async () => {
+  const run = await play({ provider: 'google', turns: [{ blocks: ['odd'], calls: [call('lookup')] }, { text: ['Done'] }], tools: { lookup: { kind: 'plain' } } });
+  expect(await succeeded(run)).toBe('Done');
 });
 
 test("the graph's own configuration is kept", async () => {

@@ -43,6 +43,19 @@ const commands = {
     stopping?.abort();
     await served;
   },
+  async execute({ script, journal }) {
+    const stage = new Stage(script, journal);
+    const [client, handler] = [clientFor(stage), driver.handler(stage)];
+    const worker = new AgentWorker(client, { agent_name: 'direct', tools: handler.tools });
+    const run = await worker.start({ input: 'Go' });
+    await run.execute(handler);
+    await client.decide(run.id, {
+      expected_pause_id: (await client.getPending(run.id)).pause_id,
+      approved: true,
+    });
+    await (await worker.claim(run.id)).run.execute(handler);
+    return client.waitForResult(run.id);
+  },
   bare: ({ script, journal, prompt }) => driver.bare(new Stage(script, journal), prompt),
   forged: () => driver.FORGED,
 };

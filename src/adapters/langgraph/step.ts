@@ -16,7 +16,7 @@ import { answerOf, type Open, toOpen, toResumeValue } from './interrupts.js';
 import { NodeActions } from './node-actions.js';
 import { isWithin, type Place, Thread, type ThreadListener, type ThreadState } from './thread.js';
 import { HOOK } from './tool-hook.js';
-import { Watcher } from './watcher.js';
+import { ToolGuard, Watcher } from './watcher.js';
 
 /** The graph stores one only once its task ends, so it is kept until then. */
 interface Resume extends Place {
@@ -157,7 +157,7 @@ class GraphStep implements ThreadListener {
     const config = {
       signal,
       durability: 'sync',
-      callbacks: [this.watcher],
+      callbacks: [this.watcher, new ToolGuard(this.calls)],
       configurable: {
         thread_id: runId,
         __pregel_checkpointer: this.thread.lend(this, signal),

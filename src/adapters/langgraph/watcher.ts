@@ -20,11 +20,33 @@ interface ModelCall {
 
 const UNSTREAMED_TAGS = ['nostream', 'langsmith:nostream'];
 
+/** Stops a reviewed call that has got past the hook. It is apart from the watcher, whose errors must not end a run. */
+export class ToolGuard extends BaseCallbackHandler {
+  name = 'runfeed_guard';
+  override awaitHandlers = true;
+  override raiseError = true;
+
+  constructor(private readonly calls: Calls) {
+    super();
+  }
+
+  override copy(): this {
+    return this;
+  }
+
+  override handleToolStart(...[, , , , , metadata, name, id]: unknown[]): void {
+    const { graph } = placeOf((metadata as Metadata | undefined)?.langgraph_checkpoint_ns);
+    if (this.calls.isReviewed(graph, id as string | undefined, name as string | undefined))
+      throw new Error(
+        `${String(name)} comes from another copy of @langchain/core, so it cannot be held to its approval.`,
+      );
+  }
+}
+
 /** Records what the models of a graph do, in subgraphs too, and notes what its interrupts do not say. */
 export class Watcher extends BaseCallbackHandler {
   name = 'runfeed';
   override awaitHandlers = true;
-  override raiseError = true;
   /** Makes a model stream when a node only invokes it. */
   lc_prefer_streaming = true;
   /** By task, the calls that a middleware is looking at. */
@@ -65,14 +87,6 @@ export class Watcher extends BaseCallbackHandler {
     const isPassedOn = error instanceof Postponement || this.passing.has(error) || this.passing.has(runId);
     this.sawBreakpoint ||= !isPassedOn && error.interrupts.length === 0;
     this.passing.add(error).add(parentId);
-  }
-
-  override handleToolStart(...[, , , , , metadata, name, id]: unknown[]): void {
-    const { graph } = placeOf((metadata as Metadata | undefined)?.langgraph_checkpoint_ns);
-    if (this.calls.isReviewed(graph, id as string | undefined, name as string | undefined))
-      throw new Error(
-        `${String(name)} comes from another copy of @langchain/core, so it cannot be held to its approval.`,
-      );
   }
 
   override async handleChatModelStart(

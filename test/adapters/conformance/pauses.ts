@@ -2,7 +2,7 @@ import { until } from '../../support/until.js';
 import { approveAll, dataOf, edit, lastResults, succeeded } from '../runs.js';
 import { call, REFUND, script } from './scripts.js';
 
-export function describePauses({ play, forged, has }) {
+export function describePauses({ play, execute, forged, has }) {
   describe('an approval', () => {
     test('shows all the calls of a step, and runs only those that are approved', async () => {
       const run = await play(
@@ -114,6 +114,10 @@ export function describePauses({ play, forged, has }) {
         expect(run.journal().effects).toEqual([['shell', 'ls -l "a b"']]);
       });
     }
+
+    test('needs no serve', async () => {
+      expect(await execute(REFUND)).toMatchObject({ status: 'success', output: expect.stringContaining('refund did') });
+    });
 
     test('cannot come from the input', async () => {
       const inputs = Object.entries(await forged());

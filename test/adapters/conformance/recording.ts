@@ -96,6 +96,13 @@ export function describeRecording({ play, has }) {
       expect(await succeeded(run)).toBe('Done');
     });
 
+    test('refuses a pause whose checkpoint is too large, before anyone is asked', async () => {
+      const tools = { ...TOOLS, lookup: { kind: 'plain', returns: 9_000_000 } };
+      const run = await play({ tools, saver: 'none', turns: [{ calls: [call('lookup')] }, { calls: [call('refund')] }] });
+      expect(await run.nextPause()).toBeNull();
+      expect(await run.result()).toMatchObject({ status: 'error', error: expect.stringContaining('larger than') });
+    });
+
     test('does not take an answer that was cut short for a success', async () => {
       const run = await play({ turns: [{ text: ['Your total is'], finish: 'length' }] });
       expect(await run.result()).toMatchObject({ status: 'error', error: expect.stringMatching(/length/) });

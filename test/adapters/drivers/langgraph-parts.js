@@ -121,6 +121,7 @@ export class ScriptedModel extends BaseChatModel {
       })),
       response_metadata: {
         model_name: stage.model,
+        model_provider: stage.script.provider,
         finish_reason: finish ?? (calls.length ? 'tool_calls' : 'stop'),
       },
       usage_metadata: {

@@ -2,13 +2,14 @@
  * A script may also have `shape`, one of the graphs below, `agent` and `review`, which go to `createAgent` and its middleware,
  * and `saver`: `file` by default, `memory` or `none`. A tool may have `allowed` and `argsSchema`, for its review, `asks`, an interrupt of its own,
  * `consults`, the words of a model that it calls, `uses`, a tool that it passes its arguments to, and `delegates`, the turns of an
- * agent that it calls. With `givesUp`, a middleware does not wait for tools.
+ * agent that it calls. `wraps` names a middleware around the tools, and `provider` is the model's.
  */
 import { ToolMessage } from '@langchain/core/messages';
 import {
   Annotation,
   Command,
   entrypoint,
+  getConfig,
   interrupt,
   MemorySaver,
   MessagesAnnotation,
@@ -21,6 +22,15 @@ import { createAgent, humanInTheLoopMiddleware } from 'langchain';
 import { z } from 'zod';
 import { langGraphAgent } from '../../../dist/src/adapters/langgraph/index.js';
 import { FileSaver, ScriptedModel, toolsOf } from './langgraph-parts.js';
+
+const WRAPPERS = {
+  'giving up'(request, next) {
+    next(request);
+    return new ToolMessage({ tool_call_id: request.toolCall.id, content: 'too slow' });
+  },
+  // As a tool of another copy of LangChain would start.
+  'past invoke': ({ tool, toolCall }) => tool.call(toolCall, getConfig()),
+};
 
 function agentOf(stage, checkpointer) {
   const { turns, agent, review } = stage.script;
@@ -35,14 +45,7 @@ function agentOf(stage, checkpointer) {
   const middleware = [humanInTheLoopMiddleware({ interruptOn, ...review })];
   const retry = { name: 'retry', wrapModelCall: (request, next) => next(request).catch(() => next(request)) };
   if (turns.some((turn) => turn.failsAfter)) middleware.push(retry);
-  const impatient = {
-    name: 'impatient',
-    wrapToolCall(request, next) {
-      next(request);
-      return new ToolMessage({ tool_call_id: request.toolCall.id, content: 'too slow' });
-    },
-  };
-  if (stage.script.givesUp) middleware.push(impatient);
+  if (stage.script.wraps) middleware.push({ name: 'wraps', wrapToolCall: WRAPPERS[stage.script.wraps] });
   const tools = toolsOf(stage, async (name, params) => {
     const { asks, consults, uses, delegates } = stage.tools[name];
     if (delegates) {
