@@ -1,19 +1,15 @@
 /** `runfeed/client`: the typed client, for browsers and Node. */
 export * from '../domain/json.js';
 export * from '../wire.js';
-export {
-  type ClaimHolder,
-  type FollowAllOptions,
-  type FollowOptions,
-  type LiveItem,
-  RunfeedClient,
-  type WriteOptions,
-} from './client.js';
+export { RunfeedClient } from './client.js';
+export type { FollowAllOptions, FollowOptions, LiveItem } from './reader-routes.js';
+export type { ClaimHolder, WriteOptions } from './routes.js';
 export type { Token } from './credential.js';
 export { type ClientErrorCode, isRunfeedError, RunfeedError } from './errors.js';
 export type { ConnectionState, FeedOptions } from './feed.js';
 export type { Backoff } from './timing.js';
 export type { CallOptions, ClientOptions } from './transport.js';
+export type { WebhooksClient } from './webhooks.js';
 export type { ActiveRun, Handler, Work } from './active-run.js';
 export type { ServeOptions } from './serve.js';
 export { AgentWorker, type ClaimedRun, type TakeOptions, type WorkerOptions } from './agent-worker.js';

@@ -11,6 +11,8 @@ export const LIMITS = {
   pauseBytes: MIB,
   eventsPerRequest: 1_000,
   appendsPerRequest: 1_000,
+  bulkEntries: 100,
+  bulkAnswerBytes: 4 * MIB,
   callsPerPause: 1_000,
   requiredApprovals: 10,
   escalationSteps: 10,
