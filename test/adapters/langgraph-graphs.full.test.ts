@@ -88,7 +88,11 @@ test('an approved tool that would start out of the reach of the adapter does not
 });
 
 test('a message that the recording cannot read does not end the run', async () => {
-  const run = await play({ provider: 'google', turns: [{ blocks: ['odd'], calls: [call('lookup')] }, { text: ['Done'] }], tools: { lookup: { kind: 'plain' } } });
+  const run = await play({
+    provider: 'google',
+    turns: [{ blocks: ['odd'], calls: [call('lookup')] }, { text: ['Done'] }],
+    tools: { lookup: { kind: 'plain' } },
+  });
   expect(await succeeded(run)).toBe('Done');
 });
 

@@ -85,6 +85,13 @@ describe('a sub-agent', () => {
     expect(run.journal().effects).toHaveLength(1);
   });
 
+  test('can pause again while the end of an approved call is still being stored', async () => {
+    const tools = { refund: approval, deploy: { ...approval, waits: true, timeoutMs: 300 } };
+    const turns = [{ calls: [call('deploy', {}, 'first')] }, ...turnsOf(call('refund'))];
+    const run = await play({ ...HELPED, tools, agents: { helper: { tools: ['deploy', 'refund'], turns } } });
+    expect(await approveAll(run)).toMatch(/refund did.*timed out/);
+  });
+
   test('that is called again is asked about again', async () => {
     const turns = ['a', 'b'].map((id) => ({ calls: [call('helper', { input: id }, id)] }));
     const run = await play({ ...HELPED, turns: [...turns, ANSWER] });

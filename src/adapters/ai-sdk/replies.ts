@@ -50,7 +50,16 @@ export class Replies {
     if (!call) throw new Error("The run's checkpoint lacks a call that it waits for.");
     if (reply.type === 'answered') return this.addResult(call, reply.outcome);
     const request = requestFor(this.step, id) as ToolApprovalRequest;
-    if (reply.type === 'rejected') return this.reject(call, request, reply.reason);
+    if (reply.type === 'rejected') this.reject(call, request, reply.reason);
+    else await this.approve(call, request, reply, isAnyInDoubt);
+  }
+
+  private async approve(
+    call: ToolCallPart,
+    request: ToolApprovalRequest,
+    reply: Approved,
+    isAnyInDoubt: boolean,
+  ): Promise<void> {
     // With a call in doubt this claim never reaches the model, so a provider's call must not be logged as started.
     if (call.providerExecuted && isAnyInDoubt && reply.progress === 'not_started') return;
     if (call.providerExecuted) return this.approveProvided(call, request, reply);

@@ -69,16 +69,17 @@ export function agentHandler<State>(translation: Translation<State>, options: Ag
       save: (made) => save(run, made),
     });
     await record.endText();
-    return 'output' in end
-      ? end.output
-      : ask(run, { state: end.state, asked: await toAsked(end.waits) }, options);
+    if ('output' in end) return end.output;
+    // A framework does not always wait for the record of a call's end, and a pause must.
+    for (const reply of replies) if (reply.type === 'approved') await reply.ending;
+    return ask(run, { state: end.state, asked: await toAsked(end.waits) }, options);
   };
   return Object.assign(handler, { tools: translation.tools });
 }
 
-async function save<State>(run: ActiveRun, state: () => State): Promise<void> {
+async function save(run: ActiveRun, state: () => unknown): Promise<void> {
   try {
-    await run.checkpoint({ state: state(), asked: [] } satisfies Checkpoint<State>);
+    await run.checkpoint({ state: state(), asked: [] } satisfies Checkpoint<unknown>);
   } catch (error) {
     if (isRunfeedError(error, 'in_doubt')) throw error;
   }

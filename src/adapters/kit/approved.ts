@@ -17,6 +17,8 @@ export class Approved {
   readonly changedParams: Json | undefined;
   /** The approver's edit, if any, with no real value in it. */
   readonly shownEdit: Json | undefined;
+  /** Until the call, if it has begun, is in the log as ended. It never rejects. */
+  ending: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly run: ActiveRun,
@@ -32,7 +34,9 @@ export class Approved {
   async once(tool: () => unknown): Promise<ToolOutcome> {
     const { run, call } = this;
     try {
-      const result = await run.callOnce(call, tool);
+      const running = run.callOnce(call, tool);
+      this.ending = running.catch(() => undefined);
+      const result = await running;
       if (call.progress !== 'completed' || (call.recorded && !call.recorded.truncated)) return { result };
       // As text, or a framework would take what is left of an image or a file for a whole one.
       return { result: typeof result === 'string' ? result : stringifyJson(result), isCut: true };

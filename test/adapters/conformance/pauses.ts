@@ -116,7 +116,10 @@ export function describePauses({ play, execute, forged, has }) {
     }
 
     test('needs no serve', async () => {
-      expect(await execute(REFUND)).toMatchObject({ status: 'success', output: expect.stringContaining('refund did') });
+      expect(await execute(REFUND)).toMatchObject({
+        status: 'success',
+        output: expect.stringContaining('refund did'),
+      });
     });
 
     test('cannot come from the input', async () => {

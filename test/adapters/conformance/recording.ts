@@ -98,9 +98,16 @@ export function describeRecording({ play, has }) {
 
     test('refuses a pause whose checkpoint is too large, before anyone is asked', async () => {
       const tools = { ...TOOLS, lookup: { kind: 'plain', returns: 9_000_000 } };
-      const run = await play({ tools, saver: 'none', turns: [{ calls: [call('lookup')] }, { calls: [call('refund')] }] });
+      const run = await play({
+        tools,
+        saver: 'none',
+        turns: [{ calls: [call('lookup')] }, { calls: [call('refund')] }],
+      });
       expect(await run.nextPause()).toBeNull();
-      expect(await run.result()).toMatchObject({ status: 'error', error: expect.stringContaining('larger than') });
+      expect(await run.result()).toMatchObject({
+        status: 'error',
+        error: expect.stringContaining('larger than'),
+      });
     });
 
     test('does not take an answer that was cut short for a success', async () => {
