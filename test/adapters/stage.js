@@ -1,4 +1,12 @@
 import { appendFileSync } from 'node:fs';
+import { z } from 'zod';
+
+export const PARAMS = z.looseObject({
+  cents: z
+    .number()
+    .refine((cents) => cents >= 0)
+    .optional(),
+});
 
 /**
  * What a driver builds an agent on: the tools and the model's turns of one script, with a journal of what they were asked.
@@ -6,7 +14,8 @@ import { appendFileSync } from 'node:fs';
  * A script is `{ tools, turns, options, dieAt }`:
  * - `tools[name]` is `{ kind, input, returns, throws, waits }`. `kind` is `plain`, `approval`, `client`, `question`, `provider` (run by
  *   the provider) or `provider approval`. `input` is `string` for a tool that takes one string. Any other takes an object with
- *   any fields, in which `cents`, if present, must be a number.
+ *   any fields, in which `cents`, if present, must be a number. Only the tool itself knows that it must not be negative.
+ *   `schema` is a JSON Schema in place of that, and `answers` is one for a question's answer.
  * - A turn is `{ text, reasoning, calls, finish, failsAfter }`. `text`, `reasoning` and `failsAfter` are lists of pieces to
  *   stream, and `calls` is a list of `{ id, name, params }`. `finish` may be `length`. With `failsAfter`, the first try streams that
  *   and fails, and the agent is set up to retry. A turn with no calls, or only the provider's, is the last.
@@ -16,6 +25,8 @@ export class Stage {
   /** Of every turn. */
   usage = { input: 11, output: 7, cached: 3, reasoning: 2 };
   model = 'scripted-1';
+  /** What the model waits for before each piece. */
+  pace = () => undefined;
 
   constructor(script, journal) {
     this.script = script;
@@ -36,10 +47,12 @@ export class Stage {
    * @param turn how many turns of the assistant the prompt holds.
    * @param results the prompt's tool results as `{ id, text }`, in any order: a failure or a rejection by its words.
    * @param bytes any image that the prompt holds, as a list of numbers.
+   * @param whole the prompt itself, which is noted if the script has `notesPrompts`.
    */
-  turn({ turn, results, bytes }) {
+  turn({ turn, results, bytes, whole }) {
     if (turn > 0) this.reach('next turn');
     this.note({ turn, results, bytes });
+    if (this.script.notesPrompts) this.note({ seen: 'prompt', value: whole });
     const { text = [], reasoning = [], calls = [], ...rest } = this.script.turns[turn];
     const seen = results.map((result) => `${result.id}=${result.text.slice(0, 200)}`).sort();
     return {

@@ -8,15 +8,15 @@ import {
 } from '@langchain/langgraph';
 import type { Reply, Step, StepEnd } from '../kit/agent-handler.js';
 import type { AgentOptions } from '../kit/options.js';
-import type { Wait } from '../kit/waiting.js';
+import { assertOwnId, type Wait } from '../kit/waiting.js';
 import { finalAnswer } from './answers.js';
 import { Calls, type CallsState, type PutOff } from './calls.js';
-import { type Graph, hasBreakpoints } from './graph.js';
+import { type Graph, hasBreakpoints, inputSchemaOf } from './graph.js';
 import { answerOf, type Open, toOpen, toResumeValue } from './interrupts.js';
 import { NodeActions } from './node-actions.js';
 import { isWithin, type Place, Thread, type ThreadListener, type ThreadState } from './thread.js';
 import { HOOK } from './tool-hook.js';
-import { Watcher } from './watcher.js';
+import { ToolGuard, Watcher } from './watcher.js';
 
 /** The graph stores one only once its task ends, so it is kept until then. */
 interface Resume extends Place {
@@ -102,10 +102,12 @@ class GraphStep implements ThreadListener {
       return { output: finalAnswer(output, watcher.isCutShort) };
     }
     const raised = new Map(output[INTERRUPT].map((each) => [each.id, each]));
+    const interrupts = [...raised.values()].map((each) => this.open(each));
+    for (const open of interrupts) this.assertOwnIds(open, interrupts);
     return this.waitFor({
-      interrupts: [...raised.values()].map((each) => this.open(each)),
+      interrupts,
       putOff: calls.putOff,
-      isAtBreakpoint: calls.putOff.length === 0 && (raised.size === 0 || watcher.sawBareInterrupt),
+      isAtBreakpoint: watcher.sawBreakpoint || raised.size + calls.putOff.length === 0,
     });
   }
 
@@ -115,12 +117,11 @@ class GraphStep implements ThreadListener {
 
   async stepStored(graph: string, isInput: boolean): Promise<void> {
     if (!isInput) {
-      this.calls.stepStored(graph);
+      await this.calls.stepStored(graph);
       this.resumes = this.resumes.filter((each) => !isWithin(each.graph, graph));
     }
     if (this.calls.isWaitingToRun || this.actions.areOpen) return;
-    // The last checkpoint stays good if this one is too large. A run that is lost is stopped by its signal.
-    await this.step.save(this.state(NOT_WAITING)).catch(() => undefined);
+    await this.step.save(() => this.state(NOT_WAITING));
   }
 
   private async takeIn(replies: Reply[]): Promise<void> {
@@ -136,7 +137,7 @@ class GraphStep implements ThreadListener {
       this.resumes.push({ id, graph, task, value: toResumeValue(open, own) });
     }
     for (const call of putOff) await this.calls.answer(call, replies.shift() as Reply);
-    if (isAtBreakpoint && answerOf(replies[0]).trim().toLowerCase() !== 'continue')
+    if (isAtBreakpoint && String(answerOf(replies[0])).trim().toLowerCase() !== 'continue')
       throw new Error('The graph was stopped at a breakpoint.');
   }
 
@@ -156,7 +157,7 @@ class GraphStep implements ThreadListener {
     const config = {
       signal,
       durability: 'sync',
-      callbacks: [this.watcher],
+      callbacks: [this.watcher, new ToolGuard(this.calls)],
       configurable: {
         thread_id: runId,
         __pregel_checkpointer: this.thread.lend(this, signal),
@@ -164,7 +165,7 @@ class GraphStep implements ThreadListener {
       },
     };
     const output = await this.agent.graph.invoke(input as never, config as never);
-    await this.calls.close();
+    await this.calls.close(isInterrupted(output));
     if (this.calls.failure) throw this.calls.failure.error;
     return output;
   }
@@ -176,13 +177,28 @@ class GraphStep implements ThreadListener {
     return toOpen(interrupt, place, this.watcher.callsUnderReview.get(place.task));
   }
 
+  private assertOwnIds({ graph, task, waits }: Open, all: Open[]): void {
+    const beside = all.flatMap((open) => (open.graph === graph && open.form === 'call' ? open.waits : []));
+    const ids = (this.watcher.callsUnderReview.get(task) ?? beside).map(({ id }) => id);
+    for (const wait of waits) assertOwnId(wait, ids);
+  }
+
   private waitFor(waiting: Waiting): StepEnd<GraphState> {
+    const ofTool = (wait: Wait): Wait =>
+      wait.kind === 'approval'
+        ? { ...wait, schema: wait.schema ?? (() => inputSchemaOf(this.agent.graph, wait.name)) }
+        : wait;
     const waits = [
-      ...waiting.interrupts.flatMap((open) => open.waits),
-      ...waiting.putOff.map(({ wait }) => wait),
+      ...waiting.interrupts.flatMap(({ form, waits }) => (form === 'node' ? waits : waits.map(ofTool))),
+      ...waiting.putOff.map(({ wait }) => ofTool(wait)),
       ...(waiting.isAtBreakpoint ? [BREAKPOINT] : []),
     ];
-    return { state: this.state(waiting), waits };
+    // The kit keeps the schemas.
+    const interrupts = waiting.interrupts.map((open) => ({
+      ...open,
+      waits: open.waits.map((wait) => ({ ...wait, schema: undefined })),
+    }));
+    return { state: this.state({ ...waiting, interrupts }), waits };
   }
 
   private state(waiting: Waiting): GraphState {

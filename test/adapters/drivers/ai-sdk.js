@@ -6,6 +6,7 @@
 import * as ai from 'ai';
 import { z } from 'zod';
 import { aiSdkAgent } from '../../../dist/src/adapters/ai-sdk/index.js';
+import { PARAMS } from '../stage.js';
 import { AGENTS } from './ai-sdk-agents.js';
 
 const IS_V7 = 'isStepCount' in ai;
@@ -51,8 +52,7 @@ function scriptedModel(stage) {
       id: part.toolCallId,
       text: textOf(part.output),
     }));
-    const turn = stage.turn({ turn: number, results, bytes: bytesIn(prompt) });
-    if (stage.script.notesPrompts) stage.note({ seen: 'prompt', value: prompt });
+    const turn = stage.turn({ turn: number, results, bytes: bytesIn(prompt), whole: prompt });
     yield { type: 'response-metadata', modelId: stage.model };
     if (turn.failsAfter && !failed.has(number)) {
       failed.add(number);
@@ -63,7 +63,14 @@ function scriptedModel(stage) {
       const call = partsOf(prompt, 'tool-call').find(({ toolCallId }) => `for-${toolCallId}` === approvalId);
       if (approved) yield await providerResult(call.toolCallId, call.toolName, call.input);
     }
-    yield* [...(turn.parts ?? []), ...block('reasoning', turn.reasoning), ...block('text', turn.text)];
+    for (const part of [
+      ...(turn.parts ?? []),
+      ...block('reasoning', turn.reasoning),
+      ...block('text', turn.text),
+    ]) {
+      await stage.pace();
+      yield part;
+    }
     for (const { id: toolCallId, name: toolName, params } of turn.calls) {
       const { kind = 'unknown' } = stage.tools[toolName] ?? {};
       const byProvider = kind.startsWith('provider') && { providerExecuted: true, dynamic: true };
@@ -97,10 +104,11 @@ function toImage({ output }) {
   return { type: 'content', value: [image] };
 }
 
-function toTool(stage, name, { kind, input, returns }) {
-  const inputSchema = input === 'string' ? z.string() : z.looseObject({ cents: z.number().optional() });
+function toTool(stage, name, { kind, input, returns, schema, answers }) {
+  const inputSchema = schema ? ai.jsonSchema(schema) : input === 'string' ? z.string() : PARAMS;
   if (kind.startsWith('provider')) return { type: 'provider', id: `scripted.${name}`, args: {}, inputSchema };
-  if (kind === 'client' || kind === 'question') return ai.tool({ inputSchema });
+  if (kind === 'client' || kind === 'question')
+    return ai.tool({ inputSchema, outputSchema: answers && ai.jsonSchema(answers) });
   return ai.tool({
     inputSchema,
     needsApproval: kind === 'approval',
@@ -132,9 +140,12 @@ export function bare(stage, prompt) {
   return ai.streamText(settings).output;
 }
 
-export async function* streamBare(stage, prompt) {
-  for await (const part of ai.streamText({ ...settingsFor(stage), prompt }).fullStream)
-    if (part.type === 'text-delta') yield part.text;
+export function bareStream(stage) {
+  const settings = settingsFor(stage);
+  return async (prompt, onText) => {
+    for await (const part of ai.streamText({ ...settings, prompt }).fullStream)
+      if (part.type === 'text-delta') onText(part.text);
+  };
 }
 
 const user = { role: 'user', content: 'Go' };
