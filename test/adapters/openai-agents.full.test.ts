@@ -1,10 +1,11 @@
 import { SCOPES } from '../../src/client/index.js';
 import { usePrograms } from '../client/programs.js';
 import { useService } from '../support/service.js';
-import { describeAdapter } from './conformance.js';
+import { describeAdapter } from './conformance/index.js';
+import { approveAll, dataOf, succeeded } from './runs.js';
 
 // The SDK does not retry a request once any of its answer has been streamed.
-const { play, succeeded } = describeAdapter({
+const { play } = describeAdapter({
   driver: 'openai-agents',
   needsNode22: true,
   lacks: ['retries in mid-message'],
@@ -13,8 +14,6 @@ const { play, succeeded } = describeAdapter({
 const call = (name, params = {}, id = 'c1') => ({ id, name, params });
 const ANSWER = { text: ['$results'] };
 const turnsOf = (...calls) => [{ calls }, ANSWER];
-const ofType = (log, type) => log.filter(({ event_type }) => event_type === type);
-const dataOf = (log, type) => ofType(log, type).map(({ data }) => data);
 const approval = { kind: 'approval' };
 
 test('a handoff is recorded, and its agent goes on from an approval after a restart', async () => {
@@ -84,6 +83,13 @@ describe('a sub-agent', () => {
     await run.decide(pause, { decisions });
     expect(await succeeded(run)).toBe('a=c1=This call was not approved.;b=c1=refund did {"cents":5}');
     expect(run.journal().effects).toHaveLength(1);
+  });
+
+  test('can pause again while the end of an approved call is still being stored', async () => {
+    const tools = { refund: approval, deploy: { ...approval, waits: true, timeoutMs: 300 } };
+    const turns = [{ calls: [call('deploy', {}, 'first')] }, ...turnsOf(call('refund'))];
+    const run = await play({ ...HELPED, tools, agents: { helper: { tools: ['deploy', 'refund'], turns } } });
+    expect(await approveAll(run)).toMatch(/refund did.*timed out/);
   });
 
   test('that is called again is asked about again', async () => {
@@ -181,6 +187,17 @@ test("a tool's own policy gets the arguments as its schema parses them", async (
   await run.decide(pause);
   await succeeded(run);
   expect(run.journal().effects.map(([, { cents }]) => cents)).toEqual([1, 1_000]);
+});
+
+test('a tool that outlasts its timeout is logged as failed, and the agent goes on', async () => {
+  const slow = { waits: true, timeoutMs: 300 };
+  const run = await play({
+    tools: { refund: approval, deploy: { ...approval, ...slow }, lookup: { kind: 'plain', ...slow } },
+    turns: [{ calls: [call('deploy'), call('lookup', {}, 'c2')] }, ...turnsOf(call('refund', {}, 'c3'))],
+  });
+  expect(await approveAll(run)).toMatch(/c1=.*timed out.*c2=.*timed out.*c3=refund did/);
+  const timedOut = { success: false, error: expect.stringContaining('timed out') };
+  expect(dataOf(await run.log(), 'tool.completed')).toMatchObject([timedOut, timedOut, { success: true }]);
 });
 
 test('the input may be items, with calls that have their results', async () => {

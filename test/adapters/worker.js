@@ -2,7 +2,7 @@
  * A worker process for one framework, which serves the scripts that it is sent. A driver exports:
  * - `handler(stage)`: the script's agent under its adapter;
  * - `bare(stage, prompt)`: the same agent's final answer without Runfeed, with every call approved;
- * - `streamBare(stage, prompt)`: the pieces of its text without Runfeed, for the benchmark;
+ * - `bareStream(stage)`: for the benchmark, a function of a prompt and a listener that streams its text as the adapter does;
  * - `FORGED`: inputs, by name, that would decide a call of the tool `refund`.
  */
 import { AgentWorker, RunfeedClient } from '../../dist/src/client/index.js';
@@ -42,6 +42,19 @@ const commands = {
     const [stopping, served] = serving.get(agent_name) ?? [];
     stopping?.abort();
     await served;
+  },
+  async execute({ script, journal }) {
+    const stage = new Stage(script, journal);
+    const [client, handler] = [clientFor(stage), driver.handler(stage)];
+    const worker = new AgentWorker(client, { agent_name: 'direct', tools: handler.tools });
+    const run = await worker.start({ input: 'Go' });
+    await run.execute(handler);
+    await client.decide(run.id, {
+      expected_pause_id: (await client.getPending(run.id)).pause_id,
+      approved: true,
+    });
+    await (await worker.claim(run.id)).run.execute(handler);
+    return client.waitForResult(run.id);
   },
   bare: ({ script, journal, prompt }) => driver.bare(new Stage(script, journal), prompt),
   forged: () => driver.FORGED,

@@ -7,7 +7,7 @@ import { AIMessageChunk } from '@langchain/core/messages';
 import { ChatGenerationChunk } from '@langchain/core/outputs';
 import { tool } from '@langchain/core/tools';
 import { MemorySaver } from '@langchain/langgraph';
-import { z } from 'zod';
+import { PARAMS } from '../stage.js';
 
 /** One file for each thread. It passes the point `stored <n>` after the nth checkpoint of this process. */
 export class FileSaver extends MemorySaver {
@@ -77,6 +77,7 @@ export class ScriptedModel extends BaseChatModel {
 
   async *_streamResponseChunks(messages, _options, runManager) {
     for (const fields of this.#pieces(messages)) {
+      await this.#stage.pace();
       const message = new AIMessageChunk({ content: [], ...fields });
       const chunk = new ChatGenerationChunk({ message, text: message.text });
       yield chunk;
@@ -99,6 +100,7 @@ export class ScriptedModel extends BaseChatModel {
       turn: messages.filter(({ type }) => type === 'ai').length,
       results: results.map((result) => ({ id: result.tool_call_id, text: result.text })),
       bytes: image && [...image.data],
+      whole: messages,
     });
     const said = (piece) => ({ content: [{ type: 'text', text: piece, index: 1 }] });
     if (failsAfter && !this.#hasFailed) {
@@ -119,6 +121,7 @@ export class ScriptedModel extends BaseChatModel {
       })),
       response_metadata: {
         model_name: stage.model,
+        model_provider: stage.script.provider,
         finish_reason: finish ?? (calls.length ? 'tool_calls' : 'stop'),
       },
       usage_metadata: {
@@ -134,12 +137,11 @@ export class ScriptedModel extends BaseChatModel {
 
 /** @param before runs at the start of each tool. */
 export function toolsOf(stage, before) {
-  const schema = z.looseObject({ cents: z.number().optional() });
   return Object.keys(stage.tools).map((name) => {
     const run = async (params, { signal }) => {
       const result = await stage.runTool(name, { ...params, ...(await before?.(name, params)) }, signal);
       return result instanceof Uint8Array ? [{ type: 'image', mimeType: 'image/png', data: result }] : result;
     };
-    return tool(run, { name, description: name, schema });
+    return tool(run, { name, description: name, schema: stage.tools[name].schema ?? PARAMS });
   });
 }

@@ -1,12 +1,15 @@
 /**
  * A script may also have `shape`, one of the graphs below, `agent` and `review`, which go to `createAgent` and its middleware,
- * and `saver`: `file` by default, `memory` or `none`. A tool may have `allowed`, its decisions, `asks`, an interrupt of its own,
- * `consults`, the words of a model that it calls, and `uses`, a tool that it passes its arguments to.
+ * and `saver`: `file` by default, `memory` or `none`. A tool may have `allowed` and `argsSchema`, for its review, `asks`, an interrupt of its own,
+ * `consults`, the words of a model that it calls, `uses`, a tool that it passes its arguments to, and `delegates`, the turns of an
+ * agent that it calls. `wraps` names a middleware around the tools, and `provider` is the model's.
  */
+import { ToolMessage } from '@langchain/core/messages';
 import {
   Annotation,
   Command,
   entrypoint,
+  getConfig,
   interrupt,
   MemorySaver,
   MessagesAnnotation,
@@ -16,21 +19,39 @@ import {
 } from '@langchain/langgraph';
 import { ToolNode, toolsCondition } from '@langchain/langgraph/prebuilt';
 import { createAgent, humanInTheLoopMiddleware } from 'langchain';
+import { z } from 'zod';
 import { langGraphAgent } from '../../../dist/src/adapters/langgraph/index.js';
 import { FileSaver, ScriptedModel, toolsOf } from './langgraph-parts.js';
+
+const WRAPPERS = {
+  'giving up'(request, next) {
+    next(request);
+    return new ToolMessage({ tool_call_id: request.toolCall.id, content: 'too slow' });
+  },
+  // As a tool of another copy of LangChain would start.
+  'past invoke': ({ tool, toolCall }) => tool.call(toolCall, getConfig()),
+};
 
 function agentOf(stage, checkpointer) {
   const { turns, agent, review } = stage.script;
   const interruptOn = Object.fromEntries(
     Object.entries(stage.tools)
       .filter(([, { kind }]) => kind === 'approval')
-      .map(([name, { allowed }]) => [name, allowed ? { allowedDecisions: allowed } : true]),
+      .map(([name, { allowed, argsSchema }]) => [
+        name,
+        allowed ? { allowedDecisions: allowed, argsSchema } : true,
+      ]),
   );
   const middleware = [humanInTheLoopMiddleware({ interruptOn, ...review })];
   const retry = { name: 'retry', wrapModelCall: (request, next) => next(request).catch(() => next(request)) };
   if (turns.some((turn) => turn.failsAfter)) middleware.push(retry);
+  if (stage.script.wraps) middleware.push({ name: 'wraps', wrapToolCall: WRAPPERS[stage.script.wraps] });
   const tools = toolsOf(stage, async (name, params) => {
-    const { asks, consults, uses } = stage.tools[name];
+    const { asks, consults, uses, delegates } = stage.tools[name];
+    if (delegates) {
+      const inner = Object.create(stage, { script: { value: { ...stage.script, turns: delegates } } });
+      await agentOf(inner).invoke({ messages: ['Go'] });
+    }
     if (uses) await tools.find((each) => each.name === uses).invoke(params);
     if (consults)
       await new ScriptedModel({
@@ -71,6 +92,23 @@ const SHAPES = {
     nested(MessagesAnnotation, agentOf(stage).graph).compile({ checkpointer }),
   'tool loop': (stage, checkpointer) => toolLoop(stage).compile({ checkpointer }),
   breakpoint: (stage, checkpointer) => toolLoop(stage).compile({ checkpointer, interruptBefore: ['tools'] }),
+  'breakpoint and tool'(stage, checkpointer) {
+    const act = async () => ({ notes: [await stage.runTool('refund', {})] });
+    const [selection] = toolsOf(stage).filter(({ name }) => name === 'selection');
+    const inner = {
+      left: nested(Notes, act).compile({ interruptBefore: stage.script.breaks ? ['inner'] : [] }),
+      right: nested(Notes, async () => ({ notes: [await selection.invoke({})] })).compile(),
+    };
+    return branches(Notes, (name) => inner[name].invoke({})).compile({ checkpointer });
+  },
+  configured: (stage) =>
+    nested(Notes, (_, { context, recursionLimit }) => ({ notes: [context.user, recursionLimit] }))
+      .compile()
+      .withConfig({
+        context: { user: 'ann' },
+        recursionLimit: 77,
+        callbacks: [{ handleChainEnd: () => stage.note({ seen: 'callback' }) }],
+      }),
   'two agents': (stage, checkpointer) =>
     branches(Notes, async (name) => {
       const { messages } = await agentOf(stage).invoke({ messages: [name] });
@@ -91,14 +129,26 @@ const SHAPES = {
       if (decisions[0].type === 'approve') await stage.runTool('refund', { name });
       return { notes: [`${name}: ${decisions[0].type}`] };
     }).compile({ checkpointer }),
+  typed: (stage) => {
+    const responseSchema = {
+      boolean: z.boolean(),
+      form: z.object({ seats: z.int().min(1), note: z.string().optional() }),
+      nested: z.object({ to: z.object({ city: z.string() }) }),
+    }[stage.script.asks];
+    return nested(Notes, () => ({ notes: [interrupt('Well?', { responseSchema })] })).compile();
+  },
   'questions in a row': (_stage, checkpointer) => {
     const inner = nested(Notes, () => ({ notes: [`${interrupt('first')} then ${interrupt('second')}`] }));
     return nested(Notes, inner.compile()).compile({ checkpointer });
   },
   dated: () =>
-    new StateGraph({ stateSchema: Annotation.Root({ ...Notes.spec, at: Annotation() }), output: Notes })
-      .addNode('set', () => ({ at: new Date('2001-06-01') }))
-      .addNode('read', ({ at }) => ({ notes: [interrupt('Go on?') && at.getFullYear()] }))
+    new StateGraph({ stateSchema: Annotation.Root({ ...Notes.spec, kept: Annotation() }), output: Notes })
+      .addNode('set', () => ({
+        kept: { at: new Date('2001-06-01'), ids: new Set([2n ** 64n]), best: -Infinity },
+      }))
+      .addNode('read', ({ kept: { at, ids, best } }) => ({
+        notes: [interrupt('Go on?') && `${at.getFullYear()} ${[...ids][0] + 1n} ${best}`],
+      }))
       .addEdge(START, 'set')
       .addEdge('set', 'read')
       .compile(),
@@ -128,10 +178,17 @@ export async function bare(stage, prompt) {
   return state.messages.at(-1).text;
 }
 
-export async function* streamBare(stage, prompt) {
-  const config = { configurable: { thread_id: 'bare' }, streamMode: 'messages' };
-  for await (const [chunk] of await agentOf(stage, new MemorySaver()).stream({ messages: [prompt] }, config))
-    yield chunk.text;
+export function bareStream(stage) {
+  const agent = agentOf(stage, new MemorySaver());
+  return (prompt, onText) =>
+    agent.invoke(
+      { messages: [prompt] },
+      {
+        durability: 'sync',
+        configurable: { thread_id: crypto.randomUUID() },
+        callbacks: [{ lc_prefer_streaming: true, awaitHandlers: true, handleLLMNewToken: onText }],
+      },
+    );
 }
 
 const decisions = [{ type: 'approve' }];

@@ -4,29 +4,33 @@
  *   `subAgents` are the first agent's, which also has the tools that no other has.
  * - In a turn's text, `$prompt` stands for the model's whole input.
  * - A tool's `over` makes it need approval only for more `cents` than that, by a schema in which they default to 1,000.
+ * - A tool with `timeoutMs` does not heed its signal.
  */
 import { Agent, hostedMcpTool, Runner, setTracingDisabled, tool } from '@openai/agents';
 import { z } from 'zod';
 import { openAiAgent } from '../../../dist/src/adapters/openai-agents/index.js';
+import { PARAMS } from '../stage.js';
 import { scriptedModel } from './openai-agents-model.js';
 
 setTracingDisabled(true);
 
 function toTool(stage, name) {
-  const { kind, input, over } = stage.tools[name];
-  const schema = input === 'string' ? { type: 'string' } : { type: 'object', additionalProperties: true };
+  const { kind, input, over, timeoutMs, answers } = stage.tools[name];
+  const { schema = input === 'string' ? { type: 'string' } : { ...z.toJSONSchema(PARAMS) } } =
+    stage.tools[name];
   return tool({
     name,
     description: name,
     parameters: over ? z.object({ cents: z.number().default(1_000) }) : schema,
     strict: Boolean(over),
+    timeoutMs,
+    outputSchema: answers,
     needsApproval: over ? async (_, { cents }) => cents > over : kind === 'approval',
     // By default the SDK tells nobody why a tool failed.
     errorFunction: (_, error) => error.message,
     async execute(params, _, { signal }) {
-      if (params.cents !== undefined && typeof params.cents !== 'number')
-        throw new Error('cents must be a number');
-      const result = await stage.runTool(name, params, signal);
+      if (params.cents < 0) throw new Error('cents must not be negative');
+      const result = await stage.runTool(name, params, timeoutMs ? new AbortController().signal : signal);
       return typeof result === 'string'
         ? result
         : { type: 'image', image: { data: result, mediaType: 'image/png' } };
@@ -81,8 +85,12 @@ export async function bare(stage, prompt) {
   return result.finalOutput;
 }
 
-export async function* streamBare(stage, prompt) {
-  yield* (await runner.run(build(stage), prompt, { stream: true })).toTextStream();
+export function bareStream(stage) {
+  const agent = build(stage);
+  return async (prompt, onText) => {
+    for await (const { data } of await runner.run(agent, prompt, { stream: true }))
+      if (data?.type === 'output_text_delta') onText(data.delta);
+  };
 }
 
 const user = { role: 'user', content: 'Go' };
