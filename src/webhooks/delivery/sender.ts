@@ -206,14 +206,8 @@ export class Sender {
     const [results, { saves }] = [[...this.unsaved], this.saved];
     if (this.isAbandoned || (results.length === 0 && position - this.saved.position < MAX_RESCAN)) return;
     try {
-      if (
-        !(await saveProgress(this.queries, this.webhook, {
-          saves,
-          position,
-          failures: this.failures,
-          results,
-        }))
-      ) {
+      const progress = { saves, position, failures: this.failures, results };
+      if (!(await saveProgress(this.queries, this.webhook, progress))) {
         this.abandon();
         return;
       }
