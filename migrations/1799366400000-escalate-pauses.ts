@@ -1,6 +1,6 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
 
-/** An open approval's approvers can change, by escalation or reassignment. `save_runs` differs only in saving that. */
+/** An open approval's approvers can change, by escalation or reassignment, and `save_runs` saves that. */
 export class EscalatePauses1799366400000 implements MigrationInterface {
   async up(runner: QueryRunner): Promise<void> {
     await runner.query(`
@@ -36,6 +36,7 @@ const rowsOf = (table: string, argument: string) =>
  * Each argument is a list of rows, or NULL. It saves a new run unless its request key is taken, and a changed one if it
  * is free, still has the version and the last index that it was changed from, and has no receipt of the same write. It gives
  * the ids of those with their new version, and skips the others' rows. A null checkpoint deletes the run's.
+ * Each UPDATE lists its ids besides joining them, or a plan that was made while its table was small would read all of it.
  */
 const SAVE_RUNS = `
   CREATE OR REPLACE FUNCTION runfeed.save_runs(
@@ -67,7 +68,8 @@ const SAVE_RUNS = `
         -- The newest 1,000 of those that the run's workers have declared.
         tools = CASE WHEN c.tools IS NULL OR r.tools @> c.tools THEN r.tools
           ELSE (c.tools || ARRAY(SELECT unnest(r.tools) EXCEPT SELECT unnest(c.tools)))[1:1000] END
-      FROM (SELECT * FROM ${rowsOf('runs', 'changed_runs')} WHERE id = ANY(saved) OFFSET 0) c WHERE r.id = c.id;
+      FROM (SELECT * FROM ${rowsOf('runs', 'changed_runs')} WHERE id = ANY(saved) OFFSET 0) c
+      WHERE r.id = c.id AND r.id = ANY(saved);
     END IF;
 
     IF new_runs IS NOT NULL THEN
@@ -95,7 +97,8 @@ const SAVE_RUNS = `
       UPDATE runfeed.pauses p SET outcome = c.outcome, answer = c.answer, answered_by = c.answered_by,
         answered_with_key_id = c.answered_with_key_id, answered_at = c.answered_at, excluded = c.excluded,
         approvers = c.approvers, escalates_at = c.escalates_at
-      FROM (SELECT * FROM ${rowsOf('pauses', 'changed_pauses')} WHERE run_id = ANY(saved) OFFSET 0) c WHERE p.id = c.id;
+      FROM (SELECT * FROM ${rowsOf('pauses', 'changed_pauses')} WHERE run_id = ANY(saved) OFFSET 0) c
+      WHERE p.id = c.id AND p.id = ANY(ARRAY(SELECT id FROM json_to_recordset(changed_pauses) c (id uuid)));
     END IF;
 
     IF readers IS NOT NULL THEN
