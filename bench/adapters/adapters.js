@@ -11,8 +11,8 @@ import { PEOPLE } from '../wide/people.js';
 const pathOf = (file) => fileURLToPath(new URL(file, import.meta.url));
 
 const FRAMEWORKS = {
-  'AI SDK 6': { driver: 'ai-sdk' },
-  'AI SDK 7': { driver: 'ai-sdk', flags: ['--import', pathOf('../../test/adapters/drivers/ai-sdk-as-7.js')] },
+  'AI SDK 6': { driver: 'ai-sdk', flags: ['--import', pathOf('../../test/adapters/drivers/ai-sdk-as-6.js')] },
+  'AI SDK 7': { driver: 'ai-sdk' },
   LangGraph: { driver: 'langgraph' },
   'OpenAI Agents': { driver: 'openai-agents' },
 };
@@ -34,7 +34,7 @@ export async function adapters({ rounds }) {
         pathOf('worker.js'),
         JSON.stringify({ driver, rounds, ...shape }),
       ];
-      const { stdout } = await promisify(execFile)(process.env.NEWER_NODE ?? process.execPath, args, { env });
+      const { stdout } = await promisify(execFile)(process.execPath, args, { env });
       const [bare, recorded] = JSON.parse(stdout).map(median);
       rows.push([name, `${shape.runs} x ${shape.tokens}`, ...[bare, recorded, recorded - bare].map(figure)]);
     }

@@ -1,4 +1,4 @@
-// With RUNFEED_URL and RUNFEED_KEY set, and on Node 22 or later: node worker.js
+// With RUNFEED_URL and RUNFEED_KEY set: node worker.js
 // It serves the runs of `support-desk` that are started with `queued: true` and a ticket as their `input`.
 import { AgentWorker, RunfeedClient } from 'runfeed/client';
 import { openAiAgent } from 'runfeed/openai-agents';

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, type BeforeApplicationShutdown, type OnApplicationBootstrap } from '@nestjs/common';
 import sql from 'sql-template-tag';
@@ -24,6 +25,8 @@ export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown
   ) {}
 
   onApplicationBootstrap(): void {
+    // Each loop listens while it sleeps.
+    setMaxListeners(0, this.stopping.signal);
     this.every(1, () => this.store.sweep(UNSCOPED, 'expire pauses'));
     this.every(1, () => this.store.sweep(UNSCOPED, 'escalate pauses'));
     this.every(1, () => this.store.sweep(UNSCOPED, 'end unstarted runs'));

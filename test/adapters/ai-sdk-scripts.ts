@@ -1,11 +1,11 @@
 export const VERSIONS = [
-  { driver: 'ai-sdk', version: 6, lacks: ['retries in mid-message'] },
   {
     driver: 'ai-sdk',
-    version: 7,
-    needsNode22: true,
-    execArgv: ['--import', './test/adapters/drivers/ai-sdk-as-7.js'],
+    version: 6,
+    lacks: ['retries in mid-message'],
+    execArgv: ['--import', './test/adapters/drivers/ai-sdk-as-6.js'],
   },
+  { driver: 'ai-sdk', version: 7 },
 ];
 
 export const call = (name, params = {}, id = name) => ({ id, name, params });

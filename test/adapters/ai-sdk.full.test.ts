@@ -15,7 +15,7 @@ describe.each(VERSIONS)('AI SDK $version', ({ version, ...framework }) => {
   }
 
   test('the published types compile, and infer what streamText does', () => {
-    const ai = resolve('node_modules', version === 7 ? 'ai-v7' : 'ai', 'dist/index.d.ts');
+    const ai = resolve('node_modules', version === 6 ? 'ai-v6' : 'ai', 'dist/index.d.ts');
     const files = ['', ...(version === 7 ? ['-7'] : [])].map(
       (end) => `test/adapters/drivers/ai-sdk-types${end}.ts`,
     );

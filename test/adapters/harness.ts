@@ -6,13 +6,9 @@ import { RunfeedClient, SCOPES } from '../../src/client/index.js';
 import { collect } from '../client/setup.js';
 import { useService } from '../support/service.js';
 
-/** `NEWER_NODE` names a Node 22 or later, for the frameworks that declare one. */
-const nodeFor = ({ needsNode22 }) => (needsNode22 && process.env.NEWER_NODE) || process.execPath;
-
 async function startWorker(framework, env) {
   const child = fork('test/adapters/worker.js', [framework.driver], {
     env: { ...process.env, ...env, OPENAI_AGENTS_DISABLE_TRACING: '1' },
-    execPath: nodeFor(framework),
     execArgv: framework.execArgv ?? [],
   });
   const exited = once(child, 'exit');

@@ -7,7 +7,6 @@ import { approveAll, dataOf, succeeded } from './runs.js';
 // The SDK does not retry a request once any of its answer has been streamed.
 const { play } = describeAdapter({
   driver: 'openai-agents',
-  needsNode22: true,
   lacks: ['retries in mid-message'],
 });
 
@@ -218,7 +217,7 @@ describe('an agent as it is written', () => {
     const { key } = await service.root.issue({ subject: 'everyone', scopes: [...SCOPES] });
     const program = ['test/adapters/drivers/openai-agents-cases.js', name];
     const env = { RUNFEED_URL: service.url, RUNFEED_KEY: key };
-    const ended = await start(process.env.NEWER_NODE ?? process.execPath, program, env).ended;
+    const ended = await start(process.execPath, program, env).ended;
     expect(ended).toMatchObject({ code: 0 });
     return JSON.parse(ended.output);
   }

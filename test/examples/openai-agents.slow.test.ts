@@ -17,7 +17,7 @@ test.each([
   async (_, decision, output, refunds) => {
     const { key } = await service.root.issue({ subject: 'support-lead', scopes: [...SCOPES] });
     const client = new RunfeedClient({ url: service.url, token: key });
-    const worker = start(process.env.NEWER_NODE ?? process.execPath, ['examples/openai-agents/worker.js'], {
+    const worker = start(process.execPath, ['examples/openai-agents/worker.js'], {
       RUNFEED_URL: service.url,
       RUNFEED_KEY: key,
     });

@@ -52,7 +52,7 @@ const HOSTS = [
     name: 'Nest 11, CommonJS, TypeORM 0.3, class-validator 0.14 and no Swagger',
     packages: [
       ...[...NEST, '@nestjs/testing', '@nestjs/passport'].map((name) => `${name}@11`),
-      ...'typeorm@0.3 class-validator@0.14 rxjs@7 reflect-metadata@0.2 typescript@5 @types/node@22'.split(
+      ...'typeorm@0.3 class-validator@0.14 rxjs@7 reflect-metadata@0.2 typescript@5 @types/node@26'.split(
         ' ',
       ),
       ...'jest@30 ts-jest@29 @types/jest@30'.split(' '),
@@ -61,10 +61,11 @@ const HOSTS = [
     alsoEmbedded: true,
   },
   {
-    name: 'Nest 12, ESM, TypeORM 1, class-validator 0.15 and Swagger',
+    name: 'Nest 12, ESM, TypeORM 1, class-validator 0.15, Swagger and TypeScript 7',
     type: 'module',
     packages: [
-      ...[...Object.keys(peerDependencies), 'typescript', '@types/node'].map(asLocked),
+      ...[...Object.keys(peerDependencies), '@types/node'].map(asLocked),
+      'typescript@7',
       '@nestjs/passport@12',
     ],
     hasSwagger: true,
@@ -75,7 +76,7 @@ const HOSTS = [
       ...Object.keys(peerDependencies).map(asLowest),
       '@nestjs/passport@11',
       'typescript@5',
-      '@types/node@22',
+      '@types/node@26',
     ],
     compilerOptions: { module: 'commonjs', moduleResolution: 'node10' },
     hasSwagger: true,

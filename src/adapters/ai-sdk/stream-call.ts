@@ -14,6 +14,7 @@ import {
   type Fields,
   IS_V7,
   listOf,
+  type Tools,
   outputOf,
   type SdkStep,
   type Settings,
@@ -147,7 +148,7 @@ export class StreamCall {
     return (await Promise.all(this.stopWhen.map(async (isMet) => isMet({ steps })))).some(Boolean);
   }
 
-  private async prepareStep(event: Parameters<PrepareStepFunction>[0]) {
+  private async prepareStep(event: Parameters<PrepareStepFunction<Tools, Fields>>[0]) {
     const { state, settings } = this;
     const goesOn = await this.beforeStep(event.messages).catch((error: unknown) => {
       this.failure = { error };

@@ -30,7 +30,7 @@ function hook(tool: CallerTool, hooks: Hooks): Tool {
         ? (input, options) =>
             replies?.local.has(options.toolCallId) || needsApproval.call(tool, input, options)
         : needsApproval,
-    execute(given: unknown, options: ToolExecutionOptions) {
+    execute(given: unknown, options: ToolExecutionOptions<unknown>) {
       const run = (input: unknown): unknown => tool.execute?.(input, options);
       const approved = replies?.local.get(options.toolCallId);
       if (approved) return replies?.execute(approved, run);

@@ -1,4 +1,4 @@
-/** The adapter is compiled against version 6. This is what it reads of version 7 as well. */
+/** The adapter is compiled against version 7. This is what it needs to work with version 6 as well. */
 import * as ai from 'ai';
 
 export const IS_V7 = 'isStepCount' in ai;
@@ -9,12 +9,10 @@ export type StreamPart = ai.TextStreamPart<Tools>;
 export type Fields = Record<string, unknown>;
 
 export type Settings = Omit<
-  Parameters<typeof ai.streamText<Tools, ai.Output.Output>>[0],
+  Parameters<typeof ai.streamText<Tools, Fields, ai.Output.Output>>[0],
   'prompt' | 'messages'
-> & {
-  streamRetries?: number;
-  experimental_refineToolInput?: Partial<Record<string, (input: unknown) => unknown>>;
-} & Fields;
+> &
+  Fields;
 
 /** In version 7, a tool that calls other tools is made anew for each step. */
 export type CallerTool = ai.Tool & { experimental_toolCaller?: { bind?: (tools: Tools) => ai.Tool } };

@@ -1,4 +1,4 @@
-import { format as standard } from '@cfworker/json-schema';
+import { validate } from '@cfworker/json-schema';
 import type { Budget } from './budget.js';
 import type { Place, Verdict } from './verdict.js';
 
@@ -9,7 +9,7 @@ export type Strictness = 'strict' | 'loose';
 const FORMAT_CHARS = 2_048;
 const STEPS_PER_FORMAT = 10;
 
-const isStandard = (name: string, text: string) => standard[name]?.(text) === true;
+const isStandard = (format: string, text: string) => validate(text, { format }).valid;
 
 const FORMATS = new Map<string, { wanted: string; mayPass?: (text: string) => boolean }>([
   ['date', { wanted: 'a date, such as 2030-12-31' }],

@@ -1,5 +1,5 @@
 /** The keywords that look at one value and hold no schema. */
-import { ucs2length, validate } from '@cfworker/json-schema';
+import { validate } from '@cfworker/json-schema';
 import type { Budget } from './budget.js';
 import type { Rules } from './read-schema.js';
 import { compare, isInteger, typeOf, type Numeric, type TypeName } from './values.js';
@@ -48,7 +48,7 @@ export function checkNumber(rules: Rules, place: Place, budget: Budget): Verdict
   if (typeof number !== 'number' || typeof step !== 'number') return 'unknown';
   budget.spend(STEPS_PER_DIVISION);
   // The library divides in decimal, where 19.99 is a multiple of 0.01.
-  return validate(number, { multipleOf: step }, '2020-12', {}).valid
+  return validate(number, { multipleOf: step }).valid
     ? 'fits'
     : { place, fault: `must be a multiple of ${step}` };
 }
@@ -56,7 +56,7 @@ export function checkNumber(rules: Rules, place: Place, budget: Budget): Verdict
 export function checkLength({ minLength, maxLength }: Rules, place: Place, budget: Budget): Verdict {
   if (minLength === undefined && maxLength === undefined) return 'fits';
   budget.spendOn(place.value as string);
-  return checkCount(place, ucs2length(place.value as string), 'character', minLength, maxLength);
+  return checkCount(place, Array.from(place.value as string).length, 'character', minLength, maxLength);
 }
 
 export function checkCount(place: Place, count: number, unit: string, min = 0, max = Infinity): Verdict {
