@@ -72,6 +72,8 @@ export default defineConfig(
       '@typescript-eslint/non-nullable-type-assertion-style': 'off',
     },
   },
+  // It uses the names that versions 6 and 7 share, some of which 7 deprecates.
+  { files: ['src/adapters/ai-sdk/**'], rules: { '@typescript-eslint/no-deprecated': 'off' } },
   { files: ['test/**/*.ts', 'examples/**/*.ts'], extends: [typescript.configs.recommended] },
   { files: ['test/**'], languageOptions: { globals: { ...globals.jest, ...globals.browser } } },
   layering,

@@ -11,7 +11,7 @@ await build({
   // The OIDC library is a chunk of its own, which only those who sign in with it load.
   splitting: true,
   format: 'esm',
-  target: 'es2023',
+  target: 'es2024',
   minify: true,
   logLevel: 'warning',
 });

@@ -24,7 +24,7 @@ export interface AccessChecks {
 
 const outline = ({ readers, runId, allows }: Reach) => JSON.stringify([readers, runId, allows !== undefined]);
 
-const sightOf = (principal: Principal) =>
+const viewpointOf = (principal: Principal) =>
   JSON.stringify([subjectKey(principal.subject), audienceOf(principal)]);
 
 /** Who is making a request, as the guards established it. */
@@ -94,7 +94,8 @@ export class Caller implements Identity {
     const identity = await this.checks.identify(this.request, this.scopes);
     const now = this.run ? await this.checks.reachRun(identity, this.run.run_id, this.scopes) : identity;
     const isSame =
-      now.principal.tenant === this.principal.tenant && sightOf(now.principal) === sightOf(this.principal);
+      now.principal.tenant === this.principal.tenant &&
+      viewpointOf(now.principal) === viewpointOf(this.principal);
     if (!isSame || (sameReach && outline(now.reach) !== outline(this.reach))) {
       throw new ForbiddenError('Your access has changed. Make the request again.');
     }

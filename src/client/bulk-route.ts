@@ -15,7 +15,7 @@ const ROUTES = {
 
 interface Sharer extends Entry {
   /** Sends it to its own route instead. */
-  alone(): Promise<unknown>;
+  alone: () => Promise<unknown>;
   signal: AbortSignal | undefined;
 }
 
@@ -35,7 +35,9 @@ export class BulkRoute {
 
   /** One attempt. It gives what the call's own route would, or null where another entry's answer ended the wait. */
   add<Answer>(json: string, alone: () => Promise<Answer>, signal: AbortSignal | undefined): Promise<Answer> {
-    return new Promise((resolve, reject) => this.gatherer.add({ json, alone, signal, resolve, reject }));
+    const { promise, resolve, reject } = Promise.withResolvers<unknown>();
+    this.gatherer.add({ json, alone, signal, resolve, reject });
+    return promise as Promise<Answer>;
   }
 
   private async send(entries: Sharer[]): Promise<void> {

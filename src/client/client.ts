@@ -75,7 +75,7 @@ export class RunfeedClient extends ReaderRoutes {
   /** Repeated only if it has a `request_id`. `AgentWorker` wraps this route and those below it. */
   createRun(body: Wire.CreateRunRequest, options?: WriteOptions): Promise<Wire.StartedRun> {
     const bulk = body.queued ? { route: this.bulk.starts, entry: body } : undefined;
-    return this.write({ path: '/runs', body, repeatable: body.request_id !== undefined, bulk }, options);
+    return this.write({ path: '/runs', body, repeatable: body.request_id != null, bulk }, options);
   }
 
   /** Stores all of the events or none. Takes the request, or its JSON text. */

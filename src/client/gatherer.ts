@@ -3,8 +3,8 @@ const REQUEST_CHARS = 2_000_000;
 
 export interface Entry {
   json: string;
-  resolve(result: unknown): void;
-  reject(error: unknown): void;
+  resolve: (result: unknown) => void;
+  reject: (error: unknown) => void;
 }
 
 export interface GatherLimits {
@@ -29,8 +29,9 @@ export class Gatherer<Waiting extends Entry> {
   ) {}
 
   add(entry: Waiting): void {
-    // Lets the entries of one synchronous burst go together.
-    if (this.waiting.push(entry) % this.limits.entries === 1) queueMicrotask(this.flush);
+    // The first entry of each request asks for it, in a microtask so that the rest of its burst joins.
+    if (this.waiting.length % this.limits.entries === 0) queueMicrotask(this.flush);
+    this.waiting.push(entry);
   }
 
   /** Sends nothing for this long. */

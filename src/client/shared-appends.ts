@@ -39,7 +39,9 @@ export class SharedAppends {
   }
 
   private add<Result>(json: string): Promise<Result> {
-    return new Promise((resolve, reject) => this.gatherer.add({ json, resolve, reject }));
+    const { promise, resolve, reject } = Promise.withResolvers<unknown>();
+    this.gatherer.add({ json, resolve, reject });
+    return promise as Promise<Result>;
   }
 
   private async send(entries: Entry[]): Promise<void> {

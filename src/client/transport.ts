@@ -1,7 +1,14 @@
 import { parseJson, stringifyJson } from '../domain/json.js';
 import type { BulkRoute } from './bulk-route.js';
 import { Credential, type Token } from './credential.js';
-import { connectionFailed, isRateLimited, isTransient, refusal, unexpectedResponse } from './errors.js';
+import {
+  connectionFailed,
+  isRateLimited,
+  isTransient,
+  refusal,
+  type RunfeedError,
+  unexpectedResponse,
+} from './errors.js';
 import { type Backoff, retryDelayMs, sleep, Watchdog } from './timing.js';
 
 export interface TimeLimits {
@@ -24,6 +31,8 @@ export interface ClientOptions extends TimeLimits {
 export interface CallOptions extends TimeLimits {
   /** Rejects the call with the signal's reason. A write may have committed all the same. */
   signal?: AbortSignal;
+  /** Hears of each failure after which the call is repeated. */
+  onRetry?: (error: RunfeedError) => void;
 }
 
 export interface Call {
@@ -46,8 +55,7 @@ const SHARED_CHARS = 64_000;
 
 /** `crypto.randomUUID` is missing from pages served over plain HTTP. */
 export function randomId(): string {
-  const words = crypto.getRandomValues(new Uint32Array(4));
-  return Array.from(words, (word) => word.toString(16).padStart(8, '0')).join('');
+  return crypto.getRandomValues(new Uint8Array(16)).toHex();
 }
 
 /** Sends requests: the URL, the credential, time limits and retries. */
@@ -91,7 +99,7 @@ export class Transport {
   /** Repeats an attempt for as long as it fails in a way that may pass. */
   async retrying<Answer>(
     attempt: () => Promise<Answer>,
-    { signal, retryForMs }: CallOptions,
+    { signal, retryForMs, onRetry }: CallOptions,
     mayRepeat = isTransient,
   ): Promise<Answer> {
     let giveUpAt: number | undefined;
@@ -104,6 +112,7 @@ export class Transport {
         const delayMs = retryDelayMs(this.backoff, failures, error.retryAfterMs);
         giveUpAt ??= Date.now() + (retryForMs ?? this.options.retryForMs ?? 30_000);
         if (Date.now() + delayMs >= giveUpAt) throw error;
+        onRetry?.(error);
         await sleep(delayMs, signal);
       }
     }

@@ -23,9 +23,12 @@ export async function waitForClaim(
 ): Promise<Claim | null> {
   if (signal?.aborted) return null;
   let idempotencyKey = randomId();
+  // A request that failed on its way may yet win, so its key is not given up.
+  let mayHaveTwin = false as boolean;
+  const onRetry = () => (mayHaveTwin = true);
   try {
     for (let refusals = 0; ;) {
-      const claim = await attempt(WAIT_S, { idempotencyKey, signal, retryForMs: Infinity }).catch(
+      const claim = await attempt(WAIT_S, { idempotencyKey, signal, retryForMs: Infinity, onRetry }).catch(
         (error: unknown) => {
           // It may have won a run that was lost, erased or unshared before the answer got through. A new key tells.
           const mayBeOneRun = isRunfeedError(error, 'run_not_found', 'forbidden') && refusals++ === 0;
@@ -33,7 +36,7 @@ export async function waitForClaim(
           idempotencyKey = randomId();
         },
       );
-      if (claim || (claim === null && !goesOn())) return claim;
+      if (claim || (claim === null && !goesOn() && !mayHaveTwin)) return claim;
     }
   } catch (error) {
     if (!signal?.aborted) throw error;

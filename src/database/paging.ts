@@ -45,7 +45,7 @@ export interface Measured {
 }
 
 /** Keeps the rows of a query, which has a `bytes` column, until they fill a page. Large values that are cut are never fetched. */
-export function cutByBytes(query: Sql, order: string, maxBytes: number = LIMITS.pageBytes): Sql {
+export function cutByBytes(query: Sql, order: string, maxBytes = LIMITS.pageBytes): Sql {
   return sql`
     SELECT * FROM (
       SELECT *, sum(bytes) OVER so_far - bytes AS bytes_before, lead(true, 1, false) OVER so_far AS has_next

@@ -17,6 +17,6 @@ export class Batch {
     /** Where a follower stands after it. */
     readonly position: number,
     /** What it would resume from, if that has moved. */
-    readonly cursor: Cursor | undefined = entries.at(-1)?.id,
+    readonly cursor = entries.at(-1)?.id,
   ) {}
 }

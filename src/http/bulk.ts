@@ -20,25 +20,15 @@ export async function answerEach<Entry>(
   request: Request,
   entries: Entry[],
   work: (entry: Entry) => Promise<object | null>,
-): Promise<BulkResults<JsonText>> {
+): Promise<BulkResults<object>> {
   const tenant = Caller.tenantKeyOf(request);
   if (!underWay.take(tenant, entries.length))
     throw new UnavailableError(
       'Too many entries of bulk requests are under way. Try again in a few seconds.',
     );
-  let room = LIMITS.bulkAnswerBytes;
-  const answerOne = async (entry: Entry): Promise<BulkResult<JsonText>> => {
+  const answerOne = async (entry: Entry): Promise<BulkResult<object>> => {
     try {
-      const answer = await work(entry);
-      if (!answer) return {};
-      const json = stringifyJson(answer);
-      const bytes = Buffer.byteLength(json);
-      if (bytes > room)
-        throw new TooLargeError(
-          `The answers of one request are limited to ${LIMITS.bulkAnswerBytes / MIB} MiB. This entry succeeded: repeat it on its own route to get its answer.`,
-        );
-      room -= bytes;
-      return { answer: new JsonText(json) };
+      return { answer: (await work(entry)) ?? undefined };
     } catch (error) {
       return { problem: toProblem(error, request.res as Response) };
     }
@@ -51,17 +41,35 @@ export async function answerEach<Entry>(
   }
 }
 
-/** As `answerEach`, but the first answer or problem ends the others' waits. Null if none has either. */
+/** As `answerEach`, but the first answer or problem ends the others' waits. Null if none has either. Entries must be safe to repeat. */
 export async function answerFirst<Entry>(
   request: Request,
   entries: Entry[],
   wait: (entry: Entry, signal: AbortSignal) => Promise<object | null>,
   signal: AbortSignal,
-): Promise<BulkResults<JsonText> | null> {
+): Promise<BulkResults<object> | null> {
   const waiting = new AbortController();
   const stop = () => waiting.abort(null);
   setMaxListeners(entries.length, waiting.signal);
   signal.addEventListener('abort', stop);
-  const answers = await answerEach(request, entries, (entry) => wait(entry, waiting.signal).finally(stop));
+  const fit = within(LIMITS.bulkAnswerBytes);
+  const answers = await answerEach(request, entries, async (entry) =>
+    signal.aborted ? null : fit(await wait(entry, waiting.signal).finally(stop)),
+  );
   return answers.results.some(({ answer, problem }) => answer ?? problem) ? answers : null;
+}
+
+/** Turns answers into text as they come, for as long as there is room. */
+function within(room: number): (answer: object | null) => JsonText | null {
+  return (answer) => {
+    if (!answer) return null;
+    const json = stringifyJson(answer);
+    const bytes = Buffer.byteLength(json);
+    if (bytes > room)
+      throw new TooLargeError(
+        `The answers of one request are limited to ${LIMITS.bulkAnswerBytes / MIB} MiB. Repeat this entry on its own route to get its answer.`,
+      );
+    room -= bytes;
+    return new JsonText(json);
+  };
 }

@@ -65,7 +65,7 @@ export class BulkRunsController {
   })
   finishMany(@CurrentCaller() caller: Caller, @Body() body: BulkFinishesRequest, @Req() request: Request) {
     const finish = async (entry: RunFinish) => {
-      if (!isJsonObject(entry as unknown)) throw refusal('Each of finishes', 'a JSON object');
+      if (!isJsonObject(entry)) throw refusal('Each of finishes', 'a JSON object');
       const { run_id, claim_id, idempotency_key, ...rest } = entry;
       const [claimId, ending] = [checkedId(claim_id, 'claim_id'), checked(FinishRequest, rest)];
       const idempotencyKey =

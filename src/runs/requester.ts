@@ -1,4 +1,4 @@
-/** What the one who started a run queued may do with it, whatever their scopes. */
+/** What a caller may see of a run and do with it: by their scopes, or as the one who started it queued. */
 import type { Identity } from '../access/caller.js';
 import { ForbiddenError } from '../domain/errors.js';
 import { isRequester, type RunAccess } from '../domain/reach.js';

@@ -161,7 +161,7 @@ export class StreamCall {
       ...(IS_V7 && {
         initialInstructions: settings.instructions ?? settings.system,
         initialMessages: state.input,
-        responseMessages: responseMessages(state.steps),
+        responseMessages: responseMessages(state.steps) as typeof event.responseMessages,
       }),
     });
     if (prepared) carry(state, settings, prepared);
@@ -205,7 +205,7 @@ export class StreamCall {
     const before = (own.at(-1) ?? earlier.at(-1))?.response.messages ?? [];
     if (!IS_V7) Object.assign(step.response, { messages: [...before, ...added] });
     own.push(Object.assign(step, { stepNumber: earlier.length + own.length }));
-    await ((settings.onStepEnd ?? settings.onStepFinish) as Settings['onStepFinish'])?.(step);
+    await (settings.onStepEnd ?? settings.onStepFinish)?.(step);
   }
 
   private keepStep(): void {

@@ -25,7 +25,7 @@ export function openPause(
   actor: Actor,
 ): Snapshot {
   const opened = reopenPause(snapshot, pauseId, request, actor);
-  assertQuorumPossible(opened.pause as StoredPause, opened.run);
+  if ((request.required_approvals ?? 1) > 1) assertQuorumPossible(opened.pause as StoredPause, opened.run);
   return opened;
 }
 

@@ -15,7 +15,7 @@ import { levelFor, type Audience, type ViewLevel } from './audience.js';
 import { lockedFields } from './edits.js';
 import { nextEscalation } from './escalation.js';
 import { outcomeOf } from './resolve-answer.js';
-import { hasAnswered, isNamedIn, type StoredCall, type StoredPause } from './stored-pause.js';
+import { hasAnswered, isAmong, isNamedIn, type StoredCall, type StoredPause } from './stored-pause.js';
 
 function showCall(pause: StoredPause, call: StoredCall, params: Json): PendingToolCall {
   const { id, name, target, editable } = call;
@@ -124,7 +124,9 @@ export function standingOf(pause: StoredPause, level: ViewLevel, onlooker: Onloo
 function showsPast(pause: StoredPause, level: ViewLevel, { actor, asApprover }: Onlooker): boolean {
   if (level === 'payloads') return true;
   if (asApprover !== true || level === 'guest' || !isApproval(pause)) return false;
-  return pause.approvers === null ? !actor?.isGuest : actor !== undefined && isNamedIn(pause, actor);
+  if (pause.approvers === null) return !actor?.isGuest;
+  // Naming oneself in a reassignment must not open what only the approvers see.
+  return actor !== undefined && isNamedIn(pause, actor) && !isAmong(actor, pause.excluded);
 }
 
 export function pendingPause(pause: StoredPause, audience: Audience, standing = NO_STANDING): PendingPause {

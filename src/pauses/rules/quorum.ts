@@ -29,7 +29,7 @@ export function settled({ answer, required_approvals }: StoredPause): CallAnswer
 
 /** Refuses a quorum that is sure to stay unmet. How many people a group has is not known here. */
 export function assertQuorumPossible(pause: StoredPause, run: RunHolders): void {
-  if (pause.required_approvals === 1 || pause.approvers === null) return;
+  if (pause.approvers === null) return;
   const entries = [...pause.approvers, ...approversOf(stepsAhead(pause))];
   if (entries.some((entry) => entry.startsWith('group:'))) return;
   const people = new Set(entries.map((entry) => entry.toLowerCase()));

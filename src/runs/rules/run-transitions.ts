@@ -5,6 +5,7 @@ import { LIMITS } from '../../domain/limits.js';
 import type { Actor } from '../../domain/reach.js';
 import { entryKey, isSameSubject } from '../../domain/subjects.js';
 import { closedPause, expireIfDue } from '../../pauses/rules/pause-transitions.js';
+import { isAmong, voterOf } from '../../pauses/rules/stored-pause.js';
 import type {
   AccessRequest,
   CreateRunRequest,
@@ -139,7 +140,9 @@ export function setAccess(snapshot: Snapshot, request: AccessRequest, holder: st
     guests: run.guests.filter((guest) => named.has(guest)),
     updated_at: now,
   });
-  // Handing the run on must not let its owner decide.
-  if (!pause?.exclude_owner || pause.excluded.includes(run.owner_id)) return changed;
-  return { ...changed, pause: { ...pause, excluded: [...pause.excluded, run.owner_id] } };
+  if (!pause?.exclude_owner) return changed;
+  // Handing the run on must not let its owner decide, nor leave the new owner's answer standing.
+  const excluded = [...new Set([...pause.excluded, run.owner_id])];
+  const votes = pause.answer.votes?.filter((vote) => !isAmong(voterOf(vote), [request.owner_id]));
+  return { ...changed, pause: { ...pause, excluded, answer: { ...pause.answer, votes } } };
 }

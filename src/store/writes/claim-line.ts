@@ -19,6 +19,7 @@ export class ClaimLine {
   private isKnown = false;
   /** Counts the signs that there may be more, so that a search can tell if one came meanwhile. */
   private doubts = 0;
+  private searches = 0;
   private hasFailed = false;
   /** The agent's newest queued run when the line last tried, and when that was. */
   private tried: { newest: string; at: number } | undefined;
@@ -33,7 +34,9 @@ export class ClaimLine {
   /** What a claim does on arrival. Even with nothing to take, it may be a retry. */
   async tryFirst(attempt: Attempt): Promise<Claim | null> {
     if (!this.isKnown || !this.queue) return this.search(attempt);
-    return (await this.takeRecent(attempt)) ?? attempt({ isEmpty: true });
+    const claim = (await this.takeRecent(attempt)) ?? (await attempt({ isEmpty: true }));
+    // A doubt that came meanwhile may have found nobody to wake.
+    return claim ?? ((this.isKnown as boolean) ? null : this.search(attempt));
   }
 
   /** Tries whenever there is reason to. Null once the time is up or the signal has aborted. */
@@ -64,9 +67,9 @@ export class ClaimLine {
   noteNewest(newest: Newest | undefined): void {
     const now = performance.now();
     const isTried = this.tried?.newest === newest?.runId && now - (this.tried?.at ?? 0) < RETRY_MS;
-    if (!newest || (!newest.isSure && isTried)) {
+    if (!newest) {
       this.settle();
-    } else {
+    } else if (newest.isSure || !isTried || !(this.isKnown || this.searches > 0)) {
       this.tried = { newest: newest.runId, at: now };
       this.doubt();
     }
@@ -100,17 +103,25 @@ export class ClaimLine {
     }
   }
 
-  /** Unless it finds nothing, the next two in line search too, so that a long queue soon has them all. */
   private async search(attempt: Attempt): Promise<Claim | null> {
     const { doubts } = this;
-    let claim: Claim | null | undefined;
+    let isEmpty = false;
+    this.searches++;
     try {
-      return (claim = await attempt({}));
+      const claim = await attempt({});
+      isEmpty = claim === null;
+      return claim;
     } finally {
-      if (claim === null && this.doubts === doubts) this.settle();
-      else if (claim === null) this.lookAgain();
-      else if (!this.queue) this.doubt();
-      else if (!this.isKnown && this.waiters.wake()) this.waiters.wake();
+      this.searches--;
+      if (!isEmpty) this.passOn();
+      else if (this.doubts === doubts) this.settle();
+      else this.lookAgain();
     }
+  }
+
+  /** After a search that won or failed, the next two in line search too, so that a long queue soon has them all. */
+  private passOn(): void {
+    if (!this.queue) this.doubt();
+    else if (!this.isKnown) for (let woken = 0; woken < 2; woken++) this.waiters.wake();
   }
 }

@@ -116,19 +116,20 @@ export class WaitingClaims implements BeforeApplicationShutdown {
   }
 
   private offer(run: StoredRun): void {
-    let hasRules = false;
-    const holders = [...this.queueLines].filter(([, { queue }]) => {
-      hasRules ||= queue?.reach.allows !== undefined;
-      return surelyHolds(queue as Queue, run);
-    });
+    const lines = [...this.queueLines];
+    const holders = lines.filter(([, { queue }]) => surelyHolds(queue as Queue, run));
     if (holders.length > 0 && !this.recent.add(run)) {
       for (const [, line] of holders) line.doubt();
       return;
     }
-    const [key, line] = holders.find(([, each]) => each.offer()) ?? [];
-    // To the back, so that the lines take turns.
-    if (key && line && this.queueLines.delete(key)) this.queueLines.set(key, line);
-    else if (hasRules) void this.look();
+    for (const [key, line] of holders) {
+      if (!line.offer()) continue;
+      // To the back, so that the lines take turns.
+      this.queueLines.delete(key);
+      this.queueLines.set(key, line);
+      return;
+    }
+    if (lines.some(([, { queue }]) => queue?.reach.allows)) void this.look();
   }
 
   private forget(runIds: string[]): void {
