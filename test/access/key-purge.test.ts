@@ -22,7 +22,7 @@ beforeAll(async () => {
   apiKeys = new ApiKeys(database);
   keys = new KeysService(database, undefined, undefined, apiKeys);
 });
-beforeEach(() => sql('TRUNCATE runfeed.keys'));
+beforeEach(() => sql('TRUNCATE runfeed.keys CASCADE'));
 
 /** Stores keys, each with its id as its secret's hash, and gives the first one's id. */
 async function store(count, { tenant = 'acme', issuer = null, expiresAt = null, runId = null } = {}) {

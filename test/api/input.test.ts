@@ -1,5 +1,5 @@
 import { request } from 'node:http';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { ExactNumber, parseJson, stringifyJson } from '../../src/domain/json.js';
 import { approval, delta, outcome } from '../support/api.js';
 import { useService } from '../support/service.js';

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { stringifyJson } from '../../src/domain/json.js';
 import { UNSCOPED } from '../../src/domain/tenant-scope.js';
 import { RUN_STATUSES, SCOPES, TERMINAL_STATUSES } from '../../src/wire.js';

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { parseJson } from '../../src/domain/json.js';
 import { locateMember } from '../../src/http/locate-member.js';
 import { RunStore } from '../../src/index.js';

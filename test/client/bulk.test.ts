@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { AgentWorker } from '../../src/client/index.js';
+import { waitForClaim } from '../../src/client/wait-for-claim.js';
 import { range, until } from '../support/until.js';
 import { problem, useProxiedServer } from './setup.js';
 
@@ -45,11 +46,31 @@ test('each run is started, handled and finished once, although answers are lost'
   expect(handled.sort()).toEqual(items.map(({ run_id }) => run_id).sort());
 });
 
-test('a start with no request_id is not repeated along with those that have one', async () => {
-  world.proxy.inject('lose_response');
-  const settled = await Promise.allSettled([queue(1), queue(2, { request_id: undefined })]);
-  expect(settled).toMatchObject([{ status: 'fulfilled' }, { reason: { code: 'connection_failed' } }]);
-  expect((await world.direct.listRuns({ agent_name })).items).toHaveLength(2);
+test.each([undefined, null])(
+  'a start with the request_id %s is not repeated along with one that has one',
+  async (request_id) => {
+    world.proxy.inject('lose_response');
+    const settled = await Promise.allSettled([queue(1), queue(2, { request_id })]);
+    expect(settled).toMatchObject([{ status: 'fulfilled' }, { reason: { code: 'connection_failed' } }]);
+    expect((await world.direct.listRuns({ agent_name })).items).toHaveLength(2);
+  },
+);
+
+test('a claim that failed on its way keeps its key, though its worker has claims to spare', async () => {
+  const keys = [];
+  const attempt = async (_, { idempotencyKey, onRetry }) => {
+    if (keys.push(idempotencyKey) === 1) onRetry();
+    return keys.length < 3 ? null : 'won by its twin';
+  };
+  expect(await waitForClaim(attempt, undefined, () => false)).toBe('won by its twin');
+  expect(new Set(keys).size).toBe(1);
+});
+
+test('onRetry hears of each failure that is repeated', async () => {
+  const heard = [];
+  world.proxy.inject('reset', problem(503, 'unavailable'));
+  await client.me({ onRetry: ({ code }) => heard.push(code) });
+  expect(heard).toEqual(['connection_failed', 'unavailable']);
 });
 
 test('a bad call fails alone, with the error of its own route', async () => {

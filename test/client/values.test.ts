@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { decodeCheckpoint, encodeCheckpoint } from '../../src/client/checkpoints.js';
 import { errorText, recordable } from '../../src/client/recordable.js';
 import { ExactNumber, parseJson, stringifyJson } from '../../src/domain/json.js';

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { parseJson } from 'runfeed/client';
 import { describeEvent } from '../../src/console/ui/model/describe-event.js';
 import { approvalOf, editOf, resultOf } from '../../src/console/ui/model/drafts.js';

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { UNSCOPED } from '../../src/domain/tenant-scope.js';
 import { RunStore } from '../../src/store/run-store.js';
 import { useService } from '../support/service.js';

@@ -1,3 +1,4 @@
+import sql from 'sql-template-tag';
 import { delta } from '../support/api.js';
 import { useService } from '../support/service.js';
 import { watchStatements } from '../support/statements.js';
@@ -6,6 +7,25 @@ import { range } from '../support/until.js';
 const MIB = 1024 * 1024;
 const service = useService();
 const { statementsOf, rowsTouched } = watchStatements(service);
+
+test('a save touches only its own rows, under a plan that was made while the tables were small', async () => {
+  const runId = await service.root.startRun({ tenant_id: 'acme' });
+  await service.root.pause(runId);
+  const statement = sql`
+    SELECT (SELECT saved[1] FROM runfeed.save_runs(NULL, json_build_array(json_build_object('id', r.id, 'version', r.xmin::text, 'last_index', 1)),
+      json_build_array(r), NULL, NULL, json_build_array(p), NULL, NULL, NULL)) AS id
+    FROM (SELECT xmin, * FROM runfeed.runs WHERE id = ${runId}) r, runfeed.pauses p WHERE p.run_id = ${runId}`;
+  const copies = (table, changes) => `
+    INSERT INTO runfeed.${table} SELECT (jsonb_populate_record(t, jsonb_build_object(${changes}))).*
+    FROM runfeed.${table} t, generate_series(2, 1000) n`;
+  const touched = await rowsTouched({ statement }, async (manager) => {
+    await manager.query('DISCARD PLANS');
+    expect(await manager.query(statement.text, statement.values)).toEqual([{ id: runId }]);
+    await manager.query(copies('runs', `'id', md5(n::text), 'tenant', 'copies', 'status', 'success'`));
+    await manager.query(copies('pauses', `'id', md5(n::text), 'run_id', md5(n::text)`));
+  });
+  expect(touched).toBeLessThan(50);
+});
 
 describe('catching up', () => {
   async function replay(runId, count) {

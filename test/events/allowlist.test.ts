@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { Allowlist } from '../../src/events/rules/allowlist.js';
 
 const TOOLS = new Set(['a', '"\\']);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { approval, delta } from '../support/api.js';
 import { appendMany, brief, briefly, entry, startHeld, textsOf } from '../support/appends.js';
 import { useCleanup } from '../support/cleanup.js';

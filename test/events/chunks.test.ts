@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { decodeChunk, packLines, toChunks } from '../../src/store/rows/event-chunk.js';
 
 const stored = (events) => toChunks(events).map(({ lines }) => packLines(lines));

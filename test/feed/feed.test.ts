@@ -2,7 +2,7 @@ import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { jest } from '@jest/globals';
 import { EventSource } from 'eventsource';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { delay, map } from 'rxjs';
 import { RunStore, UNSCOPED } from '../../src/index.js';
 import { Api, delta, outcome } from '../support/api.js';

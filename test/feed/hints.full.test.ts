@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { startRelay } from '../../tools/tcp-relay.js';
 import { EventFeed, RunStore } from '../../src/index.js';
 import { delta } from '../support/api.js';

@@ -207,6 +207,21 @@ describe('reassignment', () => {
     expect(outcome(await run.decide(admin))).toBe('403 not_an_approver');
   });
 
+  test('cannot name only those who may not decide', async () => {
+    const run = await waitingRun(worker, { approvers: users('ann') });
+    expect(outcome(await run.reassign(admin, users('admin')))).toBe('400 invalid_argument');
+  });
+
+  test('shows no reasons or past arguments to whoever names themselves', async () => {
+    const run = await waitingRun(worker, { approvers: users('ann', 'bob'), required_approvals: 2 });
+    await run.decide(ann, { approved: true, reason: 'planted' });
+    await run.reassign(admin, users('admin', 'ann', 'bob'));
+    expect(JSON.stringify(await run.pending(admin))).not.toContain('planted');
+    await run.decide(bob);
+    expect(JSON.stringify(await run.audited(admin))).not.toContain('planted');
+    expect(JSON.stringify(await run.audited(bob))).toContain('planted');
+  });
+
   test('removes those whose step has come, and leaves the later steps', async () => {
     const run = await waitingRun(worker, {
       approvers: users('dan'),

@@ -83,6 +83,14 @@ test('one person counts once, under any key, token or name, and cannot take an a
   expect(answer).not.toMatch(/Example\.com|finance/);
 });
 
+test('under exclude_owner, an answer stops counting once its person owns the run', async () => {
+  const run = await needingTwo({ exclude_owner: true });
+  await run.decide(ann);
+  await worker.ok('PUT', `${run.path}/access`, { owner_id: 'ann', shared_with: [] });
+  expect((await run.decide(bob)).body.status).toBe('waiting_approval');
+  expect(namesIn(await run.pending(bob))).toEqual(['bob']);
+});
+
 test('a repeated answer, or pause, gets its first response and counts once', async () => {
   const runId = await worker.startRun();
   const key = { 'idempotency-key': 'once' };

@@ -1,7 +1,7 @@
 import { toJsonSchema } from '@langchain/core/utils/json_schema';
 import { asSchema } from 'ai';
 import { Ajv2020 } from 'ajv/dist/2020.js';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { z } from 'zod';
 import { z as z3 } from 'zod/v3';
 import { InvalidArgumentError } from '../../src/domain/errors.js';

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { outcome, USER_SCOPES } from '../support/api.js';
 import { agePause } from '../support/pauses.js';
 import { useService } from '../support/service.js';

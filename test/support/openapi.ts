@@ -1,7 +1,7 @@
 /** Reads the OpenAPI document as a client would: its operations, what they accept, and what they may answer. */
 import Ajv from 'ajv';
 import addFormats from 'ajv-formats';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { ExactNumber } from '../../src/domain/json.js';
 
 const ajv = addFormats(new Ajv({ keywords: ['example'] }));

@@ -17,14 +17,15 @@ export function watchStatements(service) {
     return seen;
   }
 
-  /** How many table rows a statement touches, kept or not. */
-  function rowsTouched({ statement }) {
+  /** How many table rows a statement touches, kept or not. `prepare` runs first, on the same connection. */
+  function rowsTouched({ statement }, prepare?) {
     return service.app.get(Database).transaction(async ({ manager }) => {
       const soFar = async () => {
         const [{ rows }] = await manager.query(`
         SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0))::integer AS rows FROM pg_stat_xact_user_tables WHERE schemaname = 'runfeed'`);
         return rows;
       };
+      await prepare?.(manager);
       // Once a table has been vacuumed, a scan of an index alone would touch no row and go uncounted.
       await manager.query('SET LOCAL enable_indexonlyscan = off');
       const before = await soFar();

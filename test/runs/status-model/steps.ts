@@ -1,5 +1,5 @@
 /** The steps that the model-based test draws, and the requests that they stand for. */
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { approval, outcome } from '../../support/api.js';
 import { until } from '../../support/until.js';
 import { AFTER_S, ANN, peopleOf, TWO_PEOPLE } from './approvals.js';
