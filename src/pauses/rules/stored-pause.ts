@@ -24,18 +24,6 @@ export interface AnsweredCall extends Omit<ClaimedCall, 'progress' | 'recorded'>
   typed_params?: ClaimedCall['edited_params'];
 }
 
-/** The part of a pause that is stored as one JSON text. */
-export interface PauseContent extends Pick<
-  PauseTerms,
-  'question' | 'options' | 'schema' | 'reason' | 'message' | 'required_approvals'
-> {
-  tool_calls: StoredCall[];
-  /** Earliest first, with those that have been taken. */
-  escalate?: EscalationStep[];
-  /** In an approval that asks about some calls again: all those of the first, which its claim still needs. */
-  carried?: AnsweredCall[];
-}
-
 /** One person's answer to an approval that needs several. */
 export interface Vote extends Omit<GivenAnswer, 'outcome' | 'decisions'> {
   calls: CallAnswer[];
@@ -57,9 +45,14 @@ export interface PauseAnswer {
 }
 
 /** A whole pause. Readers get a projection of it, never this. */
-export interface StoredPause extends PauseTerms, PauseContent, PauseEnding {
+export interface StoredPause extends PauseTerms, PauseEnding {
   run_id: string;
   sequence_index: number;
+  tool_calls: StoredCall[];
+  /** Earliest first, with those that have been taken. */
+  escalate?: EscalationStep[];
+  /** In an approval that asks about some calls again: all those of the first, which its claim still needs. */
+  carried?: AnsweredCall[];
   owner_at_pause: string;
   /** Every name of whoever reassigned it. Under `exclude_owner` also of whoever opened it, and owners who have handed the run on since. */
   excluded: string[];

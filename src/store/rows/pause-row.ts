@@ -1,7 +1,7 @@
 import { raw } from 'sql-template-tag';
 import { parseOwnJson, stringifyJson } from '../../domain/json.js';
 import { PauseEntity } from '../../pauses/pause.entity.js';
-import type { PauseAnswer, PauseContent, StoredPause } from '../../pauses/rules/stored-pause.js';
+import type { PauseAnswer, StoredPause } from '../../pauses/rules/stored-pause.js';
 
 const COLUMNS = Object.keys(new PauseEntity()) as (keyof PauseEntity)[];
 
@@ -21,6 +21,8 @@ export const IS_ACTIVE_PAUSE = raw(
 /** The columns of an outer join that may have found no pause. */
 export type MaybePauseRow = PauseRow | { pause_id: null };
 
+/** Whatever has no column of its own is stored as one JSON text. */
+type PauseContent = Omit<StoredPause, keyof PauseEntity | 'pause_id'>;
 /** Most pauses leave these out. */
 type Rare = 'schema' | 'required_approvals';
 type StoredContent = Omit<PauseContent, Rare> & Partial<Pick<PauseContent, Rare>>;
