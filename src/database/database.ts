@@ -1,6 +1,6 @@
 import { Logger, type OnApplicationShutdown } from '@nestjs/common';
 import sql, { type Sql } from 'sql-template-tag';
-import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
+import { QueryFailedError, type DataSource, type EntityManager, type QueryRunner } from 'typeorm';
 import { KeyedLimiter } from '../concurrency/keyed-limiter.js';
 import type { Settings } from '../config/settings.js';
 import { UnavailableError } from '../domain/errors.js';
@@ -180,6 +180,8 @@ export class Database implements Transactional, OnApplicationShutdown {
       pooled = await take(this.dataSource);
       return await work(pooled.connection);
     } catch (error) {
+      // TypeORM keeps a failed statement's values, and an application that logs the error would print any secret among them.
+      if (error instanceof QueryFailedError) Object.assign(error, { parameters: undefined });
       if (pooled && !isOutage(error)) throw error;
       const message =
         sqlState(error) === READ_ONLY
