@@ -5,8 +5,9 @@ import { Hooks, type RunfeedAsyncOptions, type RunfeedOptions } from './options.
 import { assertDatabaseChosen, Settings } from './settings.js';
 
 const OPTIONS = Symbol('OPTIONS');
+const HAS_ROUTES = Symbol('HAS_ROUTES');
 
-function settingsOf(options: RunfeedOptions, modules: ModulesContainer): Settings {
+function settingsOf(options: RunfeedOptions, hasRoutes: boolean, modules: ModulesContainer): Settings {
   // Both would get the first one's database and access rules.
   if ([...modules.values()].filter(({ metatype }) => metatype === ConfigModule).length > 1)
     throw new Error(
@@ -15,6 +16,8 @@ function settingsOf(options: RunfeedOptions, modules: ModulesContainer): Setting
   if (options instanceof Settings) return options;
   const settings = {
     ...options,
+    // A process without routes, such as a cron job, may well lack the access rules of the one that has them.
+    sendWebhooks: options.sendWebhooks ?? (hasRoutes ? true : undefined),
     authenticator: undefined,
     runAccess: undefined,
     approvalAuthority: undefined,
@@ -36,13 +39,20 @@ function hooksOf({ authenticator, runAccess, approvalAuthority }: RunfeedOptions
 @Module({
   providers: [
     // Hooks are checked first: settings open the database, and a start that fails does not close it.
-    { provide: Settings, inject: [OPTIONS, ModulesContainer, Hooks], useFactory: settingsOf },
+    { provide: Settings, inject: [OPTIONS, HAS_ROUTES, ModulesContainer, Hooks], useFactory: settingsOf },
     { provide: Hooks, inject: [OPTIONS], useFactory: hooksOf },
   ],
   exports: [Settings, Hooks],
 })
 export class ConfigModule {
-  static register({ imports, inject, useFactory }: RunfeedAsyncOptions): DynamicModule {
-    return { module: ConfigModule, imports, providers: [{ provide: OPTIONS, inject, useFactory }] };
+  static register({ imports, inject, useFactory, routes = false }: RunfeedAsyncOptions): DynamicModule {
+    return {
+      module: ConfigModule,
+      imports,
+      providers: [
+        { provide: OPTIONS, inject, useFactory },
+        { provide: HAS_ROUTES, useValue: routes },
+      ],
+    };
   }
 }

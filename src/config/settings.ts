@@ -91,6 +91,9 @@ export class Settings {
   @Optional() @IsNumberBetween(0.001, 36_500) retentionDays?: number;
   @IsListOf(IsOrigin) @Normalize(toOrigins) corsOrigins: string[] = [];
 
+  /** Whether this process sends webhooks, under its own `runAccess`. On for the service and with `routes`, otherwise off. */
+  @Optional() @IsBoolean() sendWebhooks?: boolean;
+
   /** Where people reach the service, for the links in webhooks. */
   @Optional() @IsPublicUrl() @Normalize(withoutLastSlash) publicUrl?: string;
 
@@ -148,6 +151,7 @@ export function assertDatabaseChosen(
 
 /** The settings of the standalone service. */
 export class ServiceSettings extends Settings {
+  override sendWebhooks = true;
   @IsName() host: string = '127.0.0.1';
   @IsIntBetween(0, 65_535) port: number = 3000;
   @IsIn(LOG_LEVELS) logLevel: (typeof LOG_LEVELS)[number] = 'info';

@@ -1,6 +1,6 @@
 import sql from 'sql-template-tag';
 import { UNSCOPED, type TenantScope } from '../domain/tenant-scope.js';
-import { FAILURES, outcomeOf } from './rules/attempts.js';
+import { FAILURES, deliveryOutcomeOf } from './rules/attempts.js';
 import { messageId } from './rules/secrets.js';
 import type { WebhookAttemptEntity, WebhookEntity } from './webhook.entity.js';
 import type { Delivery, Webhook } from './webhooks.dto.js';
@@ -40,7 +40,7 @@ export function toDelivery(row: WebhookAttemptEntity): Delivery {
     attempt: row.attempt,
     attempted_at: row.attempted_at.toISOString(),
     duration_ms: row.duration_ms,
-    outcome: outcomeOf(row.failure, row.next_attempt_at !== null),
+    outcome: deliveryOutcomeOf(row.failure, row.next_attempt_at !== null),
     status_code: row.status_code,
     error: row.failure && FAILURES[row.failure],
     next_attempt_at: row.next_attempt_at?.toISOString() ?? null,

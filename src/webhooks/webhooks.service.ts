@@ -19,12 +19,12 @@ import { tenantFilter, UNSCOPED } from '../domain/tenant-scope.js';
 import { RunStore } from '../store/run-store.js';
 import { checked, checkedId, checkedName } from '../validation/check.js';
 import { PageQuery, type Page } from '../validation/paging.dto.js';
-import { Dispatcher } from './delivery/dispatcher.js';
+import { SenderPool } from './delivery/sender-pool.js';
 import { WebhookPurge } from './delivery/purge.js';
 import { addressRule, literalAddress } from './rules/addresses.js';
 import { NOT_ALLOWED } from './rules/attempts.js';
 import { WEBHOOK_LIMITS } from './rules/limits.js';
-import { newSecret, rotated } from './rules/secrets.js';
+import { newSigningSecret, rotated } from './rules/secrets.js';
 import { HAS_LIVE_KEY, IS_LIVE_KEY, toDelivery, toWebhook } from './webhook-rows.js';
 import type { WebhookAttemptEntity, WebhookEntity } from './webhook.entity.js';
 import {
@@ -38,6 +38,9 @@ import {
 const NOT_A_KEY =
   'A webhook sees what its key reaches, so only a stored API key can make one: not the root key or a token. ' +
   'Use a key with the scopes webhooks:manage and runs:read, and without run_id.';
+const NO_SENDER_CHOSEN =
+  'This process sends no webhooks, as it serves no built-in routes. Give RunfeedModule sendWebhooks: true to send them ' +
+  'from here, or sendWebhooks: false if another process does.';
 const NO_WEBHOOK = 'No such webhook is yours to manage. Check the webhook_id against the list of webhooks.';
 
 /** The live webhooks that a principal manages. */
@@ -65,15 +68,16 @@ export class WebhooksService {
   constructor(
     private readonly database: Database,
     private readonly store: RunStore,
-    private readonly dispatcher: Dispatcher,
+    private readonly senders: SenderPool,
     private readonly purge: WebhookPurge,
-    { webhookAllow }: Settings,
+    private readonly settings: Settings,
   ) {
-    this.isAllowed = addressRule(webhookAllow);
+    this.isAllowed = addressRule(settings.webhookAllow);
   }
 
   /** The creator must be a stored API key. The webhook is sent what happens from now on. */
   async create(creator: Principal, request: WebhookRequest): Promise<WebhookWithSecret> {
+    if (this.settings.sendWebhooks === undefined) throw new Error(NO_SENDER_CHOSEN);
     const filter = tenantFilter(creator.tenant);
     const { url, event_types, agent_name = null, format = 'standard' } = checked(WebhookRequest, request);
     if (creator.keyId === undefined) throw new ForbiddenError(NOT_A_KEY);
@@ -83,7 +87,8 @@ export class WebhooksService {
     if (address !== undefined && !this.isAllowed(address))
       throw new InvalidArgumentError(`url is refused. ${NOT_ALLOWED}`);
 
-    const [secret, tenant] = [newSecret(), tenantOrNull(filter)];
+    const secret = newSigningSecret();
+    const tenant = tenantOrNull(filter);
     const { position } = await this.store.getActivityHead(UNSCOPED);
     const created = await this.database.writing(filter).transaction(async (session) => {
       await session.rows(
@@ -104,7 +109,7 @@ export class WebhooksService {
       if (all.length > WEBHOOK_LIMITS.perTenant) throw new TooManyWebhooksError();
       return row;
     });
-    await this.dispatcher.sync();
+    await this.senders.sync();
     return { ...toWebhook(created), secret };
   }
 
@@ -131,7 +136,7 @@ export class WebhooksService {
       throw new NotFoundError(NO_WEBHOOK);
     }
     void this.purge.run();
-    await this.dispatcher.sync();
+    await this.senders.sync();
   }
 
   async rotateSecret(
@@ -142,7 +147,8 @@ export class WebhooksService {
     const id = checkedId(webhookId, 'webhook_id');
     const { overlap_s = WEBHOOK_LIMITS.defaultOverlapS } = checked(RotateSecretRequest, request);
     return this.database.writing(tenantFilter(caller.tenant)).transaction(async (session) => {
-      const [row, secret] = [await find(session, caller, id, sql`FOR UPDATE`), newSecret()];
+      const row = await find(session, caller, id, sql`FOR UPDATE`);
+      const secret = newSigningSecret();
       const secrets = JSON.stringify(rotated(row.secrets, secret, overlap_s, Date.now()));
       await session.rows(sql`UPDATE runfeed.webhooks SET secrets = ${secrets}::text::jsonb WHERE id = ${id}`);
       return { ...toWebhook(row), secret };
@@ -151,7 +157,8 @@ export class WebhooksService {
 
   /** Its latest attempts, newest first. */
   async listDeliveries(caller: Principal, webhookId: string, query: PageQuery = {}): Promise<Page<Delivery>> {
-    const [id, page] = [checkedId(webhookId, 'webhook_id'), checked(PageQuery, query)];
+    const id = checkedId(webhookId, 'webhook_id');
+    const page = checked(PageQuery, query);
     const queries = this.database.reading(tenantFilter(caller.tenant));
     await find(queries, caller, id);
     const before = (after: Keyset | undefined, limit: number) => sql`
@@ -166,7 +173,8 @@ export class WebhooksService {
 
   /** Sends the event of an earlier attempt again, with retries of its own. */
   async resend(caller: Principal, webhookId: string, deliveryId: string): Promise<void> {
-    const [id, attemptId] = [checkedId(webhookId, 'webhook_id'), checkedId(deliveryId, 'delivery_id')];
+    const id = checkedId(webhookId, 'webhook_id');
+    const attemptId = checkedId(deliveryId, 'delivery_id');
     await this.database.writing(tenantFilter(caller.tenant)).transaction(async (session) => {
       if ((await find(session, caller, id, sql`FOR SHARE`)).disabled_at) throw new WebhookDisabledError();
       const due = await session.rows(sql`
@@ -181,6 +189,6 @@ export class WebhooksService {
           "No such attempt is kept. Check the delivery_id against the webhook's deliveries.",
         );
     });
-    void this.dispatcher.sync();
+    void this.senders.sync();
   }
 }

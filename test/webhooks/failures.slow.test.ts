@@ -121,6 +121,21 @@ test('a receiver that hangs holds a bounded number of connections, and delays no
   await receiver.got(100);
 });
 
+test('a receiver that hangs delays no write', async () => {
+  const { answer, release } = holding();
+  const { worker, receiver, webhook, startRuns } = await setUp(answer);
+  await startRuns(40);
+  await receiver.got(32);
+  const [runId] = receiver.runIds();
+  await worker.approve(runId, await worker.pause(runId));
+  await worker.claim(runId);
+  await worker.finish(runId);
+  await worker.startRun();
+  // Had a write waited for an attempt, that one would have timed out, and made room for another.
+  expect([receiver.requests.length, await webhook.deliveries()]).toEqual([32, []]);
+  release(receiver, 200);
+});
+
 test('a receiver that is down is spared the backlog, and gets all of it once it is back', async () => {
   const { manager, receiver, webhook, startRuns } = await setUp(answering(502));
   const runIds = await startRuns(400);

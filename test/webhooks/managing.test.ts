@@ -1,6 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import { inspect } from 'node:util';
+import sql from 'sql-template-tag';
 import { RunfeedClient } from '../../src/client/index.js';
-import { Dispatcher } from '../../src/webhooks/delivery/dispatcher.js';
+import { Database } from '../../src/database/database.js';
+import { SenderPool } from '../../src/webhooks/delivery/sender-pool.js';
 import { outcome } from '../support/api.js';
 import { useCleanup } from '../support/cleanup.js';
 import { useService } from '../support/service.js';
@@ -25,7 +28,7 @@ const listed = async (api) => (await api.ok('GET', '/webhooks')).items.map((each
 test('an instance without webhooks only asks whether there are any', async () => {
   const statements = await watchStatements(service).statementsOf(/webhook/, async () => {
     await (await service.root.issue()).startRun();
-    await service.app.get(Dispatcher).sync();
+    await service.app.get(SenderPool).sync();
   });
   expect([...new Set(statements.map(({ statement }) => statement.text))]).toEqual([
     expect.stringMatching(/^SELECT/),
@@ -168,4 +171,17 @@ test('the client has every route', async () => {
   await expect(webhooks.delete('..')).rejects.toMatchObject({ code: 'invalid_argument' });
   await webhooks.delete(webhook_id);
   expect((await webhooks.list()).items).toEqual([]);
+});
+
+test('the error of a failed statement carries none of its values, in a transaction or outside one', async () => {
+  const database = service.app.get(Database);
+  const statement = sql`SELECT ${'whsec_hidden'}::text FROM runfeed.no_such_table`;
+  for (const run of [
+    () => database.rows(statement),
+    () => database.transaction((session) => session.rows(statement)),
+  ]) {
+    const logged = inspect(await run().catch((error) => error), { depth: null });
+    expect(logged).toContain('no_such_table');
+    expect(logged).not.toContain('whsec_hidden');
+  }
 });

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { createServer as createSecureServer } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { until } from '../support/until.js';
 
@@ -9,9 +10,10 @@ export const SECRET_PATH = '/services/hidden-path';
 
 export const answering = (status, headers?) => (response) => response.writeHead(status, headers).end();
 
-/** A listener on loopback. `answer` can be replaced at any time. */
-export async function startReceiver(answer = answering(204)) {
-  const server = createServer(async (request, response) => {
+/** A listener on loopback. `answer` can be replaced at any time. With `tls`, a key and a certificate, it speaks HTTPS. */
+export async function startReceiver(answer = answering(204), tls?) {
+  const server = tls ? createSecureServer(tls) : createServer();
+  server.on('request', async (request, response) => {
     const body = await text(request).catch(() => undefined);
     if (body === undefined) return;
     const got = { path: request.url, headers: request.headers, body, json: JSON.parse(body), at: Date.now() };
@@ -20,7 +22,7 @@ export async function startReceiver(answer = answering(204)) {
   });
   server.on('connection', () => receiver.connections++);
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const origin = `http://127.0.0.1:${server.address().port}`;
+  const origin = `${tls ? 'https' : 'http'}://127.0.0.1:${server.address().port}`;
   const receiver = {
     answer,
     origin,

@@ -6,6 +6,7 @@ import { tenantFilter } from '../../domain/tenant-scope.js';
 import { FailureLog } from '../../telemetry/failure-log.js';
 import { scopeOf } from '../webhook-rows.js';
 import type { WebhookEntity } from '../webhook.entity.js';
+import { forgetErased, readLoggedRunIds } from './progress-sql.js';
 
 const EVERY_MS = 60_000;
 const BATCH_ROWS = 2_000;
@@ -15,9 +16,10 @@ type Ended = Pick<WebhookEntity, 'id' | 'tenant' | 'key_id'>;
 /** Removes deleted webhooks with all that they have, the retries of disabled ones, and dead instances' leases. It is safe to race. */
 @Injectable()
 export class WebhookPurge implements OnApplicationBootstrap, BeforeApplicationShutdown {
-  private readonly failures = new FailureLog('Removing webhooks');
+  private readonly log = new FailureLog('Removing webhooks');
   private timer: NodeJS.Timeout | undefined;
   private isStopping = false;
+  private hasCheckedDisabled = false;
 
   constructor(private readonly database: Database) {}
 
@@ -37,13 +39,26 @@ export class WebhookPurge implements OnApplicationBootstrap, BeforeApplicationSh
         SELECT id, tenant, key_id FROM runfeed.webhooks w
         WHERE key_id IS NULL OR (disabled_at IS NOT NULL AND EXISTS (SELECT FROM runfeed.webhook_retries WHERE webhook_id = w.id))`);
       for (const webhook of ended) await this.remove(webhook);
+      await this.checkDisabled();
       await this.database.rows(
         sql`DELETE FROM runfeed.webhook_leases WHERE expires_at < now() - interval '1 hour'`,
       );
     } catch (error) {
-      if (!this.isStopping) this.failures.report(error);
+      if (!this.isStopping) this.log.report(error);
     }
   });
+
+  /** A disabled webhook has no next sender to finish what its last save left. Older ones are checked once after a start. */
+  private async checkDisabled(): Promise<void> {
+    const disabled = await this.database.rows<Ended>(sql`
+      SELECT id, tenant, key_id FROM runfeed.webhooks
+      WHERE ${this.hasCheckedDisabled ? sql`disabled_at > now() - interval '1 hour'` : sql`disabled_at IS NOT NULL`}`);
+    for (const webhook of disabled) {
+      const queries = this.database.reading(tenantFilter(scopeOf(webhook)));
+      await forgetErased(queries, await readLoggedRunIds(queries, webhook.id));
+    }
+    this.hasCheckedDisabled = true;
+  }
 
   private async remove(webhook: Ended): Promise<void> {
     const { id, key_id } = webhook;

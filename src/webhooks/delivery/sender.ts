@@ -1,60 +1,67 @@
 import { coalesce } from '../../concurrency/coalesce.js';
 import type { Queries } from '../../database/database.js';
 import type { TenantScope } from '../../domain/tenant-scope.js';
-import type { Notice } from '../../store/results.js';
 import type { RunStore } from '../../store/run-store.js';
 import { FailureLog } from '../../telemetry/failure-log.js';
 import { retryDelayS, type Reply } from '../rules/attempts.js';
 import { scopeOf } from '../webhook-rows.js';
 import type { WebhookEntity } from '../webhook.entity.js';
-import type { Courier, Sendable } from './courier.js';
-import { Outbox, type Job } from './outbox.js';
-import type { Poster } from './poster.js';
-import { forgetErased, hurryRetries, readDueRetries, saveProgress, type Result } from './progress.js';
+import type { StoredSecret } from '../rules/secrets.js';
+import type { DeliveryService } from './delivery.service.js';
+import type { HttpClient } from './http-client.js';
+import { JobQueue, type Job } from './job-queue.js';
+import type { Judged } from './judge.js';
+import { ProgressSaver } from './progress-saver.js';
+import { readDueRetries } from './progress-sql.js';
+import { ReceiverHealth } from './receiver-health.js';
 
 /** First attempts, and as many retries, so that neither kind waits behind the other. */
 const AT_ONCE = 32;
-/** Results gather this long for one commit. It is what a crash makes the next sender repeat. */
-const SAVE_AFTER_MS = 250;
-const MAX_UNSAVED = 5_000;
-/** Without results, the place is saved only once it has moved this far. */
-const MAX_RESCAN = 10_000;
-/** After this many failures a receiver counts as down: new events wait in the log, at no cost, and one is tried now and then. */
-const DOWN = { afterFailures: 100, tryEveryMs: 5_000 };
-
-const failures = new FailureLog('Sending a webhook');
 
 /** Sends one webhook, for as long as this instance has it. It shares nothing with another's sender but the database. */
 export class Sender {
   readonly scope: TenantScope;
-  isAbandoned = false;
 
-  private readonly poster: Poster;
-  private readonly news = this.outbox((underWay) => this.hasRoomForNews(underWay));
-  private readonly retries = this.outbox((underWay) => underWay < AT_ONCE);
+  /** One that is stopping starts no attempt, but still saves. */
+  private state: 'sending' | 'stopping' | 'abandoned' = 'sending';
+  private readonly client: HttpClient;
+  private readonly health: ReceiverHealth;
+  private readonly saver: ProgressSaver;
+  private readonly log: FailureLog;
+  private readonly news = this.queue((underWay) => this.hasRoomForNews(underWay));
+  private readonly retries = this.queue((underWay) => underWay < AT_ONCE);
   /** Retries that have been read, and whose result is not saved yet. */
   private readonly takenRetries = new Set<string>();
   private head = 0;
   private scanned: number;
-  private saved: { saves: number; position: number };
-  private unsaved: Result[] = [];
-  private saveTimer: NodeJS.Timeout | undefined;
-  private failures: number;
-  private lastFailedAt = -Infinity;
-  private hasRecovered = false;
-  private isStopped = false;
 
   constructor(
     private readonly webhook: WebhookEntity,
-    private readonly courier: Courier,
+    private readonly delivery: DeliveryService,
     private readonly store: RunStore,
     private readonly queries: Queries,
   ) {
     this.scope = scopeOf(webhook);
-    this.poster = courier.posterFor(webhook);
+    this.client = delivery.clientFor(webhook);
+    this.health = new ReceiverHealth(webhook.failures);
+    this.log = new FailureLog(`Sending webhook ${webhook.id}`);
     this.scanned = Number(webhook.position);
-    this.saved = { saves: Number(webhook.saves), position: this.scanned };
-    this.failures = webhook.failures;
+    this.saver = new ProgressSaver(webhook, queries, {
+      standing: () => ({
+        position: Math.min(this.scanned, this.news.firstOpen - 1),
+        consecutiveFailures: this.health.consecutiveFailures,
+      }),
+      onSaved: (results) => {
+        for (const { retry_id } of results) if (retry_id) this.takenRetries.delete(retry_id);
+        this.reconsider();
+      },
+      onRefused: () => this.abandon(),
+      onError: (error) => this.report(error),
+    });
+  }
+
+  get isAbandoned(): boolean {
+    return this.state === 'abandoned';
   }
 
   wants(eventType: string): boolean {
@@ -76,30 +83,31 @@ export class Sender {
 
   /** Starts no more attempts. Resolves once those under way have ended, and are saved. */
   async stop(): Promise<void> {
-    this.isStopped = true;
+    if (this.state === 'sending') this.state = 'stopping';
     await Promise.all([this.news.close(), this.retries.close()]);
-    this.poster.close();
-    await this.save();
+    this.client.close();
+    await this.saver.save();
   }
 
   /** Saves the results so far, and cuts the attempts under way, which then count as never made. */
   async cutShort(): Promise<void> {
     void this.stop();
-    await this.save();
+    await this.saver.save();
     this.abandon();
   }
 
   /** Stops without saving. Whoever has the webhook next starts from what is stored. */
   abandon(): void {
-    this.isAbandoned = true;
-    this.poster.close();
+    this.state = 'abandoned';
+    this.saver.close();
+    this.client.close();
     void this.stop();
   }
 
   private readonly sendNews = coalesce(async () => {
     try {
       await this.news.send();
-      while (this.scanned < this.head && !this.isStopped) {
+      while (this.scanned < this.head && this.state === 'sending') {
         const range = { after: this.scanned, upTo: this.head };
         const { positions, position } = await this.store.scanActivity(
           this.scope,
@@ -108,7 +116,7 @@ export class Sender {
         );
         this.scanned = position;
         await this.news.send(positions.map((each) => ({ position: each })));
-        this.saveSoon();
+        this.saver.saveSoon();
       }
     } catch (error) {
       this.report(error);
@@ -118,7 +126,7 @@ export class Sender {
   private readonly sendRetries = coalesce(async () => {
     try {
       await this.retries.send();
-      while (!this.isStopped) {
+      while (this.state === 'sending') {
         const jobs = await readDueRetries(this.queries, this.webhook.id, [...this.takenRetries]);
         if (jobs.length === 0) return;
         for (const { retry } of jobs) if (retry) this.takenRetries.add(retry.id);
@@ -129,60 +137,64 @@ export class Sender {
     }
   });
 
-  private outbox(hasRoom: (underWay: number) => boolean): Outbox {
-    return new Outbox({
-      hasRoom: (underWay) => this.unsaved.length < MAX_UNSAVED && hasRoom(underWay),
+  private queue(hasRoom: (underWay: number) => boolean): JobQueue {
+    return new JobQueue({
+      hasRoom: (underWay) => !this.saver.isFull && hasRoom(underWay),
       read: async (positions) => {
-        const sendable = await this.courier.read(this.webhook, positions);
+        const sendable = await this.delivery.read(this.webhook, positions);
         if (!sendable) this.abandon();
         return sendable;
       },
-      attempt: (job, notice, sendable) => this.attempt(job, notice, sendable),
+      attempt: (job, entry, { secrets }) => this.attempt(job, entry, secrets),
       passOver: ({ position, retry }) => {
-        if (retry) this.note({ position, run_id: retry.run_id, retry_id: retry.id });
+        if (retry)
+          this.saver.add({ kind: 'passed_over', position, run_id: retry.run_id, retry_id: retry.id });
       },
     });
   }
 
   private hasRoomForNews(underWay: number): boolean {
-    if (this.failures < DOWN.afterFailures) return underWay < AT_ONCE;
-    return underWay === 0 && performance.now() - this.lastFailedAt > DOWN.tryEveryMs;
+    return this.health.isDown ? underWay === 0 && this.health.isDueForTry : underWay < AT_ONCE;
   }
 
-  private async attempt({ position, retry }: Job, notice: Notice, { secrets }: Sendable): Promise<void> {
-    const [attempted_at, startedAt] = [new Date().toISOString(), performance.now()];
-    const reply = await this.courier
-      .post(this.webhook, this.poster, notice, secrets)
+  private async attempt({ position, retry }: Job, entry: Judged, secrets: StoredSecret[]): Promise<void> {
+    const attempted_at = new Date().toISOString();
+    const startedAt = performance.now();
+    if (entry.verdict === 'unknown') this.report(entry.error);
+    const reply = await this.delivery
+      .attempt(this.webhook, this.client, entry, secrets)
       .catch((error: unknown): Reply => {
         this.report(error);
         return { status_code: null, failure: 'connection' };
       });
     const attempt = (retry?.attempts ?? 0) + 1;
     const isOver = reply.failure === null || reply.failure === 'gone' || retry?.is_last;
-    this.note({
+    this.saver.add({
+      kind: 'attempted',
       ...reply,
       position,
-      run_id: notice.run.run_id,
+      run_id: entry.notice.run.run_id,
       retry_id: retry?.id,
       attempt,
-      sequence_index: notice.sequence_index,
-      event_type: notice.event_type,
+      sequence_index: entry.notice.sequence_index,
+      event_type: entry.notice.event_type,
       attempted_at,
       duration_ms: Math.round(performance.now() - startedAt),
-      retry_in_s: isOver ? undefined : retryDelayS(attempt),
+      retry_in_s: isOver ? null : retryDelayS(attempt),
     });
 
-    if (reply.failure === 'gone') void this.cutShort();
     if (reply.failure === null) this.succeeded();
     // Retries do not count, or a few events that a receiver always refuses would make it look down.
-    else if (!retry) [this.failures, this.lastFailedAt] = [this.failures + 1, performance.now()];
+    else if (!retry && entry.verdict === 'allowed') this.health.failed();
+    if (reply.failure === 'gone') void this.cutShort();
   }
 
   private succeeded(): void {
-    const wasDown = this.failures >= DOWN.afterFailures;
-    this.failures = 0;
-    this.hasRecovered ||= wasDown;
-    if (wasDown) this.news.reconsider();
+    const wasDown = this.health.isDown;
+    this.health.succeeded();
+    if (!wasDown) return;
+    this.saver.hurryRetries();
+    this.news.reconsider();
   }
 
   private reconsider(): void {
@@ -190,41 +202,7 @@ export class Sender {
     this.retries.reconsider();
   }
 
-  private note(result: Result): void {
-    this.unsaved.push(result);
-    this.saveSoon();
-  }
-
-  private saveSoon(): void {
-    if (!this.isStopped) this.saveTimer ??= setTimeout(() => void this.save(), SAVE_AFTER_MS);
-  }
-
-  private readonly save = coalesce(async () => {
-    clearTimeout(this.saveTimer);
-    this.saveTimer = undefined;
-    const position = Math.min(this.scanned, this.news.firstOpen - 1);
-    const [results, { saves }] = [[...this.unsaved], this.saved];
-    if (this.isAbandoned || (results.length === 0 && position - this.saved.position < MAX_RESCAN)) return;
-    try {
-      const progress = { saves, position, failures: this.failures, results };
-      if (!(await saveProgress(this.queries, this.webhook, progress))) {
-        this.abandon();
-        return;
-      }
-      this.saved = { saves: saves + 1, position };
-      this.unsaved = this.unsaved.slice(results.length);
-      for (const { retry_id } of results) if (retry_id) this.takenRetries.delete(retry_id);
-      this.reconsider();
-      await forgetErased(this.queries, results);
-      if (this.hasRecovered)
-        await hurryRetries(this.queries, this.webhook.id).then(() => (this.hasRecovered = false));
-    } catch (error) {
-      this.report(error);
-      this.saveSoon();
-    }
-  });
-
   private report(error: unknown): void {
-    if (!this.isAbandoned) failures.report(error);
+    if (!this.isAbandoned) this.log.report(error);
   }
 }

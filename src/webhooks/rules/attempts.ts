@@ -7,6 +7,7 @@ export const NOT_ALLOWED =
 /** Fixed words, because the text of a network error can quote the URL, and a reply can hold anything. */
 export const FAILURES = {
   not_allowed: NOT_ALLOWED,
+  run_access: `Nothing was sent: the application's rule of access (runAccess) failed for this run, or took over ${WEBHOOK_LIMITS.judgeMs / 1000} s.`,
   dns: "The host's name could not be resolved.",
   connection: 'The connection was refused, or ended before an answer.',
   tls: 'TLS failed. Check that the certificate is valid for the host, and trusted.',
@@ -40,7 +41,7 @@ export function retryDelayS(attempt: number): number {
 export const DELIVERY_OUTCOMES = ['delivered', 'retrying', 'failed'] as const;
 export type DeliveryOutcome = (typeof DELIVERY_OUTCOMES)[number];
 
-export function outcomeOf(failure: Failure | null, willRetry: boolean): DeliveryOutcome {
+export function deliveryOutcomeOf(failure: Failure | null, willRetry: boolean): DeliveryOutcome {
   if (failure === null) return 'delivered';
   return willRetry ? 'retrying' : 'failed';
 }

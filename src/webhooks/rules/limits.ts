@@ -6,6 +6,8 @@ export const WEBHOOK_LIMITS = {
   urlChars: 2_048,
   /** From the start of connecting to the end of the reply. */
   attemptMs: 10_000,
+  /** For an application's `runAccess` to answer, and for its `allows` to. */
+  judgeMs: 2_000,
   /** A longer reply is cut off. Its status still counts. */
   replyBytes: 64 * 1024,
   attemptsKept: 1_000,

@@ -10,7 +10,7 @@ export interface StoredSecret {
   until?: number;
 }
 
-export const newSecret = () => PREFIX + randomBytes(32).toString('base64');
+export const newSigningSecret = () => PREFIX + randomBytes(32).toString('base64');
 
 const inUse = (secrets: StoredSecret[], now: number) => secrets.filter(({ until = Infinity }) => until > now);
 

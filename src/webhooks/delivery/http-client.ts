@@ -1,4 +1,3 @@
-import { lookup } from 'node:dns/promises';
 import type { LookupAddress } from 'node:dns';
 import { request as httpRequest, type Agent, type ClientRequest } from 'node:http';
 import { request as httpsRequest } from 'node:https';
@@ -6,44 +5,40 @@ import type { LookupFunction } from 'node:net';
 import { RequestFilteringHttpAgent, RequestFilteringHttpsAgent } from 'request-filtering-agent';
 import { replyOf, type Failure, type Reply } from '../rules/attempts.js';
 import { WEBHOOK_LIMITS } from '../rules/limits.js';
+import { resolveHost, type DnsOptions } from './resolve-host.js';
 
 /** Under the 5 s after which many servers close an idle connection. */
 const IDLE_MS = 4_000;
 
 class NotAllowedError extends Error {}
+class UnresolvedError extends Error {}
 
 function failureOf(error: NodeJS.ErrnoException): Failure {
   if (error instanceof NotAllowedError) return 'not_allowed';
-  if (error.syscall === 'getaddrinfo') return 'dns';
+  if (error instanceof UnresolvedError) return 'dns';
   return /CERT|TLS|SSL|EPROTO|UNABLE_TO/.test(error.code ?? '') ? 'tls' : 'connection';
 }
 
-/** Look-ups share a few threads with the whole process, so a name that resolves slowly gets only one of them. */
-const lookups = new Map<string, Promise<LookupAddress[]>>();
-
-function addressesOf(hostname: string): Promise<LookupAddress[]> {
-  const found =
-    lookups.get(hostname) ?? lookup(hostname, { all: true }).finally(() => lookups.delete(hostname));
-  lookups.set(hostname, found);
-  return found;
-}
-
 /** Posts to one URL over connections of its own, each of which goes only to an allowed address. It follows no redirect. */
-export class Poster {
+export class HttpClient {
   private readonly agent: Agent;
   private readonly request: typeof httpRequest;
-  private isClosed = false;
+  private readonly closing = new AbortController();
+  /** Connections that open together share it. */
+  private resolving: Promise<LookupAddress[]> | undefined;
 
   constructor(
     private readonly url: URL,
     isAllowed: (address: string) => boolean,
     private readonly limitMs: number = WEBHOOK_LIMITS.attemptMs,
+    private readonly dns?: DnsOptions,
   ) {
     const lookupAllowed: LookupFunction = (hostname, { all }, done) =>
-      void addressesOf(hostname).then(
+      void this.addressesOf(hostname).then(
         (addresses) => {
           const allowed = addresses.filter(({ address }) => isAllowed(address));
-          if (!allowed[0]) done(new NotAllowedError(), []);
+          if (addresses.length === 0) done(new UnresolvedError(), []);
+          else if (!allowed[0]) done(new NotAllowedError(), []);
           else done(null, all ? allowed : allowed[0].address, allowed[0].family);
         },
         (error: unknown) => done(error as Error, []),
@@ -91,7 +86,7 @@ export class Poster {
         });
         request.on('error', (error) => {
           // The receiver may have closed an idle connection just as it was taken.
-          wasStale = mayRepeat && request.reusedSocket && !reply && !this.isClosed;
+          wasStale = mayRepeat && request.reusedSocket && !reply && !this.closing.signal.aborted;
           if (!wasStale) reply ??= { status_code: null, failure: failureOf(error) };
         });
         request.on('close', () => (wasStale ? send(false) : finish())).end(body);
@@ -102,7 +97,14 @@ export class Poster {
 
   /** Also ends the attempts that are under way. */
   close(): void {
-    this.isClosed = true;
+    this.closing.abort();
     this.agent.destroy();
+  }
+
+  private addressesOf(hostname: string): Promise<LookupAddress[]> {
+    this.resolving ??= resolveHost(hostname, this.closing.signal, this.dns).finally(() => {
+      this.resolving = undefined;
+    });
+    return this.resolving;
   }
 }

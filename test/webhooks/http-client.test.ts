@@ -1,14 +1,19 @@
-import { Poster } from '../../src/webhooks/delivery/poster.js';
+import { execFileSync } from 'node:child_process';
+import { closeSync, openSync } from 'node:fs';
+import { open } from 'node:fs/promises';
+import { join } from 'node:path';
+import { HttpClient } from '../../src/webhooks/delivery/http-client.js';
 import { addressRule } from '../../src/webhooks/rules/addresses.js';
 import { useCleanup } from '../support/cleanup.js';
+import { range } from '../support/until.js';
 import { answering, startReceiver } from './receiver.js';
 
 const keep = useCleanup(afterEach);
 
 async function posting(url, { allow = ['127.0.0.1/32'], limitMs = 20_000 } = {}) {
-  const poster = new Poster(new URL(url), addressRule(allow), limitMs);
-  await keep({ stop: () => poster.close() });
-  return () => poster.post({}, '{}');
+  const client = new HttpClient(new URL(url), addressRule(allow), limitMs);
+  await keep({ stop: () => client.close() });
+  return () => client.post({}, '{}');
 }
 
 test.each(['127.0.0.1', 'localhost'])('%s is connected to only once its range is allowed', async (host) => {
@@ -80,4 +85,18 @@ test('a receiver that hangs up, answers with nonsense or does not speak TLS is a
   receiver.answer = (response) => response.socket.end('HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\ncut');
   expect(await post()).toEqual({ status_code: 200, failure: null });
   expect((await (await posting(receiver.url.replace('http:', 'https:')))()).failure).toBe('tls');
+});
+
+test("finding a name needs none of libuv's threads", async () => {
+  const receiver = await keep(startReceiver());
+  const post = await posting(receiver.url.replace('127.0.0.1', 'localhost'), { limitMs: 10_000 });
+  const pipe = join(process.env.TEST_FOLDER, 'busy-threads');
+  execFileSync('mkfifo', [pipe]);
+  // Each holds a thread until the pipe has a writer.
+  const opening = range(Number(process.env.UV_THREADPOOL_SIZE ?? 4)).map(() => open(pipe, 'r'));
+  const reply = await post();
+  const writer = openSync(pipe, 'r+');
+  for (const file of await Promise.all(opening)) await file.close();
+  closeSync(writer);
+  expect(reply).toEqual({ status_code: 204, failure: null });
 });

@@ -2,14 +2,16 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, type BeforeApplicationShutdown, type OnApplicationBootstrap } from '@nestjs/common';
 import { filter, map, merge, type Subscription } from 'rxjs';
 import { coalesce } from '../../concurrency/coalesce.js';
+import { Settings } from '../../config/settings.js';
 import { Database } from '../../database/database.js';
+import { UnavailableError } from '../../domain/errors.js';
 import { tenantFilter, UNSCOPED } from '../../domain/tenant-scope.js';
 import type { Commit } from '../../store/results.js';
 import { RunStore } from '../../store/run-store.js';
 import { FailureLog } from '../../telemetry/failure-log.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { scopeOf } from '../webhook-rows.js';
-import { Courier } from './courier.js';
+import { DeliveryService } from './delivery.service.js';
 import { Lease } from './lease.js';
 import { Sender } from './sender.js';
 
@@ -24,9 +26,9 @@ const within = (ms: number, work: Promise<unknown>) =>
 
 /** Keeps a sender for each webhook that this instance holds, and tells each when its tenant has news. */
 @Injectable()
-export class Dispatcher implements OnApplicationBootstrap, BeforeApplicationShutdown {
+export class SenderPool implements OnApplicationBootstrap, BeforeApplicationShutdown {
   private readonly senders = new Map<string, Sender>();
-  private readonly failures = new FailureLog('Dispatching webhooks');
+  private readonly log = new FailureLog('Looking for webhooks to send');
   /** Every sender knows of its entries up to here. */
   private announced = 0;
   private readonly newcomers = new Set<Sender>();
@@ -39,11 +41,13 @@ export class Dispatcher implements OnApplicationBootstrap, BeforeApplicationShut
     private readonly database: Database,
     private readonly store: RunStore,
     private readonly lease: Lease,
-    private readonly courier: Courier,
+    private readonly delivery: DeliveryService,
     private readonly metrics: Metrics,
+    private readonly settings: Settings,
   ) {}
 
   onApplicationBootstrap(): void {
+    if (!this.settings.sendWebhooks) return;
     this.timer = setInterval(() => void this.sync(), SYNC_EVERY_MS);
     void this.sync();
   }
@@ -69,6 +73,7 @@ export class Dispatcher implements OnApplicationBootstrap, BeforeApplicationShut
   /** Brings the senders in step with the table. Never rejects. */
   readonly sync = coalesce(() =>
     this.unlessStopping(async () => {
+      if (!this.settings.sendWebhooks) return;
       const held = new Map((await this.lease.renew()).map((webhook) => [webhook.id, webhook]));
       for (const [id, sender] of this.senders) {
         if (!held.has(id)) sender.abandon();
@@ -87,7 +92,7 @@ export class Dispatcher implements OnApplicationBootstrap, BeforeApplicationShut
     if (this.isStopping) return;
     for (const webhook of webhooks) {
       const queries = this.database.reading(tenantFilter(scopeOf(webhook)));
-      const sender = new Sender(webhook, this.courier, this.store, queries);
+      const sender = new Sender(webhook, this.delivery, this.store, queries);
       this.senders.set(webhook.id, sender);
       this.newcomers.add(sender);
     }
@@ -153,7 +158,18 @@ export class Dispatcher implements OnApplicationBootstrap, BeforeApplicationShut
   private async unlessStopping(work: () => Promise<void>): Promise<void> {
     if (this.isStopping) return;
     await work().catch((error: unknown) => {
-      if (!this.isStopping) this.failures.report(error);
+      if (this.isStopping) return;
+      this.log.report(error);
+      if (error instanceof UnavailableError) this.dropSenders();
     });
+  }
+
+  /** An outage may end in a failover that gives scanned positions out again, so the next senders start from what is stored. */
+  private dropSenders(): void {
+    for (const sender of this.senders.values()) sender.abandon();
+    this.senders.clear();
+    this.newcomers.clear();
+    this.announced = 0;
+    this.metrics.webhooksHeld.set(0);
   }
 }

@@ -5,31 +5,42 @@ import { DURABLE_COMMIT } from '../../database/durable-commit.js';
 import type { Reply } from '../rules/attempts.js';
 import { WEBHOOK_LIMITS } from '../rules/limits.js';
 import type { WebhookEntity } from '../webhook.entity.js';
-import type { Job } from './outbox.js';
+import type { Job } from './job-queue.js';
 
 const DUE_BATCH = 200;
-const MAX_HURRIED = 10_000;
+const HURRY_BATCH = 2_000;
 
-/** What came of a job. One that was passed over has no attempt. */
-export interface Result extends Partial<Reply> {
+interface JobIds {
   position: number;
   run_id: string;
   retry_id?: string;
-  attempt?: number;
-  sequence_index?: number;
-  event_type?: string;
-  attempted_at?: string;
-  duration_ms?: number;
-  /** Absent unless it is to be tried again. */
-  retry_in_s?: number;
 }
 
-export interface Progress {
+interface Attempted extends JobIds, Reply {
+  kind: 'attempted';
+  attempt: number;
+  sequence_index: number;
+  event_type: string;
+  attempted_at: string;
+  duration_ms: number;
+  /** Null unless it is to be tried again. */
+  retry_in_s: number | null;
+}
+
+/** A retry whose run is erased or out of reach. */
+interface PassedOver extends JobIds {
+  kind: 'passed_over';
+  retry_id: string;
+}
+
+export type JobResult = Attempted | PassedOver;
+
+interface SenderProgress {
   /** How many saves came before this one. */
   saves: number;
   position: number;
-  failures: number;
-  results: Result[];
+  consecutiveFailures: number;
+  results: JobResult[];
 }
 
 const runExists = (runId: Sql) => sql`(SELECT true FROM runfeed.runs WHERE id = ${runId}) IS NOT NULL`;
@@ -51,15 +62,16 @@ export async function readDueRetries(queries: Queries, webhookId: string, except
 export async function saveProgress(
   queries: Queries,
   { id, lease_id }: WebhookEntity,
-  { saves, position, failures, results }: Progress,
+  { saves, position, consecutiveFailures, results }: SenderProgress,
 ): Promise<boolean> {
   const { attemptsKept, retryForS } = WEBHOOK_LIMITS;
-  const isGone = results.some(({ failure }) => failure === 'gone');
+  const attempts = results.filter((result) => result.kind === 'attempted');
+  const isGone = attempts.some(({ failure }) => failure === 'gone');
   const saved = await queries.rows(sql`
     WITH w AS (
       UPDATE runfeed.webhooks
-      SET position = ${position}, failures = ${failures}, saves = saves + 1, disabled_at = CASE WHEN ${isGone}::boolean THEN now() END,
-        last_attempt = last_attempt + ${results.filter(({ attempt }) => attempt).length}
+      SET position = ${position}, failures = ${consecutiveFailures}, saves = saves + 1, disabled_at = CASE WHEN ${isGone}::boolean THEN now() END,
+        last_attempt = last_attempt + ${attempts.length}
       WHERE id = ${id} AND lease_id = ${lease_id} AND saves = ${saves} AND key_id IS NOT NULL AND disabled_at IS NULL
       RETURNING id, last_attempt
     ), result AS (
@@ -100,11 +112,18 @@ export async function saveProgress(
   return saved.length > 0;
 }
 
+export async function readLoggedRunIds(queries: Queries, webhookId: string): Promise<string[]> {
+  const rows = await queries.rows<{ run_id: string }>(
+    sql`SELECT run_id FROM runfeed.webhook_attempts WHERE webhook_id = ${webhookId}`,
+  );
+  return rows.map(({ run_id }) => run_id);
+}
+
 /** An erasure that ran during a save could not see its rows. Locking the runs instead would hold up their writes. */
-export async function forgetErased(queries: Queries, results: Result[]): Promise<void> {
-  const runIds = [...new Set(results.map(({ run_id }) => run_id))];
+export async function forgetErased(queries: Queries, runIds: string[]): Promise<void> {
+  if (runIds.length === 0) return;
   const erased = await queries.rows<{ id: string }>(
-    sql`SELECT id FROM unnest(${runIds}::uuid[]) saved (id) WHERE NOT ${runExists(sql`saved.id`)}`,
+    sql`SELECT id FROM unnest(${[...new Set(runIds)]}::uuid[]) saved (id) WHERE NOT ${runExists(sql`saved.id`)}`,
   );
   if (erased.length === 0) return;
   const ids = erased.map(({ id }) => id);
@@ -112,10 +131,13 @@ export async function forgetErased(queries: Queries, results: Result[]): Promise
   await queries.rows(sql`DELETE FROM runfeed.webhook_attempts WHERE run_id = ANY(${ids}::uuid[])`);
 }
 
-/** For a receiver that is back: what it missed need not wait out hours of back-off. */
-export async function hurryRetries(queries: Queries, webhookId: string): Promise<void> {
-  await queries.rows(sql`
-    UPDATE runfeed.webhook_retries SET due_at = now() WHERE ctid = ANY(ARRAY(
+/** For a receiver that is back: what it missed need not wait out hours of back-off. Returns whether there may be more. */
+export async function hurryRetries(queries: Queries, webhookId: string): Promise<boolean> {
+  // The column rounds to milliseconds, and a time that was rounded up would be found again.
+  const hurried = await queries.rows(sql`
+    UPDATE runfeed.webhook_retries SET due_at = now() - interval '1 ms' WHERE ctid = ANY(ARRAY(
       SELECT ctid FROM runfeed.webhook_retries WHERE webhook_id = ${webhookId} AND due_at > now()
-      ORDER BY due_at DESC LIMIT ${MAX_HURRIED} FOR UPDATE SKIP LOCKED))`);
+      ORDER BY due_at DESC LIMIT ${HURRY_BATCH} FOR UPDATE SKIP LOCKED))
+    RETURNING 1`);
+  return hurried.length === HURRY_BATCH;
 }
