@@ -39,7 +39,8 @@ async function setUp(request?) {
     const metrics = () => service.root.metric('runfeed_webhooks');
     await sql(`UPDATE runfeed.webhooks SET disabled_at = now() WHERE id = $1`);
     await until(async () => (await metrics()) === 0);
-    return () => sql(`UPDATE runfeed.webhooks SET disabled_at = NULL ${changes} WHERE id = $1`);
+    return () =>
+      sql(`UPDATE runfeed.webhooks SET disabled_at = NULL, lease_id = NULL ${changes} WHERE id = $1`);
   };
   return { ...tenant, receiver, webhook, sql, loseSender };
 }
