@@ -19,6 +19,13 @@ const MAX_CALLERS = 2_000;
 /** The query also fails in a transaction that an error has aborted, where COMMIT alone would roll back and succeed. */
 const COMMIT = `SELECT ${DURABLE_COMMIT.text}; COMMIT`;
 
+/** TypeORM and the embedded driver each keep a failed statement's values, so logging the error would print any secret among them. */
+function dropValues(error: unknown): void {
+  if (!(error instanceof QueryFailedError)) return;
+  for (const holder of [error, error.driverError as object])
+    for (const key of ['parameters', 'params']) Reflect.deleteProperty(holder, key);
+}
+
 /** Runs statements: the database itself, or one transaction on it. */
 export interface Queries {
   rows<Row>(statement: Sql): Promise<Row[]>;
@@ -180,8 +187,7 @@ export class Database implements Transactional, OnApplicationShutdown {
       pooled = await take(this.dataSource);
       return await work(pooled.connection);
     } catch (error) {
-      // TypeORM keeps a failed statement's values, and an application that logs the error would print any secret among them.
-      if (error instanceof QueryFailedError) Object.assign(error, { parameters: undefined });
+      dropValues(error);
       if (pooled && !isOutage(error)) throw error;
       const message =
         sqlState(error) === READ_ONLY
