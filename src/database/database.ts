@@ -1,6 +1,6 @@
 import { Logger, type OnApplicationShutdown } from '@nestjs/common';
 import sql, { type Sql } from 'sql-template-tag';
-import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
+import { QueryFailedError, type DataSource, type EntityManager, type QueryRunner } from 'typeorm';
 import { KeyedLimiter } from '../concurrency/keyed-limiter.js';
 import type { Settings } from '../config/settings.js';
 import { UnavailableError } from '../domain/errors.js';
@@ -18,6 +18,13 @@ const MAX_CALLERS = 2_000;
 
 /** The query also fails in a transaction that an error has aborted, where COMMIT alone would roll back and succeed. */
 const COMMIT = `SELECT ${DURABLE_COMMIT.text}; COMMIT`;
+
+/** TypeORM and the embedded driver each keep a failed statement's values, so logging the error would print any secret among them. */
+function dropValues(error: unknown): void {
+  if (!(error instanceof QueryFailedError)) return;
+  for (const holder of [error, error.driverError as object])
+    for (const key of ['parameters', 'params']) Reflect.deleteProperty(holder, key);
+}
 
 /** Runs statements: the database itself, or one transaction on it. */
 export interface Queries {
@@ -180,6 +187,7 @@ export class Database implements Transactional, OnApplicationShutdown {
       pooled = await take(this.dataSource);
       return await work(pooled.connection);
     } catch (error) {
+      dropValues(error);
       if (pooled && !isOutage(error)) throw error;
       const message =
         sqlState(error) === READ_ONLY

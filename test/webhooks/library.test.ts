@@ -1,37 +1,7 @@
-import {
-  ForbiddenError,
-  InvalidArgumentError,
-  NotFoundError,
-  RunfeedModule,
-  UNSCOPED,
-  WebhooksService,
-} from 'runfeed';
-import { ROOT } from '../../dist/src/access/principals.js';
-import { KeysService } from '../../dist/src/keys/keys.service.js';
-import { moduleOf, useHost, WORKER } from '../library/host.js';
-import { useCleanup } from '../support/cleanup.js';
+import { ForbiddenError, InvalidArgumentError, NotFoundError, UNSCOPED } from 'runfeed';
 import { until } from '../support/until.js';
-import { LOOPBACK, MANAGER_SCOPES, startReceiver } from './receiver.js';
-
-const keep = useCleanup(afterEach);
-
-function useLibrary(options) {
-  const host = useHost((settings) =>
-    moduleOf({ imports: [RunfeedModule.forRoot({ ...settings, routes: true, ...options })] }),
-  );
-  async function setUp() {
-    const request = { subject: 'notifier', scopes: MANAGER_SCOPES, tenant_id: 'acme' };
-    const { key_id } = await host.app.get(KeysService).issue(ROOT, request);
-    return {
-      webhooks: host.app.get(WebhooksService),
-      principal: { subject: 'notifier', scopes: MANAGER_SCOPES, tenant: 'acme', keyId: key_id },
-      receiver: await keep(startReceiver()),
-      start: async (labels) =>
-        (await host.store.createRun('acme', { agent_name: 'billing', labels }, WORKER)).run.run_id,
-    };
-  }
-  return setUp;
-}
+import { useLibrary } from './library.js';
+import { LOOPBACK } from './receiver.js';
 
 describe("with the application's own rule of access", () => {
   const setUp = useLibrary({
