@@ -80,7 +80,7 @@ describe('free-form JSON', () => {
     await expectNothingWritten();
   });
 
-  test('is parsed and written as the native functions would, wherever they are exact', () => {
+  test('is parsed and written as the native functions would, wherever they are exact', async () => {
     const sameAsNative = fc.property(fc.jsonValue({ stringUnit: 'binary' }), fc.nat(2), (value, indent) => {
       const text = JSON.stringify(value, undefined, indent);
       expect(stringifyJson(parseJson(text), indent)).toBe(text);
@@ -94,7 +94,7 @@ describe('free-form JSON', () => {
         expect(stringifyJson([big, new ExactNumber(`${big}`)])).toBe(`[${big},${big}]`);
       },
     );
-    for (const property of [sameAsNative, keepsDigits]) fc.assert(property, { seed: 7, numRuns: 500 });
+    for (const property of [sameAsNative, keepsDigits]) await fc.assert(property, { seed: 7, numRuns: 500 });
   });
 });
 

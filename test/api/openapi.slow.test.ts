@@ -250,7 +250,7 @@ describe(`requests generated from the document with seed ${SEED}`, () => {
       for (const [operationAt, operation] of operations.entries()) {
         for (let at = 0; at < REQUESTS; at++) {
           const seed = ((SEED * 10 + statusAt) * 50 + operationAt) * 1_000 + at;
-          const [generated] = fc.sample(requestsOf(operation, run, at % 2 === 0), {
+          const [generated] = await fc.sample(requestsOf(operation, run, at % 2 === 0), {
             seed,
             numRuns: 1,
             unbiased: true,

@@ -23,7 +23,7 @@ test('checking a body without building it accepts and finds what parsing it does
   const pieces = ['', ...'{}[],:"\\ 0-.e\n', 'null', '"a":1,', '"\\u0061":1,', '"checkpoint":', ',{}'];
   const edits = fc.array(fc.tuple(fc.nat(), fc.nat(1), fc.constantFrom(...pieces)), { maxLength: 2 });
   await fc.assert(
-    fc.asyncProperty(body, edits, async (text, changes) => {
+    fc.property(body, edits, async (text, changes) => {
       for (const [place, removed, piece] of changes) {
         const at = place % (text.length + 1);
         text = text.slice(0, at) + piece + text.slice(at + removed);

@@ -12,7 +12,7 @@ const nested = (depth) => range(depth).reduce((inner) => [inner], 'leaf');
 describe('a checkpoint', () => {
   const roundTrip = (state) => decodeCheckpoint(parseJson(stringifyJson(encodeCheckpoint(state))));
 
-  test('comes back as it was', () => {
+  test('comes back as it was', async () => {
     const leaves = [
       fc.string({ unit: 'binary' }),
       fc
@@ -35,7 +35,7 @@ describe('a checkpoint', () => {
         fc.array(fc.integer()).map((items) => new Set(items)),
       ),
     }));
-    fc.assert(
+    await fc.assert(
       fc.property(state, (value) => void expect(roundTrip(value)).toEqual(value)),
       { seed: 7, numRuns: 500 },
     );

@@ -167,8 +167,8 @@ describe('invisible characters', () => {
     expect(reveal(text)).toEqual([{ text, invisible: false }]);
   });
 
-  it('puts none into the editor, whose text still parses to the same value', () => {
-    fc.assert(
+  it('puts none into the editor, whose text still parses to the same value', async () => {
+    await fc.assert(
       fc.property(fc.string({ unit: 'binary' }), (text) => {
         const editable = editableJson({ [text]: text });
         expect(reveal(editable).some((stretch) => stretch.invisible)).toBe(false);

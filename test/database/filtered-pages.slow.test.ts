@@ -73,7 +73,7 @@ describe('history by type, of 70,000 events', () => {
       expect(indexes).toEqual(range(LAST + 1).filter(isWanted));
     };
     await readsAll({ event_type: ['message.delta'], after_sequence_index: 48_500, limit: 1000 });
-    await fc.assert(fc.asyncProperty(queries, readsAll), { seed: 20270104, numRuns: 25, endOnFailure: true });
+    await fc.assert(fc.property(queries, readsAll), { seed: 20270104, numRuns: 25, endOnFailure: true });
   });
 });
 
@@ -249,7 +249,7 @@ describe('among 36,000 runs', () => {
       (query.label ?? []).every((label) => run.labels[label.split(':')[0]] === label.split(':')[1]) &&
       (!query.created_before || timeOf(run.n) < query.created_before);
     await fc.assert(
-      fc.asyncProperty(callers, queries, async (caller, query) => {
+      fc.property(callers, queries, async (caller, query) => {
         const expected = runs.filter((run) => isReached(caller, run) && matches(query, run));
         expect(await readAll(list, caller, query)).toEqual(expected.map(({ id }) => id).reverse());
       }),
@@ -271,7 +271,7 @@ describe('among 36,000 runs', () => {
       (!agent_name || agent_name === run.agent_name) &&
       (can_answer === undefined || can_answer === (run.approvers?.[0] !== 'group:finance'));
     await fc.assert(
-      fc.asyncProperty(callers, queries, async (caller, query) => {
+      fc.property(callers, queries, async (caller, query) => {
         const expected = runs.filter((run) => isReached(caller, run) && matches(query, run));
         expect(await readAll(inbox, caller, query)).toEqual(expected.map(({ id }) => id));
       }),

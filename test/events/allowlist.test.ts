@@ -44,11 +44,11 @@ const { kind, value } = fc.letrec((tie) => ({
   ),
 }));
 
-test('filtering JSON text gives what filtering the parsed value would', () => {
+test('filtering JSON text gives what filtering the parsed value would', async () => {
   const property = fc.property(objectOf(kind), objectOf(value), (fields, data) => {
     expect(new Allowlist({ note: fields }).apply('note', JSON.stringify(data), TOOLS)).toBe(
       JSON.stringify(shown({ object: fields }, data)),
     );
   });
-  fc.assert(property, { seed: 3, numRuns: 3000 });
+  await fc.assert(property, { seed: 3, numRuns: 3000 });
 });

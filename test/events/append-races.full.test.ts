@@ -146,7 +146,7 @@ describe.each(['read committed', 'repeatable read'])('two instances on a databas
       closer: fc.nat(1),
       size: fc.integer({ min: 1, max: 3 }),
     });
-    const drawn = fc.sample(races, { seed: SEED, numRuns: 90, unbiased: true });
+    const drawn = await fc.sample(races, { seed: SEED, numRuns: 90, unbiased: true });
     while (drawn.length > 0) await Promise.all(drawn.splice(0, 3).map(race));
   });
 });

@@ -3,7 +3,7 @@ import { decodeChunk, packLines, toChunks } from '../../src/store/rows/event-chu
 
 const stored = (events) => toChunks(events).map(({ lines }) => packLines(lines));
 
-test('events come back from their rows as they went in, whether or not they are tokens', () => {
+test('events come back from their rows as they went in, whether or not they are tokens', async () => {
   const text = fc.string({ unit: fc.constantFrom(...'a"\\\t\n\u2028{}', '$1', '$&', '","text":"', '"}') });
   const data = fc.oneof(
     fc.record({ message_id: text, text }, { requiredKeys: [] }),
@@ -14,7 +14,7 @@ test('events come back from their rows as they went in, whether or not they are 
     correlation_id: fc.constantFrom(null, 'c1'),
     json: data.map((value) => JSON.stringify(value)),
   });
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(event, { minLength: 1, maxLength: 2 }), (events) => {
       const [lines] = stored(events);
       expect(decodeChunk({ first_index: 0, created_at: new Date(), lines })).toMatchObject(

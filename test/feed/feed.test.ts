@@ -165,7 +165,7 @@ describe('a refusal', () => {
 describe('a follower', () => {
   test('gets each event once and in order, whenever it joins and whoever leaves', async () => {
     const step = fc.record({ events: fc.integer({ min: 1, max: 40 }), from: fc.nat(), leaves: fc.boolean() });
-    const property = fc.asyncProperty(fc.array(step, { minLength: 2, maxLength: 4 }), async (steps) => {
+    const property = fc.property(fc.array(step, { minLength: 2, maxLength: 4 }), async (steps) => {
       const id = await owner.startRun();
       const stayed = [];
       let last = 0;

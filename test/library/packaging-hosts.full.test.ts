@@ -213,33 +213,25 @@ describe.each(HOSTS)('an application with $name', (setup) => {
 
   if (hasJest)
     describe("Jest, with the guide's settings", () => {
+      const [, NODE_OPTIONS] = /NODE_OPTIONS=(\S+) npx jest/.exec(readFileSync('docs/installing.md', 'utf8'));
       const jest = (env, ...args) =>
         runWith(
-          { JWT_SECRET, ...env },
+          { JWT_SECRET, NODE_OPTIONS, ...env },
           host,
           'node_modules/.bin/jest',
           '--runInBand',
           `--cacheDirectory=${host}/cache`,
           ...args,
         );
-      beforeAll(() => {
-        const [, settings] = /```json\n([^]*?)```/.exec(readFileSync('docs/installing.md', 'utf8'));
-        writeFileSync(
-          join(host, 'jest.config.json'),
-          JSON.stringify({ ...NEST_JEST, ...JSON.parse(settings) }),
-        );
-      });
+      beforeAll(() => writeFileSync(join(host, 'jest.config.json'), JSON.stringify(NEST_JEST)));
 
       test('runs with a replaced store and no database', () => jest({}, 'replaced-store'), 180_000);
 
-      test.each([
-        ['PostgreSQL', {}],
-        ['embedded', { NODE_OPTIONS: '--experimental-vm-modules' }],
-      ])(
+      test.each(['PostgreSQL', 'embedded'])(
         'runs with the real store: %s',
-        async (kind, variables) => {
+        async (kind) => {
           const database = await createDatabase(kind);
-          await jest({ ...database.env, ...variables }, 'real-store').finally(database.drop);
+          await jest(database.env, 'real-store').finally(database.drop);
         },
         180_000,
       );

@@ -118,7 +118,7 @@ const { fields } = fc.letrec((tie) => ({
 
 test('whatever the shape, an edit of the unlocked values reaches the worker with every real one', () =>
   fc.assert(
-    fc.asyncProperty(fields, async ([params, execution_params, typed, expected]) => {
+    fc.property(fields, async ([params, execution_params, typed, expected]) => {
       const { edit, claimed } = await paused({ params, execution_params });
       expect(outcome(await edit(typed))).toBe('200');
       expect(await claimed()).toEqual(JSON.parse(JSON.stringify(expected)));

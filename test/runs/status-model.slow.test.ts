@@ -259,7 +259,7 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
   });
 
   await fc.assert(
-    fc.asyncProperty(plays, async ({ start, rounds }) => {
+    fc.property(plays, async ({ start, rounds }) => {
       const play = new Play();
       await play.start(start);
       let roundsAfterEnd = 1;

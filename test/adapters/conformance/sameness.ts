@@ -33,6 +33,6 @@ export function describeSameness({ play, bare }) {
       expect(sorted(run.journal().effects)).toEqual(sorted(expected.effects));
       expect(run.journal().prompts).toHaveLength(expected.prompts.length);
     };
-    await fc.assert(fc.asyncProperty(turns, agrees), { seed: 2027, numRuns: 15, endOnFailure: true });
+    await fc.assert(fc.property(turns, agrees), { seed: 2027, numRuns: 15, endOnFailure: true });
   });
 }
