@@ -4,13 +4,13 @@ import { errorOf, isRunfeedError, isTransient } from './errors.js';
 import { type Entry, Gatherer } from './gatherer.js';
 import type { Transport } from './transport.js';
 
-/** Each route's list of entries, and how long later entries gather behind a request that is under way. */
+/** Each route's list of entries, and how they gather. With one request at a time, runs that came together stay together. */
 const ROUTES = {
-  starts: { list: 'starts', placeKeptMs: 50 },
-  finishes: { list: 'finishes', placeKeptMs: 50 },
-  // Any queued run ends the request that is waiting, so those behind it lose nothing.
-  claims: { list: 'idempotency_keys', placeKeptMs: 200 },
-  results: { list: 'run_ids', placeKeptMs: 5 },
+  starts: { list: 'starts', entries: 100, requests: 1, placeKeptMs: 50 },
+  finishes: { list: 'finishes', entries: 100, requests: 1, placeKeptMs: 50 },
+  // One request can wait on the server while the answer to the other is on its way.
+  claims: { list: 'idempotency_keys', entries: 32, requests: 2, placeKeptMs: 200 },
+  results: { list: 'run_ids', entries: 100, requests: 1, placeKeptMs: 5 },
 };
 
 interface Sharer extends Entry {
@@ -29,8 +29,7 @@ export class BulkRoute {
     private readonly name: keyof typeof ROUTES,
     private readonly common: { wait_s?: number } = {},
   ) {
-    const { placeKeptMs } = ROUTES[name];
-    this.gatherer = new Gatherer((all) => this.send(all), { entries: 100, requests: 1, placeKeptMs });
+    this.gatherer = new Gatherer((all) => this.send(all), ROUTES[name]);
   }
 
   /** One attempt. It gives what the call's own route would, or null where another entry's answer ended the wait. */

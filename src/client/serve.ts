@@ -2,7 +2,7 @@ import type { ActiveRun, Handler } from './active-run.js';
 import { sleep } from './timing.js';
 
 export interface ServeOptions {
-  /** How many runs at once. Default 10. */
+  /** How many handlers run at once. Default 10. */
   concurrency?: number;
   /** Begins the drain. Without one, SIGTERM and SIGINT do; give your own in a process that has other work. */
   signal?: AbortSignal;
@@ -30,6 +30,8 @@ export class Serving {
   private readonly running = new Map<ActiveRun, Promise<void>>();
   /** Grows with each run that is won, and falls with each claim that wins none, down to an idle worker's one. */
   private claimsAtOnce = 1;
+  /** How many of the running runs are still in their handler. The others are storing their last writes. */
+  private working = 0;
   private failure: { error: unknown } | undefined;
 
   constructor(
@@ -55,7 +57,9 @@ export class Serving {
 
   private fill(): void {
     const { concurrency = 10 } = this.options;
-    const hasRoom = () => this.claims.size < Math.min(this.claimsAtOnce, concurrency - this.running.size);
+    const hasRoom = () =>
+      this.claims.size <
+      Math.min(this.claimsAtOnce, concurrency - this.working, 2 * concurrency - this.running.size);
     while (!this.stopping.signal.aborted && hasRoom()) {
       const claiming = new AbortController();
       this.claims.set(claiming, this.claimOne(claiming));
@@ -85,13 +89,24 @@ export class Serving {
   private async execute(run: ActiveRun): Promise<void> {
     const { onError = logError } = this.options;
     try {
-      await run.execute(this.handler).catch((error: unknown) => onError(error, run.id));
+      await run.execute(this.work).catch((error: unknown) => onError(error, run.id));
     } catch (error) {
       logError(error, run.id);
     }
     this.running.delete(run);
     this.fill();
   }
+
+  /** The slot's next claim need not wait for this run's finish. */
+  private readonly work: Handler = async (...given) => {
+    this.working++;
+    try {
+      return await this.handler(...given);
+    } finally {
+      this.working--;
+      this.fill();
+    }
+  };
 
   private async drain(): Promise<void> {
     await within(this.options.graceMs ?? 8_000, Promise.all(this.running.values()));

@@ -221,11 +221,11 @@ describe('generated schemas and values', () => {
       { seed: 17, numRuns: 300 },
     );
 
-  test('get the verdict that Ajv gives, when every keyword is enforced', () => {
-    holds([], (schema, one, fits) => expect(edit(schema, one) === undefined).toBe(fits));
+  test('get the verdict that Ajv gives, when every keyword is enforced', async () => {
+    await holds([], (schema, one, fits) => expect(edit(schema, one) === undefined).toBe(fits));
   });
 
-  test('are never refused if Ajv takes them, whatever is locked or not enforced', () => {
+  test('are never refused if Ajv takes them, whatever is locked or not enforced', async () => {
     const masked = (one) =>
       typeof one === 'string'
         ? '<TEXT>'
@@ -234,7 +234,7 @@ describe('generated schemas and values', () => {
           : one?.a
             ? { ...one, a: undefined, c: 1 }
             : one;
-    holds(
+    await holds(
       [
         { pattern: '^a' },
         { patternProperties: { '^a': { type: 'number' } } },

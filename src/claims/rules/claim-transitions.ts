@@ -5,6 +5,7 @@ import {
   RunFinishedError,
   RunNotRunningError,
 } from '../../domain/errors.js';
+import { LIMITS } from '../../domain/limits.js';
 import { expireIfDue } from '../../pauses/rules/pause-transitions.js';
 import { endRun, failRun } from '../../runs/rules/run-transitions.js';
 import { withCheckpoint, withRun, withStatus, type Snapshot } from '../../runs/rules/snapshot.js';
@@ -29,7 +30,9 @@ export function claimRun(given: Snapshot, claimId: string, request: ClaimRequest
     lease_s: request.lease_s ?? lease_s ?? request.default_lease_s ?? null,
     start_by: null,
   });
-  return request.tools?.length ? { ...claimed, tools: [...new Set(request.tools)] } : claimed;
+  if (!request.tools?.length) return claimed;
+  const tools = [...new Set([...request.tools, ...(claimed.tools ?? [])])];
+  return { ...claimed, tools: tools.slice(0, LIMITS.listItems) };
 }
 
 export function failIfNotStarted(snapshot: Snapshot): Snapshot {

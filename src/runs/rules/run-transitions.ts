@@ -67,7 +67,7 @@ export function startRun(
     status_at: now,
   };
   const json = input === undefined ? undefined : new JsonText(stringifyJson(input));
-  const snapshot = { run, input: json?.text ?? 'null', events: [], now };
+  const snapshot = { run, input: json?.text ?? 'null', tools: request.tools ?? [], events: [], now };
   return withEvent(snapshot, 'run.started', { agent_name, input: json });
 }
 

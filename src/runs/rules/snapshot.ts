@@ -13,7 +13,7 @@ export interface Snapshot {
   readonly checkpoint?: string;
   /** The same for its input. */
   readonly input?: string;
-  /** The tools that a worker has declared since the run was read. */
+  /** The tools that have been declared since the run was read, newest first. */
   readonly tools?: readonly string[];
   /** What has happened since the run was read. */
   readonly events: readonly LoggedEvent[];

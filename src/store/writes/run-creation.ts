@@ -26,6 +26,7 @@ import { RUN_COLUMNS, toRun } from '../rows/run-row.js';
 import { hashText, hashValue } from './receipts.js';
 import { RunTransactions } from './run-transactions.js';
 import { bytea, type Change } from './save-runs.js';
+import { WaitingClaims } from './waiting-claims.js';
 
 export interface Start {
   tenant: TenantFilter;
@@ -43,6 +44,7 @@ export class RunCreation {
   constructor(
     private readonly database: Database,
     private readonly transactions: RunTransactions,
+    private readonly waiting: WaitingClaims,
     private readonly runs: RunQueries,
     private readonly clock: DatabaseClock,
     private readonly allowlist: Allowlist,
@@ -62,7 +64,8 @@ export class RunCreation {
     const [key, spelledKey] = requestKeys(start);
     const change = newRun(start, key, await this.clock.now());
     if (!parent_run_id && (!key || key.equals(spelledKey))) {
-      if (await this.transactions.insert(change)) {
+      const isOffered = request.queued === true && this.waiting.offerUnsaved(change.after.run);
+      if (await this.transactions.insert(change, isOffered)) {
         this.runs.noteNew(change.after.run);
         return created(change.after);
       }
@@ -126,7 +129,6 @@ function newRun(start: Start, key: Buffer | null, now: Date): Change {
     before: undefined,
     after: startRun({ id: uuidv7(), claimId: randomUUID(), tenant: tenant as string, now }, request, actor),
     unread: {
-      tools: request.tools ?? [],
       request_key: bytea(key),
       request_hash: bytea(key && requestHash(start, actor.subject)),
       start_key: bytea(key && !request.queued ? startKey(start) : null),

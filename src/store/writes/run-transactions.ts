@@ -1,3 +1,4 @@
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { Batcher } from '../../concurrency/batcher.js';
@@ -5,7 +6,7 @@ import { DatabaseClock } from '../../database/clock.js';
 import { Database, type Session, type Transactional } from '../../database/database.js';
 import { hasRolledBack } from '../../database/failures.js';
 import { SHARED_WRITE_BYTES } from '../../database/lane.js';
-import { InternalError, RunfeedError, UnavailableError } from '../../domain/errors.js';
+import { InternalError, RunfeedError, RunNotFoundError, UnavailableError } from '../../domain/errors.js';
 import { MIB } from '../../domain/limits.js';
 import { isInTenant, type StoredTenant, type TenantFilter } from '../../domain/tenant-scope.js';
 import { Allowlist } from '../../events/rules/allowlist.js';
@@ -56,6 +57,12 @@ export interface Outcome {
   current: Snapshot;
 }
 
+/** A new run that is about to be saved. */
+interface Draft {
+  change: Change;
+  saved: Promise<boolean>;
+}
+
 /** Writes changed runs, to be announced once the transaction has committed. Says whether all were saved. */
 export type Save = (changes: Change[]) => Promise<boolean>;
 
@@ -67,6 +74,7 @@ export type Save = (changes: Change[]) => Promise<boolean>;
  */
 @Injectable()
 export class RunTransactions {
+  private readonly drafts = new Map<string, Draft>();
   private readonly reads = new Batcher((targets: Target[]) => peekAtRuns(this.database, targets), {
     concurrent: 2,
     weight: 250,
@@ -95,14 +103,27 @@ export class RunTransactions {
 
   /** Does not wait for a run that is locked: that is `RunNotFoundError`. */
   changeIfFree(target: Target, transition: Transition): Promise<Outcome> {
+    const draft = this.drafts.get(target.runId);
+    if (draft) return this.applyToDraft(target, draft, transition);
     return this.applyShared(target, transition).then(
       (outcome) => outcome ?? this.applyLocked(target, 'skip', transition),
     );
   }
 
-  /** Saves a new run in a shared statement, unless its request id is taken. */
-  insert(change: Change): Promise<boolean> {
-    return this.saveShared(change);
+  /**
+   * Saves a new run in a shared statement, unless its request id is taken.
+   * @param isOffered a claim has been woken for it. If that comes within this tick, the two are saved as one.
+   */
+  insert(change: Change, isOffered: boolean): Promise<boolean> {
+    if (!isOffered) return this.saveShared(change);
+    const { id } = change.after.run;
+    const saved: Promise<boolean> = nextTick().then(() => {
+      this.drafts.delete(id);
+      return this.saveShared(draft.change);
+    });
+    const draft: Draft = { change, saved };
+    this.drafts.set(id, draft);
+    return saved;
   }
 
   async commit<Result>(
@@ -128,6 +149,16 @@ export class RunTransactions {
     );
     for (const announce of announcements) announce();
     return result;
+  }
+
+  private async applyToDraft(target: Target, draft: Draft, transition: Transition): Promise<Outcome> {
+    const { after, unread } = draft.change;
+    if (!isInTenant(target.tenant, after.run.tenant)) throw new RunNotFoundError();
+    const { change, outcome } = this.apply(target, { ...after, version: '' }, transition);
+    draft.change = { ...change, before: undefined, unread };
+    this.drafts.delete(target.runId);
+    if (!(await draft.saved)) throw new RunNotFoundError();
+    return outcome;
   }
 
   private async applyShared(target: Target, transition: Transition): Promise<Outcome | undefined> {

@@ -71,6 +71,11 @@ export class WaitingClaims implements BeforeApplicationShutdown {
     }
   }
 
+  /** Says whether a claim was woken for a queued run that is about to be saved. */
+  offerUnsaved(run: StoredRun): boolean {
+    return this.wakeOneOf(this.holdersOf(run)) && this.recent.add(run);
+  }
+
   beforeApplicationShutdown(): void {
     this.closed = true;
     this.failAll();
@@ -116,20 +121,25 @@ export class WaitingClaims implements BeforeApplicationShutdown {
   }
 
   private offer(run: StoredRun): void {
-    const lines = [...this.queueLines];
-    const holders = lines.filter(([, { queue }]) => surelyHolds(queue as Queue, run));
-    if (holders.length > 0 && !this.recent.add(run)) {
-      for (const [, line] of holders) line.doubt();
-      return;
-    }
-    for (const [key, line] of holders) {
+    const holders = this.holdersOf(run);
+    if (holders.length > 0 && !this.recent.add(run)) for (const [, line] of holders) line.doubt();
+    else if (!this.wakeOneOf(holders) && this.queueLines.values().some(({ queue }) => queue?.reach.allows))
+      void this.look();
+  }
+
+  private holdersOf(run: StoredRun): [string, ClaimLine][] {
+    return [...this.queueLines].filter(([, { queue }]) => surelyHolds(queue as Queue, run));
+  }
+
+  private wakeOneOf(lines: [string, ClaimLine][]): boolean {
+    for (const [key, line] of lines) {
       if (!line.offer()) continue;
       // To the back, so that the lines take turns.
       this.queueLines.delete(key);
       this.queueLines.set(key, line);
-      return;
+      return true;
     }
-    if (lines.some(([, { queue }]) => queue?.reach.allows)) void this.look();
+    return false;
   }
 
   private forget(runIds: string[]): void {
