@@ -28,6 +28,9 @@ async function measure({ request }, atOnce, durationMs) {
   return { rate: perSecond(delays.length, start), p50: median(delays) };
 }
 
+/** A target has stood idle during the other's turn, and would be timed while it compiles its code again. */
+const underLoad = (...load) => measure(...load).then(() => measure(...load));
+
 /** Tries each setting, and keeps the fastest for this load. */
 async function bestPolling({ queueWith }, atOnce, durationMs) {
   const tried = [];
@@ -49,7 +52,7 @@ async function begin(service, atOnce, durationMs) {
   if (!service.queueWith) {
     // The same warm-up as the peer gets from its search for a setting.
     await measure(service, atOnce, POLLING.length * durationMs * 0.75);
-    return { round: () => measure(service, atOnce, durationMs) };
+    return { round: () => underLoad(service, atOnce, durationMs) };
   }
   const polling = await bestPolling(service, atOnce, durationMs);
   return {
@@ -57,7 +60,7 @@ async function begin(service, atOnce, durationMs) {
     async round() {
       const queue = await service.queueWith(polling);
       await sleep(SETTLE_MS);
-      const figures = await measure(queue, atOnce, durationMs);
+      const figures = await underLoad(queue, atOnce, durationMs);
       await queue.stop().then(() => sleep(SETTLE_MS));
       return figures;
     },
