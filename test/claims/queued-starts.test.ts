@@ -75,6 +75,32 @@ describe('a run that is started queued', () => {
     expect((await claimNext({ default_lease_s: 60 })).lease_s).toBe(5);
   });
 
+  test('is saved together with the claim that was waiting, which gets nothing from a repeated start', async () => {
+    const waitForOne = async (tools) => {
+      const claim = claimNext({ wait_s: 25, tools });
+      await until(() => service.root.metric('runfeed_waiting_claims'));
+      return { claim };
+    };
+    const request = { request_id: agent_name, tools: ['own'], input: 'first', start_by_s: 60 };
+    const first = await waitForOne(['declared']);
+    const started = await starter.ok('POST', '/runs', { agent_name, queued: true, ...request });
+    expect(started).toMatchObject({ status: 'queued', last_sequence_index: 0 });
+    expect(await first.claim).toMatchObject({
+      run: { run_id: started.run_id, status: 'running' },
+      input: 'first',
+    });
+    const rows = await service.sql(
+      `SELECT DISTINCT c.xmin::text, tools, start_by FROM runfeed.event_chunks c JOIN runfeed.runs ON id = run_id WHERE id = $1`,
+      [started.run_id],
+    );
+    expect(rows).toMatchObject([{ tools: ['declared', 'own'], start_by: null }]);
+
+    const second = await waitForOne();
+    expect(await queue(request)).toBe(started.run_id);
+    const next = await queue();
+    expect((await second.claim).run.run_id).toBe(next);
+  });
+
   test('shows the tools that its claim declares, to a follower who came before it too', async () => {
     const runId = await queue({ tools: ['own'] });
     const feed = await auditor.feed(`/runs/${runId}/live`);

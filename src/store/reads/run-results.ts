@@ -17,6 +17,7 @@ import { FailureLog } from '../../telemetry/failure-log.js';
 import { Metrics } from '../../telemetry/metrics.js';
 import { ChangeBus } from '../change-bus.js';
 import { decodeChunk, type ChunkRow } from '../rows/event-chunk.js';
+import { SavedRuns } from '../writes/saved-runs.js';
 import { readLog } from './history.js';
 import { RunQueries } from './run-queries.js';
 
@@ -60,6 +61,7 @@ export class RunResults implements BeforeApplicationShutdown {
   constructor(
     private readonly database: Database,
     private readonly runs: RunQueries,
+    private readonly savedRuns: SavedRuns,
     private readonly bus: ChangeBus,
     private readonly metrics: Metrics,
   ) {}
@@ -84,11 +86,13 @@ export class RunResults implements BeforeApplicationShutdown {
     this.waiting.set(runId, listeners.add(hear));
     if (this.listening?.closed !== false) this.listening = this.listen();
     try {
-      // This also checks the tenant, which the news does not.
-      const last = await this.read(tenant, runId);
+      // Either checks the tenant, which the news does not. An end that this instance has missed is found by a poll, or at the last.
+      const isUnread = this.savedRuns.holds(tenant, runId);
+      const last = isUnread ? null : await this.read(tenant, runId);
       if (last) return last;
       if (!ending) await queue.wait(runId, { timeoutMs: waitS * 1000, signal });
       if (ending instanceof Error) throw ending;
+      if (isUnread && !signal?.aborted) ending ??= 'look';
       return ending === 'look' ? await this.read(tenant, runId) : (ending ?? null);
     } finally {
       if (listeners.delete(hear) && listeners.size === 0) this.waiting.delete(runId);

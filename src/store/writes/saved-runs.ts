@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { parseOwnJson, stringifyJson } from '../../domain/json.js';
 import { MIB } from '../../domain/limits.js';
+import { isInTenant, type TenantFilter } from '../../domain/tenant-scope.js';
 import type { LoggedEvent } from '../../events/rules/stored-events.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
 import { activePause, type Snapshot } from '../../runs/rules/snapshot.js';
@@ -52,6 +53,12 @@ export class SavedRuns {
     const [checkpoint, input] = [ifSmall(snapshot.checkpoint), ifSmall(snapshot.input)];
     const size = [pause, checkpoint, input].reduce((sum, text) => sum + (text?.length ?? 0), sizeOf(run));
     this.runs.set(run.id, { run: copyOf(run), pause, checkpoint, input, version }, { size });
+  }
+
+  /** Whether this instance saved the run unfinished, and has heard nothing of it since. */
+  holds(tenant: TenantFilter, runId: string): boolean {
+    const saved = this.runs.peek(runId);
+    return saved !== undefined && isInTenant(tenant, saved.run.tenant);
   }
 
   take(runId: string, now: Date): Versioned | undefined {
