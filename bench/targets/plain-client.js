@@ -1,27 +1,31 @@
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
 import { Agent, request } from 'node:http';
-import { json } from 'node:stream/consumers';
 import { bearer } from './runfeed-server.js';
 
 /** The client's methods on `node:http`, which costs the shared cores a fraction of what `fetch` does. */
 export function plainClient({ port }, key) {
   const agent = new Agent({ keepAlive: true });
-  async function send(method, path, headers, body) {
-    const sent = request({
-      host: '127.0.0.1',
-      port,
-      path,
-      method,
-      headers: { ...bearer(key), ...headers },
-      agent,
+  const authorization = bearer(key);
+  const send = (method, path, headers, body) =>
+    new Promise((resolve, reject) => {
+      const options = {
+        host: '127.0.0.1',
+        port,
+        path,
+        method,
+        headers: { ...authorization, ...headers },
+        agent,
+      };
+      const read = (response) => {
+        let text = '';
+        response.setEncoding('utf8').on('data', (chunk) => (text += chunk));
+        response.on('error', reject).on('end', () => {
+          if (response.statusCode >= 300) reject(new Error(`${method} ${path}: ${text}`));
+          else resolve(text ? JSON.parse(text) : null);
+        });
+      };
+      request(options, read).on('error', reject).end(JSON.stringify(body));
     });
-    const [response] = await once(sent.end(JSON.stringify(body)), 'response');
-    if (response.statusCode === 204) return (response.resume(), null);
-    const answer = await json(response);
-    if (response.statusCode >= 300) throw new Error(`${method} ${path}: ${answer.detail}`);
-    return answer;
-  }
   function post(path, body, { idempotencyKey = randomUUID(), claimId } = {}) {
     const headers = { 'Content-Type': 'application/json', 'Idempotency-Key': idempotencyKey };
     if (claimId) headers['Runfeed-Claim'] = claimId;

@@ -14,7 +14,8 @@ export interface ReceiptKey {
 }
 
 export function hashText(text: string): Buffer {
-  return hash('sha256', text, 'buffer').subarray(0, 16);
+  // By way of hex, because a digest as bytes gets memory of its own, which takes longer than the hashing.
+  return Buffer.from(hash('sha256', text).slice(0, 32), 'hex');
 }
 
 /** The same for the same value, whatever the order of its keys. */
