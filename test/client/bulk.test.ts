@@ -4,13 +4,14 @@ import { waitForClaim } from '../../src/client/wait-for-claim.js';
 import { range, until } from '../support/until.js';
 import { problem, useProxiedServer } from './setup.js';
 
-const world = useProxiedServer();
 let agent_name, client, handled, stopping, serving;
+// First, so that the worker drains while the proxy is still there.
+afterEach(() => (stopping.abort(), serving));
+const world = useProxiedServer();
 
 beforeEach(() => {
   [agent_name, client, handled, stopping] = [randomUUID(), world.client(), [], new AbortController()];
 });
-afterEach(() => (stopping.abort(), serving));
 
 function serve() {
   const echo = (run, { input }) => (handled.push(run.id), input);

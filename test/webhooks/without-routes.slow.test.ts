@@ -3,22 +3,25 @@ import { moduleOf, startHost, WORKER } from '../library/host.js';
 import { useCleanup } from '../support/cleanup.js';
 import { createDatabase } from '../support/database.js';
 import { runfeed } from '../support/process.js';
-import { LOOPBACK, MANAGER_SCOPES, startReceiver } from './receiver.js';
+import { LOOPBACK, startReceiver } from './receiver.js';
 
 const keep = useCleanup(afterEach);
 
 test('a host without routes sends only when told to, and must say which before it creates a webhook', async () => {
   const database = await keep(createDatabase());
   const receiver = await keep(startReceiver());
-  const flags = ['--tenant', 'acme', '--subject', 'worker', '--scopes', MANAGER_SCOPES.join()];
+  const flags = [
+    '--tenant',
+    'acme',
+    '--subject',
+    'notifier',
+    '--scopes',
+    'webhooks:manage,runs:read,runs:all',
+  ];
   const command = runfeed(['keys', 'create', ...flags], database.env);
   expect(await command.exited).toBe(0);
-  const principal = {
-    subject: 'worker',
-    tenant: 'acme',
-    scopes: MANAGER_SCOPES,
-    keyId: JSON.parse(command.stdout).key_id,
-  };
+  const keyId = JSON.parse(command.stdout).key_id;
+  const principal = { subject: 'notifier', tenant: 'acme', scopes: ['webhooks:manage', 'runs:read'], keyId };
 
   async function inHost(options, work) {
     const imports = [RunfeedModule.forRoot({ ...database.settings, ...LOOPBACK, ...options })];
