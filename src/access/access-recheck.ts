@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import type { Request } from 'express';
 import { UnavailableError } from '../domain/errors.js';
@@ -10,6 +11,12 @@ const CHECK_EVERY_MS = 1_000;
  * process does not cut its followers unasked, who would all come back and make it busier.
  */
 const MAX_UNCONFIRMED_TICKS = 3;
+
+/**
+ * They begin in groups, each in a turn of the event loop, unless the process is too busy for that. Thousands at once would
+ * hold up every request, and what they allocate would outlive the young generation: 10 KiB a follower.
+ */
+const CHECKS_AT_ONCE = 200;
 
 interface State {
   confirmedTick: number;
@@ -29,7 +36,7 @@ function isRefusal(error: unknown): error is Error {
   return typeof status === 'number' && status >= 400 && status < 500;
 }
 
-/** Repeats the access checks of open feeds and waiting requests. All run in one tick, so their look-ups share two queries. */
+/** Repeats the access checks of open feeds and waiting requests. Those of one group share two queries. */
 @Injectable()
 export class AccessRecheck {
   private readonly open = new Map<Rechecked, State>();
@@ -39,7 +46,7 @@ export class AccessRecheck {
 
   add(entry: Rechecked): void {
     this.open.set(entry, { confirmedTick: this.tick, checking: false });
-    this.timer ??= setInterval(() => this.checkAll(), CHECK_EVERY_MS);
+    this.timer ??= setInterval(() => void this.checkAll(), CHECK_EVERY_MS);
   }
 
   remove(entry: Rechecked): void {
@@ -74,11 +81,14 @@ export class AccessRecheck {
     }
   }
 
-  private checkAll(): void {
+  private async checkAll(): Promise<void> {
     this.tick++;
-    for (const [entry, state] of this.open) {
+    const hurryAt = performance.now() + CHECK_EVERY_MS / 2;
+    for (const [entry, state] of this.open)
       if (this.tick - state.confirmedTick > MAX_UNCONFIRMED_TICKS) this.giveUp(entry);
-      else if (!state.checking) void this.check(entry, state);
+    for (const [at, [entry, state]] of [...this.open].entries()) {
+      if (at % CHECKS_AT_ONCE === CHECKS_AT_ONCE - 1 && performance.now() < hurryAt) await nextTurn();
+      if (!state.checking && this.open.has(entry)) void this.check(entry, state);
     }
   }
 
