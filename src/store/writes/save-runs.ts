@@ -124,7 +124,7 @@ export async function saveRuns(queries: Queries, changes: EncodedChange[]): Prom
   );
 }
 
-/** Those that `save_runs` updates. */
+/** Those that `save_runs` updates. One that is left out is null there, and costs nothing to write and parse. */
 function changingColumns({ before, after, isByWorker }: Change): Partial<Record<keyof RunEntity, unknown>> {
   const { run, tools, now } = after;
   const statusAt = run.status_at.toISOString();
@@ -135,18 +135,18 @@ function changingColumns({ before, after, isByWorker }: Change): Partial<Record<
     seen_at: isByWorker ? now.toISOString() : statusAt,
     updated_at: run.updated_at.toISOString(),
     last_sequence_index: run.last_sequence_index,
-    last_pause_id: run.last_pause_id,
+    last_pause_id: run.last_pause_id ?? undefined,
     cancel_requested: run.cancel_requested,
-    cancelled_by: run.cancelled_by,
-    claim_id: run.claim_id,
-    lease_s: run.lease_s,
+    cancelled_by: run.cancelled_by ?? undefined,
+    claim_id: run.claim_id ?? undefined,
+    lease_s: run.lease_s ?? undefined,
     owner_id: run.owner_id,
     shared_with: run.shared_with,
     guests: run.guests,
-    start_by: run.start_by,
+    start_by: run.start_by ?? undefined,
     handed_on: run.handed_on,
     attempt: run.attempt,
-    failure_reason: run.failure_reason,
+    failure_reason: run.failure_reason ?? undefined,
     checkpoint_size: run.checkpoint_size,
     is_pause_checkpoint: run.is_pause_checkpoint,
     size: sizeOf(run),
@@ -175,7 +175,8 @@ function receiptRow(
     key_hash: bytea(keyHash),
     request_hash: bytea(requestHash),
     tenant_wide: tenantWide,
-    result: JSON.stringify(result),
+    // The column takes the object's JSON as its text.
+    result,
   };
 }
 
