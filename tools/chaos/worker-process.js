@@ -61,7 +61,7 @@ const client = new NotingClient({
   backoff: { minMs: 50, maxMs: 300 },
   fetch: (url, init) => fetch(url.replace(urls[0], urls[between(0, urls.length - 1)]), init),
 });
-// Node 20's first fetch can hang if the peer closes at once, as a relay to a dead instance does. A claim would take 55 s to give up.
+// A first fetch has been seen to hang if the peer closes at once, as a relay to a dead instance does. A claim would take 55 s to give up.
 await client.me({ timeoutMs: 1_000, retryForMs: Infinity });
 await new AgentWorker(client, { agent_name, lease_s, tools: ['refund'] }).serve(jobWith({ note, reach }), {
   concurrency: 2,
