@@ -100,14 +100,15 @@ export class ActivityLog {
   private numberBatch(): Promise<{ position: number; numbered: number }> {
     return this.database.transaction(async (session) => {
       await session.rows(sql`SELECT FROM runfeed.activity_head FOR UPDATE`);
-      // Only an erasure holds one of these rows, and it is about to delete it.
+      // Only an erasure holds one of these rows, and it is about to delete it. Nothing else updates them, so their places hold.
       const [result] = (await session.rows(sql`
         WITH fresh AS (
-          SELECT run_id, sequence_index, row_number() OVER (ORDER BY arrival) AS offset_
-          FROM (SELECT * FROM runfeed.activity WHERE position IS NULL ORDER BY arrival LIMIT ${NUMBERING_BATCH} FOR UPDATE SKIP LOCKED) visible
+          SELECT place, row_number() OVER (ORDER BY arrival) AS offset_ FROM (
+            SELECT ctid AS place, arrival FROM runfeed.activity WHERE position IS NULL
+            ORDER BY arrival LIMIT ${NUMBERING_BATCH} FOR UPDATE SKIP LOCKED) visible
         ), numbered AS (
           UPDATE runfeed.activity a SET position = (SELECT position FROM runfeed.activity_head) + fresh.offset_
-          FROM fresh WHERE a.run_id = fresh.run_id AND a.sequence_index = fresh.sequence_index
+          FROM fresh WHERE a.ctid = fresh.place
         )
         UPDATE runfeed.activity_head SET position = position + (SELECT count(*) FROM fresh)
         RETURNING position::float8, (SELECT count(*)::integer FROM fresh) AS numbered`)) as [
