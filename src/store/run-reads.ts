@@ -1,12 +1,10 @@
 import { Inject } from '@nestjs/common';
-import { Database } from '../database/database.js';
 import { stringifyJson } from '../domain/json.js';
 import { isGuest, type Actor, type RunAccess } from '../domain/reach.js';
-import { assertUnscoped, tenantFilter, type TenantScope, type UNSCOPED } from '../domain/tenant-scope.js';
+import { tenantFilter, type TenantScope } from '../domain/tenant-scope.js';
 import { EventsQuery, type EventPage, type EventView } from '../events/events.dto.js';
-import { Allowlist } from '../events/rules/allowlist.js';
 import { toView, withData } from '../events/rules/event-views.js';
-import type { LoggedEvent, StoredEvent } from '../events/rules/stored-events.js';
+import type { StoredEvent } from '../events/rules/stored-events.js';
 import {
   InboxQuery,
   PausesQuery,
@@ -14,62 +12,33 @@ import {
   type InboxItem,
   type PendingPause,
 } from '../pauses/pauses.dto.js';
-import { levelFor, type Audience } from '../pauses/rules/audience.js';
+import { levelFor } from '../pauses/rules/audience.js';
 import { auditedPause, pendingPause } from '../pauses/rules/pause-views.js';
 import { resultOf } from '../runs/rules/result.js';
 import { ResultQuery, RunsQuery, type Run, type RunResult } from '../runs/runs.dto.js';
 import { checked, refusal } from '../validation/check.js';
-import { USAGE_FIGURES, type Page } from '../wire.js';
+import { type Page } from '../wire.js';
 import {
   checkedActor,
   checkedAudience,
-  checkedPositions,
-  checkedReader,
   checkedRunId,
   forCaller,
-  type ActivityOptions,
-  type ActivityRange,
   type ListOptions,
   type TextOptions,
   type Viewer,
   type ViewOptions,
   type WaitOptions,
 } from './call-options.js';
-import { ChangeBus } from './change-bus.js';
-import { ActivityLog } from './reads/activity-log.js';
-import { ActivityPages } from './reads/activity-pages.js';
-import { readHistory, readLog, readNews } from './reads/history.js';
-import { readNotices, scanActivity } from './reads/notices.js';
-import { PauseQueries, readState } from './reads/pause-queries.js';
+import { FeedReads } from './feed-reads.js';
+import { readHistory } from './reads/history.js';
+import { readState } from './reads/pause-queries.js';
 import { RunLists } from './reads/run-lists.js';
-import { RunQueries } from './reads/run-queries.js';
 import { RunResults } from './reads/run-results.js';
-import type {
-  ActivityHead,
-  ActivityPage,
-  ActivityScan,
-  Changes,
-  EventRange,
-  LogPage,
-  NoticePage,
-  RunHead,
-  RunState,
-  TenantActivity,
-} from './results.js';
-import type { ListedRun } from './rows/listed-run.js';
-import { toRun } from './rows/run-row.js';
 import { Answering, seesAllUsage, viewersStanding } from './writes/answering.js';
 
-/** The part of `RunStore` that changes nothing. */
-export abstract class RunReads {
-  @Inject(RunQueries) protected readonly runs!: RunQueries;
+/** The part of `RunStore` that reads runs, pauses and history. */
+export abstract class RunReads extends FeedReads {
   @Inject(RunLists) private readonly lists!: RunLists;
-  @Inject(Database) protected readonly database!: Database;
-  @Inject(Allowlist) private readonly allowlist!: Allowlist;
-  @Inject(PauseQueries) private readonly pauses!: PauseQueries;
-  @Inject(ActivityPages) private readonly activityPages!: ActivityPages;
-  @Inject(ChangeBus) private readonly bus!: ChangeBus;
-  @Inject(ActivityLog) private readonly activity!: ActivityLog;
   @Inject(RunResults) private readonly results!: RunResults;
   @Inject(Answering) protected readonly answering!: Answering;
 
@@ -216,96 +185,5 @@ export abstract class RunReads {
     }));
     const context = { ...state, allowlist: this.allowlist };
     return { ...page, items: page.items.map((event) => toView(event, audience, context, options?.asText)) };
-  }
-
-  /** The next lifecycle events of the runs that the caller reaches, for a consumer that keeps its own place. */
-  async readActivity(
-    scope: TenantScope,
-    range: ActivityRange,
-    options: ActivityOptions,
-  ): Promise<ActivityPage> {
-    const tenant = tenantFilter(scope);
-    checkedPositions([range.after, range.upTo ?? 0], 'after and upTo');
-    return this.activityPages.read(tenant, range, checkedReader(options));
-  }
-
-  /** Which of the next entries of the activity log have these types, or any with null. `upTo` must not be past the head. */
-  async scanActivity(
-    scope: TenantScope,
-    range: Required<ActivityRange>,
-    eventTypes: readonly string[] | null,
-  ): Promise<ActivityScan> {
-    const tenant = tenantFilter(scope);
-    checkedPositions([range.after, range.upTo], 'after and upTo');
-    return scanActivity(this.database.reading(tenant), tenant, range, eventTypes);
-  }
-
-  /** Those entries, with their runs as they stand now. One whose run is erased, out of reach or another agent's is left out. */
-  async readNotices(
-    scope: TenantScope,
-    positions: readonly number[],
-    { reach = {}, agentName }: ListOptions & { agentName?: string } = {},
-  ): Promise<NoticePage> {
-    const [tenant, options] = [
-      tenantFilter(scope),
-      { reach, agentName, figures: this.allowlist.usageFigures },
-    ];
-    return readNotices(
-      this.database.reading(tenant),
-      tenant,
-      checkedPositions(positions, 'positions'),
-      options,
-    );
-  }
-
-  // What `EventFeed` is built on. None of it is redacted.
-
-  async getRunState(scope: TenantScope, runId: string): Promise<RunState> {
-    const { run, tools, activePause } = await this.pauses.state(tenantFilter(scope), checkedRunId(runId));
-    return { run: this.show(run), tools, activePause };
-  }
-
-  /** Events with their data still as text. */
-  async readLog(scope: TenantScope, runId: string, range: EventRange): Promise<LogPage> {
-    const tenant = tenantFilter(scope);
-    return readLog(this.database.reading(tenant), tenant, checkedRunId(runId), range);
-  }
-
-  /** For many runs in one query: the events after an index, unless they are many. Then it is undefined, and `readLog` has them. */
-  async readNews(
-    scope: typeof UNSCOPED,
-    cursors: { runId: string; after: number }[],
-  ): Promise<(LoggedEvent[] | undefined)[]> {
-    assertUnscoped(scope);
-    return readNews(this.database, cursors);
-  }
-
-  /** Where each of these runs stands, in one query. Erased runs are left out. */
-  async getHeads(scope: typeof UNSCOPED, runIds: string[]): Promise<Map<string, RunHead>> {
-    assertUnscoped(scope);
-    return this.runs.heads(runIds);
-  }
-
-  /** Every lifecycle event that committed before the call has a position up to this one. */
-  async getActivityHead(scope: typeof UNSCOPED): Promise<ActivityHead> {
-    assertUnscoped(scope);
-    return this.activity.head();
-  }
-
-  async countActivity(
-    scope: typeof UNSCOPED,
-    { after, upTo }: Required<ActivityRange>,
-  ): Promise<TenantActivity[]> {
-    assertUnscoped(scope);
-    return this.activity.tenantsBetween(after, upTo);
-  }
-
-  changes(scope: typeof UNSCOPED): Changes {
-    assertUnscoped(scope);
-    return this.bus;
-  }
-
-  private show(run: ListedRun, audience?: Audience): Run {
-    return toRun(run, audience === 'payloads' ? USAGE_FIGURES : this.allowlist.usageFigures);
   }
 }
