@@ -96,11 +96,9 @@ test.each(OTHER_PAUSES)('another pause shows a guest no argument or word (%#)', 
   await Promise.all([feeds[0].received(5), feeds[1].received(1)]);
   feeds.forEach((feed) => feed.close());
 
-  const paths = ['pending', 'events', 'pauses', 'live?max_duration_s=0.1'].map(
-    (to) => `/runs/${runId}/${to}`,
-  );
+  const paths = ['pending', 'events', 'pauses'].map((to) => `/runs/${runId}/${to}`);
   const reads = await Promise.all([...paths, '/pending'].map((path) => guest.get(path)));
-  for (const { text } of [...feeds, ...reads]) {
+  for (const { text } of [...feeds, ...reads, await guest.replay(runId)]) {
     expect(text).toContain(expected_pause_id);
     expect(text).not.toContain('secret');
   }

@@ -65,7 +65,7 @@ describe('the wire', () => {
   test('resumes after any frame from the last id, which 0 is too', async () => {
     await owner.append(runId, delta('a'), delta('b'));
     for (const id of [0, 1, 2]) {
-      const feed = await owner.feed(`${live}?max_duration_s=0.3&after_sequence_index=1`, {
+      const feed = await owner.feed(`${live}?max_duration_s=1&after_sequence_index=1`, {
         'last-event-id': `${id}`,
       });
       await feed.done;
@@ -102,7 +102,7 @@ describe('the wire', () => {
       );
       return (await socket.setEncoding('utf8').toArray()).join('');
     };
-    const brief = `${live}?max_duration_s=0.3`;
+    const brief = `${live}?max_duration_s=1`;
     expect(await exchange(`GET ${brief} HTTP/1.0`)).toMatch(
       /\r\n\r\n\nid: 0\ndata: {.*}\n\n(: keepalive\n\n)*event: end\n.*\n\n$/,
     );

@@ -28,11 +28,11 @@ async function everything(api, runId, query = '') {
     `/runs/${runId}`,
     `/runs/${runId}/pending`,
     '/pending',
-    ...['events?', 'pauses?', 'live?max_duration_s=0.2'].map((route) => `/runs/${runId}/${route}${query}`),
+    ...['events?', 'pauses?'].map((route) => `/runs/${runId}/${route}${query}`),
   ];
   const responses = await Promise.all(paths.map((path) => api.get(path)));
-  expect(responses.map(outcome)).toEqual(Array(6).fill('200'));
-  return responses.map(({ text }) => text).join('\n');
+  expect(responses.map(outcome)).toEqual(Array(5).fill('200'));
+  return [...responses, await api.replay(runId, query)].map(({ text }) => text).join('\n');
 }
 
 describe('the pending pause', () => {

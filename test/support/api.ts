@@ -87,6 +87,14 @@ export class Api {
     }
   }
 
+  /** A run's live feed, closed once it has every event so far. `query` starts with `&`. */
+  async replay(runId, query = '') {
+    const { last_sequence_index } = await this.ok('GET', `/runs/${runId}`);
+    const feed = await this.feed(`/runs/${runId}/live?max_duration_s=60${query}`);
+    await feed.received(last_sequence_index + 1).finally(feed.close);
+    return feed;
+  }
+
   /** One sample's value from /metrics, such as `runfeed_followers`. Needs an all-tenant key. */
   async metric(name) {
     const line = (await this.get('/metrics')).text.split('\n').find((each) => each.startsWith(`${name} `));
