@@ -111,7 +111,13 @@ const reads = [
   ),
   onLongRun('history by a rare event_type', 10_000, async (runId, _, { worker }) => {
     await worker.append(runId, { events: [{ event_type: 'tool.started' }] });
-    return ({ owner }) => hasItems(owner.getEvents(runId, { event_type: ['tool.started'] }), 1);
+    // A page looks only so far, so this is as many as it takes to reach the end.
+    return async ({ owner }) => {
+      const [query, found] = [{ event_type: ['tool.started'] }, []];
+      for (let page; page?.has_more !== false; query.after_sequence_index = page.next_cursor)
+        found.push(...(page = await owner.getEvents(runId, query)).items);
+      assert.equal(found.length, 1);
+    };
   }),
   {
     name: 'history page of past pauses',
