@@ -87,6 +87,8 @@ command('neighbours', "what one tenant's load costs another; only growth takes r
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 try {
   await program.parseAsync();
+  // A load may have left a socket open.
+  process.exit();
 } catch (error) {
   console.error(error.cause?.stack ?? '', `\n${error.message}`);
   process.exit(1);
