@@ -14,7 +14,7 @@ const MAX_UNCONFIRMED_TICKS = 3;
 
 /**
  * They begin in groups, each in a turn of the event loop, unless the process is too busy for that. Thousands at once would
- * hold up every request, and what they allocate would outlive the young generation: 10 KiB a follower.
+ * hold up every request, and what they allocate would outlive the young generation: 6 KiB a follower.
  */
 const CHECKS_AT_ONCE = 200;
 
