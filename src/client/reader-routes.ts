@@ -16,7 +16,11 @@ export interface FollowAllOptions extends Wire.ActivityQuery, FeedOptions {
  * An item of `followAll`. `ready` comes once, first: whatever is listed after it is kept up to date by the activity
  * that follows, across reconnects.
  */
-export type LiveItem = { cursor: string } & ({ type: 'ready' } | ({ type: 'activity' } & Wire.Activity));
+export type LiveItem = { cursor: string } & (
+  | { type: 'ready' }
+  | ({ type: 'activity' | 'changed' } & Wire.Activity)
+  | ({ type: 'removed' } & Wire.Removal)
+);
 
 /** The part of `RunfeedClient` for those who watch runs, answer them and look after them. */
 export abstract class ReaderRoutes extends Routes {

@@ -7,6 +7,8 @@ import type { Scope, ScopeNeed } from './vocabulary.js';
 /** Who is writing or answering. */
 export interface Actor {
   subject: string;
+  /** What people know them as. It is shown, and decides nothing. */
+  name?: string;
   groups?: readonly string[];
   /** Other names of the same person, such as an e-mail address. They grant nothing: `exclude_owner` and a quorum bar by them. */
   aliases?: readonly string[];

@@ -42,6 +42,7 @@ export const SCOPES = [
   'runs:respond',
   'runs:approve',
   'runs:payloads',
+  'runs:audit',
   'runs:erase',
   'runs:all',
   'keys:issue',

@@ -29,6 +29,11 @@ export interface Activity {
   can_answer: boolean;
 }
 
+/** The data of a `removed` frame on `GET /live`: the run was erased, or taken from the caller. */
+export interface Removal {
+  run: Pick<Run, 'run_id'>;
+}
+
 /** The data of the `end` frame. The cursor is a sequence index on a run's feed, and opaque text on `GET /live`. */
 export interface FeedEnd<Cursor = number> {
   reason: EndReason;

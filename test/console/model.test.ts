@@ -8,6 +8,7 @@ import { approvalOf, editOf, resultOf } from '../../src/console/ui/model/drafts.
 import { duration, span } from '../../src/console/ui/model/format.js';
 import { editableJson, reveal } from '../../src/console/ui/model/invisible.js';
 import { links, parseRoute } from '../../src/console/ui/model/route.js';
+import { readRunFilters } from '../../src/console/ui/model/run-filters.js';
 import { Timeline } from '../../src/console/ui/model/timeline.js';
 
 /** Folds `[type, data, correlation id]` triples that come a second apart. */
@@ -262,10 +263,10 @@ describe("the console's source", () => {
 describe('addresses and times', () => {
   it('reads back the links that it makes, and ignores what it does not know', () => {
     const [filters, pause] = [{ label: 'a:b/c?d#e&f' }, { run_id: 'r', pause_id: 'p' }];
-    expect(parseRoute(`${links.runs(filters)}&limit=1`)).toEqual({ screen: 'runs', filters });
-    expect(parseRoute(links.pause(pause))).toEqual({ screen: 'inbox', pause });
-    expect(parseRoute('')).toEqual({ screen: 'inbox' });
-    expect(parseRoute('#/elsewhere')).toEqual({ screen: 'unknown' });
+    expect(readRunFilters(parseRoute(`${links.runs(filters)}&limit=1`).query)).toEqual(filters);
+    expect(parseRoute(links.pause(pause))).toMatchObject({ screen: 'inbox', pause });
+    expect(parseRoute('').screen).toBe('inbox');
+    expect(parseRoute('#/elsewhere').screen).toBe('unknown');
   });
 
   it('writes a length of time in its two largest units', () => {

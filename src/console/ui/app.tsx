@@ -39,14 +39,17 @@ function Screen() {
     case 'inbox':
       return <InboxScreen selected={current.pause} />;
     case 'runs':
-      return <RunListScreen filters={current.filters} />;
+      return <RunListScreen query={current.query} />;
     case 'run':
       return <RunScreen key={current.runId} runId={current.runId} />;
+    case 'overview':
+    case 'audit':
+    case 'settings':
     case 'unknown':
       return (
         <main>
           <Empty icon="alert" title="There is no such page">
-            <a href={links.inbox}>Go to the inbox</a>
+            <a href={links.inbox()}>Go to the inbox</a>
           </Empty>
         </main>
       );

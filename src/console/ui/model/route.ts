@@ -1,44 +1,46 @@
 /** Screens and their addresses. They live in the fragment, so the server needs no route for them. */
-export const RUN_FILTERS = [
-  'status',
-  'failure_reason',
-  'agent_name',
-  'owner_id',
-  'label',
-  'request_id',
-  'tenant_id',
-  'parent_run_id',
-] as const;
-export type RunFilters = Partial<Record<(typeof RUN_FILTERS)[number], string>>;
-
 export interface PauseRef {
   run_id: string;
   pause_id: string;
 }
 
-export type Route =
+/** What a screen keeps in its address. A list repeats its name, and what is empty is left out. */
+export type Query = URLSearchParams | Partial<Record<string, string | readonly string[]>>;
+
+const PLAIN_SCREENS = ['overview', 'audit', 'settings'] as const;
+
+/** Each screen reads its own `query`. */
+export type Route = { query: URLSearchParams } & (
   | { screen: 'inbox'; pause?: PauseRef }
-  | { screen: 'runs'; filters: RunFilters }
   | { screen: 'run'; runId: string }
-  | { screen: 'unknown' };
+  | { screen: 'runs' | (typeof PLAIN_SCREENS)[number] | 'unknown' }
+);
 
 export function parseRoute(hash: string): Route {
-  const [, path = '', query] = /^#?\/?([^?]*)\??(.*)$/.exec(hash) ?? [];
+  const [, path = '', search] = /^#?\/?([^?]*)\??(.*)$/.exec(hash) ?? [];
   const [screen = 'inbox', run_id, pause_id] = path.split('/').filter(Boolean);
-  if (screen === 'inbox') return run_id && pause_id ? { screen, pause: { run_id, pause_id } } : { screen };
-  if (screen !== 'runs') return { screen: 'unknown' };
-  if (run_id) return { screen: 'run', runId: run_id };
-  const given = [...new URLSearchParams(query)];
-  const known = given.filter(([name, value]) => value && RUN_FILTERS.some((filter) => filter === name));
-  return { screen, filters: Object.fromEntries(known) };
+  const query = new URLSearchParams(search);
+  if (screen === 'inbox')
+    return { screen, query, pause: run_id && pause_id ? { run_id, pause_id } : undefined };
+  if (screen === 'runs') return run_id ? { screen: 'run', query, runId: run_id } : { screen, query };
+  return { screen: PLAIN_SCREENS.find((name) => name === screen) ?? 'unknown', query };
+}
+
+function link(path: string, query: Query = {}): string {
+  const given =
+    query instanceof URLSearchParams
+      ? [...query]
+      : Object.entries(query).flatMap(([name, values = []]) => [values].flat().map((value) => [name, value]));
+  const search = new URLSearchParams(given.filter(([, value]) => value)).toString();
+  return `#/${path}${search && `?${search}`}`;
 }
 
 export const links = {
-  inbox: '#/inbox',
-  pause: ({ run_id, pause_id }: PauseRef) => `#/inbox/${run_id}/${pause_id}`,
-  run: (runId: string) => `#/runs/${runId}`,
-  runs(filters: RunFilters = {}) {
-    const query = new URLSearchParams(Object.entries(filters).filter(([, value]) => value)).toString();
-    return `#/runs${query && `?${query}`}`;
-  },
+  inbox: (query?: Query) => link('inbox', query),
+  pause: ({ run_id, pause_id }: PauseRef, query?: Query) => link(`inbox/${run_id}/${pause_id}`, query),
+  runs: (query?: Query) => link('runs', query),
+  run: (runId: string, query?: Query) => link(`runs/${runId}`, query),
+  overview: (query?: Query) => link('overview', query),
+  audit: (query?: Query) => link('audit', query),
+  settings: (query?: Query) => link('settings', query),
 };

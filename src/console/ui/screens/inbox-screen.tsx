@@ -36,7 +36,7 @@ export function InboxScreen({ selected }: { selected: PauseRef | undefined }) {
       <div class="inbox-detail" key={selected?.pause_id}>
         {selected ? (
           <>
-            <a class="back narrow-only" href={links.inbox}>
+            <a class="back narrow-only" href={links.inbox()}>
               <Icon name="back" /> Inbox
             </a>
             <PausePanel

@@ -1,6 +1,7 @@
 import { FAILURE_REASONS, PAUSED_STATUSES, RUN_STATUSES, type Run } from 'runfeed/client';
 import { count, dollars, shortId } from '../model/format.js';
-import { links, type RunFilters } from '../model/route.js';
+import { links } from '../model/route.js';
+import { readRunFilters, type RunFilters } from '../model/run-filters.js';
 import { timeTaken } from '../model/runs.js';
 import { FAILURE, STATUS, statusNote } from '../model/words.js';
 import { useOwned, usePointer, useSession } from '../parts/hooks.js';
@@ -9,7 +10,8 @@ import { Empty, Loading, Problem } from '../parts/states.js';
 import { Ago, Badge, Text } from '../parts/text.js';
 import { RunList } from '../state/run-list.js';
 
-export function RunListScreen({ filters }: { filters: RunFilters }) {
+export function RunListScreen({ query }: { query: URLSearchParams }) {
+  const filters = readRunFilters(query);
   const session = useSession();
   const list = useOwned((lifetime) => new RunList(session, filters, lifetime), [links.runs(filters)]);
   const page = list.page.value;

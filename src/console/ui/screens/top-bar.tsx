@@ -14,6 +14,8 @@ import type { Session } from '../state/session.js';
 const SHORTCUTS = {
   '1': 'Inbox',
   '2': 'Runs',
+  '3': 'Overview',
+  '4': 'Audit',
   '/': 'Filter',
   j: 'Next pause',
   k: 'Previous pause',
@@ -28,8 +30,10 @@ export function TopBar({ signOut }: { signOut: () => void }) {
   const showsShortcuts = useSignal(false);
   const { screen } = address.route.value;
   useKeys({
-    '1': () => (location.hash = links.inbox),
+    '1': () => (location.hash = links.inbox()),
     '2': () => (location.hash = links.runs()),
+    '3': () => (location.hash = links.overview()),
+    '4': () => (location.hash = links.audit()),
     '/': () => focusOn('[role=search] input:not([type=checkbox])'),
     '?': () => (showsShortcuts.value = true),
   });
@@ -40,12 +44,23 @@ export function TopBar({ signOut }: { signOut: () => void }) {
         <span class="wide-only">Runfeed</span>
       </span>
       <nav aria-label="Screens">
-        <a href={links.inbox} aria-current={screen === 'inbox' && 'page'}>
+        <a href={links.inbox()} aria-current={screen === 'inbox' && 'page'}>
           Inbox {pending.answerable.value > 0 && <span class="count">{count(pending.answerable.value)}</span>}
         </a>
         <a href={links.runs()} aria-current={(screen === 'runs' || screen === 'run') && 'page'}>
           Runs
         </a>
+        <a href={links.overview()} aria-current={screen === 'overview' && 'page'}>
+          Overview
+        </a>
+        <a href={links.audit()} aria-current={screen === 'audit' && 'page'}>
+          Audit
+        </a>
+        {me.scopes.some((scope) => scope === 'keys:issue' || scope === 'webhooks:manage') && (
+          <a href={links.settings()} aria-current={screen === 'settings' && 'page'}>
+            Settings
+          </a>
+        )}
       </nav>
       <Connection />
       <span class="me" title={me.scopes.join(', ')}>

@@ -24,9 +24,20 @@ export class ActivityFeed {
     runWhile(this.isWanted, lifetime, (stop) => this.follow(stop));
   }
 
-  onActivity(lifetime: AbortSignal, listener: (activity: Activity) => void): void {
+  /** Called for each lifecycle event, and when a run's access or labels have `changed`. */
+  onActivity(
+    lifetime: AbortSignal,
+    listener: (activity: Activity & { type: 'activity' | 'changed' }) => void,
+  ): void {
     this.listen(lifetime, (item) => {
-      if (item.type === 'activity') listener(item);
+      if (item.type === 'activity' || item.type === 'changed') listener(item);
+    });
+  }
+
+  /** Called when a run is erased, or taken from this person. */
+  onRemoved(lifetime: AbortSignal, listener: (runId: string) => void): void {
+    this.listen(lifetime, (item) => {
+      if (item.type === 'removed') listener(item.run.run_id);
     });
   }
 

@@ -1,6 +1,6 @@
 import { batch, signal } from '@preact/signals';
 import type { Activity, FailureReason, Page, Run, RunsQuery, RunStatus } from 'runfeed/client';
-import type { RunFilters } from '../model/route.js';
+import type { RunFilters } from '../model/run-filters.js';
 import { newer } from '../model/runs.js';
 import { effectUntil, gathered, latestOnly } from './pacing.js';
 import type { Session } from './session.js';
