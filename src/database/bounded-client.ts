@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
 import { BackendCanceller } from './backend-canceller.js';
+import { KeptPlans } from './kept-plans.js';
 import { useFastParsers } from './type-parsers.js';
 
 /** How long a cancelled statement may take to answer before its connection is taken for dead. */
@@ -39,6 +40,7 @@ export function boundedClient(timeoutMs: number): typeof pg.Client {
   class BoundedClient extends pg.Client {
     /** Starts each statement, so that it can be found on the server. A pooler hides the backend's process id. */
     private readonly tag = `/* ${randomBytes(8).toString('hex')} */`;
+    private readonly plans = new KeptPlans(this as unknown as pg.Client);
     private unconfirmedCommits = 0;
 
     constructor(private readonly config?: pg.ClientConfig) {
@@ -49,8 +51,12 @@ export function boundedClient(timeoutMs: number): typeof pg.Client {
       });
     }
 
+    async queryRecurring(text: string, values: unknown[]): Promise<pg.QueryResult> {
+      return this.query(text, values, await this.plans.nameOf(text));
+    }
+
     // @ts-expect-error TypeORM uses only the promise form of the many overloads.
-    override async query(text: string, values?: unknown[]): Promise<pg.QueryResult> {
+    override async query(text: string, values?: unknown[], name?: string): Promise<pg.QueryResult> {
       const { unconfirmedCommits } = this;
       let cancelled = false;
       let timer = setTimeout(() => {
@@ -62,7 +68,7 @@ export function boundedClient(timeoutMs: number): typeof pg.Client {
         }, CANCEL_GRACE_MS / 2);
       }, timeoutMs);
       try {
-        const result = await super.query(this.tag + text, values);
+        const result = await super.query({ text: this.tag + text, values, name });
         if (this.unconfirmedCommits > unconfirmedCommits) throw new UnconfirmedCommitError();
         // The warning can be turned off, or dropped by a proxy, so success after our own cancel is not believed either.
         if (cancelled as boolean) throw new Error('The statement timed out');

@@ -2,6 +2,7 @@ import type pg from 'pg';
 import type { Sql } from 'sql-template-tag';
 import { QueryFailedError, type DataSource, type QueryRunner } from 'typeorm';
 import type { PostgresDriver } from 'typeorm/driver/postgres/PostgresDriver.js';
+import { RecurringSql } from './kept-plans.js';
 
 /** A connection from the pool, until `release`. */
 export interface Pooled<Connection> {
@@ -33,10 +34,15 @@ export async function takeClient(dataSource: DataSource): Promise<Pooled<pg.Clie
   };
 }
 
+/** The embedded database's client keeps no plans. */
+type Client = pg.ClientBase & { queryRecurring?(text: string, values: unknown[]): Promise<pg.QueryResult> };
+
 /** Fails as a QueryRunner would. */
-export async function rowsOf<Row>(client: pg.ClientBase, { text, values }: Sql): Promise<Row[]> {
+export async function rowsOf<Row>(client: Client, statement: Sql): Promise<Row[]> {
+  const { text, values } = statement;
   try {
-    return (await client.query(text, values)).rows as Row[];
+    const kept = statement instanceof RecurringSql ? client.queryRecurring?.(text, values) : undefined;
+    return (await (kept ?? client.query(text, values))).rows as Row[];
   } catch (error) {
     throw new QueryFailedError(text, undefined, error as Error);
   }

@@ -31,9 +31,9 @@ import {
 } from './call-options.js';
 import { FeedReads } from './feed-reads.js';
 import { readHistory } from './reads/history.js';
-import { readState } from './reads/pause-queries.js';
 import { RunLists } from './reads/run-lists.js';
 import { RunResults } from './reads/run-results.js';
+import { readViewState } from './reads/view-state.js';
 import { Answering, seesAllUsage, viewersStanding } from './writes/answering.js';
 
 /** The part of `RunStore` that reads runs, pauses and history. */
@@ -90,7 +90,8 @@ export abstract class RunReads extends FeedReads {
       checkedAudience(options),
       options?.actor && checkedActor({ actor: options.actor }),
     ];
-    const { activePause } = await this.pauses.state(tenantFilter(scope), checkedRunId(runId));
+    const tenant = tenantFilter(scope);
+    const { activePause } = await readViewState(this.database.reading(tenant), tenant, checkedRunId(runId));
     if (!activePause) return null;
     const level = levelFor(audience, activePause);
     return pendingPause(activePause, level, viewersStanding(activePause, level, actor));
@@ -181,7 +182,7 @@ export abstract class RunReads extends FeedReads {
     const { page, state } = await this.database.reading(tenant).together(async (queries) => ({
       page: await readHistory(queries, tenant, id, filters),
       // Read second, so that a pause which ended meanwhile is shown as past.
-      state: await readState(queries, tenant, id),
+      state: await readViewState(queries, tenant, id),
     }));
     const context = { ...state, allowlist: this.allowlist };
     return { ...page, items: page.items.map((event) => toView(event, audience, context, options?.asText)) };

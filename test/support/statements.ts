@@ -1,5 +1,6 @@
 import { jest } from '@jest/globals';
 import { Database } from '../../src/database/database.js';
+import { RecurringSql } from '../../src/database/kept-plans.js';
 
 export function watchStatements(service) {
   /** The production statements on a table that some work runs, each with the rows that it returned. */
@@ -28,11 +29,16 @@ export function watchStatements(service) {
       await prepare?.(manager);
       // Once a table has been vacuumed, a scan of an index alone would touch no row and go uncounted.
       await manager.query('SET LOCAL enable_indexonlyscan = off');
-      const before = await soFar();
-      const result = await manager.query(statement.text, statement.values);
-      const touched = (await soFar()) - before;
-      expect(touched).toBeGreaterThanOrEqual(result.length);
-      return touched;
+      const under = async (plans) => {
+        await manager.query(`SET LOCAL plan_cache_mode = ${plans}`);
+        const before = await soFar();
+        const result = await manager.query(statement.text, statement.values);
+        const touched = (await soFar()) - before;
+        expect(touched).toBeGreaterThanOrEqual(result.length);
+        return touched;
+      };
+      const whenKept = statement instanceof RecurringSql ? await under('force_generic_plan') : 0;
+      return Math.max(whenKept, await under('auto'));
     });
   }
 

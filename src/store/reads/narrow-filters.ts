@@ -1,6 +1,7 @@
 /** Finds the runs of a filter that matches few, however far down the list they are. */
 import sql, { join, raw, type Sql } from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
+import { recurring } from '../../database/kept-plans.js';
 import { inTenant } from '../../database/tenant-sql.js';
 import {
   allOf,
@@ -48,6 +49,8 @@ export async function narrowIds(queries: Queries, selection: Selection): Promise
     ...filters.map((filter) => withValue(filter, selection)),
   ].map((runs) => idsIfFew(runs, selection));
   if (probes.length === 0) return undefined;
-  const [row] = await queries.rows<{ ids: string[] | null }>(sql`SELECT coalesce(${join(probes)}) AS ids`);
+  const [row] = await queries.rows<{ ids: string[] | null }>(
+    recurring(sql`SELECT coalesce(${join(probes)}) AS ids`),
+  );
   return row?.ids ?? undefined;
 }

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import sql, { type Sql } from 'sql-template-tag';
 import { Database } from '../../database/database.js';
+import { recurring } from '../../database/kept-plans.js';
 import { cutByBytes, pastKeyset, readPage, type Listing } from '../../database/paging.js';
 import { KIND_RULES } from '../../domain/pause-kinds.js';
 import { actorEntries, type Actor, type Reach } from '../../domain/reach.js';
@@ -175,7 +176,7 @@ export class RunLists {
             ? selectAmong(ids, columns, selection, after, limit)
             : selectRuns(columns, selection, after, limit);
           const order = `${list.time} ${list.direction}, id ${list.direction}`;
-          return this.database.reading(tenant).rows(cutByBytes(complete(runs), order));
+          return this.database.reading(tenant).rows(recurring(cutByBytes(complete(runs), order)));
         },
         keysetOf: (row) => ({ position: timeOf(row).getTime(), id: row.id }),
         extraWeight: (row) => ('pause_id' in row ? extraWeight(row as MaybePauseRow) : 0),

@@ -1,8 +1,9 @@
 import { Injectable } from '@nestjs/common';
-import sql from 'sql-template-tag';
+import sql, { type Sql } from 'sql-template-tag';
 import { batchByKey } from '../../concurrency/batch-by-key.js';
 import { BriefCache } from '../../concurrency/brief-cache.js';
 import { Database } from '../../database/database.js';
+import { recurring } from '../../database/kept-plans.js';
 import { RunNotFoundError } from '../../domain/errors.js';
 import { isGuest, reaches, type Reach, type RunAccess } from '../../domain/reach.js';
 import { isInTenant, type TenantFilter } from '../../domain/tenant-scope.js';
@@ -18,20 +19,25 @@ import {
   upToDate,
   type AccessRow,
 } from '../rows/run-row.js';
+import { unseen } from './list-selection.js';
+
+/** OFFSET keeps it a look-up for each id, however many the plan expected. */
+const runsById = (columns: Sql, ids: readonly string[]) =>
+  recurring(sql`
+    SELECT found.* FROM unnest(${unseen(ids, 'uuid[]')}) known (id),
+      LATERAL (SELECT ${columns} FROM runfeed.runs r WHERE r.id = known.id OFFSET 0) found`);
 
 /** Runs by id. */
 @Injectable()
 export class RunQueries {
   private readonly load = batchByKey<StoredRun>(
     (row) => row.id,
-    (ids) =>
-      this.database.rows(sql`SELECT ${RUN_COLUMNS} FROM runfeed.runs r WHERE r.id = ANY(${ids}::uuid[])`),
+    (ids) => this.database.rows(runsById(RUN_COLUMNS, ids)),
   );
 
   private readonly loadAccess = batchByKey<AccessRow>(
     (row) => row.id,
-    (ids) =>
-      this.database.rows(sql`SELECT ${ACCESS_COLUMNS} FROM runfeed.runs WHERE id = ANY(${ids}::uuid[])`),
+    (ids) => this.database.rows(runsById(ACCESS_COLUMNS, ids)),
   );
 
   private readonly access = new BriefCache(async (runId) => {
@@ -70,7 +76,7 @@ export class RunQueries {
   /** Where each of these runs stands, in one query. Erased runs are left out. */
   async heads(runIds: string[]): Promise<Map<string, RunHead>> {
     const rows = await this.database.rows<StoredRun>(
-      sql`SELECT id, status, last_sequence_index, updated_at, ${LAST_EVENT} FROM runfeed.runs r WHERE id = ANY(${runIds}::uuid[])`,
+      runsById(sql`id, status, last_sequence_index, updated_at, ${LAST_EVENT}`, runIds),
     );
     return new Map(rows.map((row) => [row.id, upToDate(row)]));
   }

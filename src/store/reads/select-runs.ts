@@ -108,7 +108,7 @@ export function selectRuns(
 
   // One scan for each value, merged. All of them are complete up to the first row that ends one.
   return sql`
-    SELECT DISTINCT ON (r.${raw(list.time)}, r.id) r.* FROM unnest(${values}::text[]) scan (value), LATERAL (${matches}) r
+    SELECT DISTINCT ON (r.${raw(list.time)}, r.id) r.* FROM unnest(${unseen(values, 'text[]')}) scan (value), LATERAL (${matches}) r
     ORDER BY ${inOrder(selection)}, r.ends_scan DESC LIMIT ${limit}`;
 }
 
@@ -126,7 +126,7 @@ export function selectAmong(
     sql`EXISTS (SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(${reach.readers.map(entryKey)}::text[]) OFFSET 0)`;
   return sql`
     SELECT ${columns}, true AS is_match, false AS ends_scan
-    FROM unnest(${ids}::uuid[]) known (id), LATERAL (SELECT * FROM runfeed.runs WHERE id = known.id OFFSET 0) r
+    FROM unnest(${unseen(ids, 'uuid[]')}) known (id), LATERAL (SELECT * FROM runfeed.runs WHERE id = known.id OFFSET 0) r
     WHERE ${allOf([list.members, inTenant(tenant), inRange(selection, after), ...conditionsOf(selection), reached])}
     ORDER BY ${inOrder(selection)} LIMIT ${limit}`;
 }
