@@ -1,4 +1,5 @@
 /** A run as a value. A change of status is a function from one snapshot to the next, and touches no database. */
+import { isoTime } from '../../domain/iso-time.js';
 import { stringifyJson, type Json } from '../../domain/json.js';
 import { toLogged, type LoggedEvent } from '../../events/rules/stored-events.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
@@ -33,7 +34,7 @@ export function withEvent(snapshot: Snapshot, eventType: `run.${string}`, data: 
   const event = { event_type: eventType, correlation_id: null, json: stringifyJson(data) };
   return {
     ...withRun(snapshot, { last_sequence_index: index, updated_at: now }),
-    events: [...events, toLogged(event, index, now.toISOString())],
+    events: [...events, toLogged(event, index, isoTime(now))],
   };
 }
 

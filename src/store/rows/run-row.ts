@@ -1,4 +1,5 @@
 import sql, { raw, type Sql } from 'sql-template-tag';
+import { isoTime } from '../../domain/iso-time.js';
 import type { RunAccess } from '../../domain/reach.js';
 import { subjectKey } from '../../domain/subjects.js';
 import { isPaused, isTerminal } from '../../runs/rules/status.js';
@@ -74,9 +75,9 @@ export function toRun(stored: ListedRun, figures: readonly UsageFigure[]): Run {
     attempt: row.attempt,
     failure_reason: row.failure_reason,
     usage,
-    created_at: row.created_at.toISOString(),
-    updated_at: row.updated_at.toISOString(),
-    finished_at: isTerminal(row.status) ? row.status_at.toISOString() : null,
+    created_at: isoTime(row.created_at),
+    updated_at: isoTime(row.updated_at),
+    finished_at: isTerminal(row.status) ? isoTime(row.status_at) : null,
   };
 }
 

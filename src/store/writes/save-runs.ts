@@ -2,6 +2,7 @@
 import sql, { join } from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
 import { DURABLE_COMMIT } from '../../database/durable-commit.js';
+import { isoTime } from '../../domain/iso-time.js';
 import { membersOf } from '../../domain/reach.js';
 import { entryKey } from '../../domain/subjects.js';
 import type { Snapshot } from '../../runs/rules/snapshot.js';
@@ -78,7 +79,7 @@ function rowsOf(change: Change): Partial<Record<(typeof LISTS)[number], object[]
   const movesReaders =
     changesAccess(change) || isPaused(run.status) !== isPaused(before?.run.status ?? 'running');
   return {
-    newRuns: before ? undefined : [Object.assign({}, run, changingColumns(change), unread)],
+    newRuns: before ? undefined : [Object.assign(changingColumns(change), fixedColumns(run), unread)],
     versions: before && [versionRow(before, receipt?.key)],
     changedRuns: before && [changingColumns(change)],
     events: events.map((event) => ({
@@ -125,15 +126,15 @@ export async function saveRuns(queries: Queries, changes: EncodedChange[]): Prom
 }
 
 /** Those that `save_runs` updates. One that is left out is null there, and costs nothing to write and parse. */
-function changingColumns({ before, after, isByWorker }: Change): Partial<Record<keyof RunEntity, unknown>> {
+function changingColumns({ before, after, isByWorker }: Change) {
   const { run, tools, now } = after;
-  const statusAt = run.status_at.toISOString();
+  const statusAt = isoTime(run.status_at);
   return {
     id: run.id,
     status: run.status,
     status_at: statusAt,
-    seen_at: isByWorker ? now.toISOString() : statusAt,
-    updated_at: run.updated_at.toISOString(),
+    seen_at: isByWorker ? isoTime(now) : statusAt,
+    updated_at: isoTime(run.updated_at),
     last_sequence_index: run.last_sequence_index,
     last_pause_id: run.last_pause_id ?? undefined,
     cancel_requested: run.cancel_requested,
@@ -152,6 +153,26 @@ function changingColumns({ before, after, isByWorker }: Change): Partial<Record<
     size: sizeOf(run),
     labels: run.labels === before?.run.labels ? undefined : run.labels,
     tools,
+  } satisfies Partial<Record<keyof RunEntity, unknown>>;
+}
+
+type FixedColumn = Exclude<keyof StoredRun, keyof ReturnType<typeof changingColumns>>;
+
+/** The others, which only a new run sets, or an append. */
+function fixedColumns(run: StoredRun): Record<FixedColumn, unknown> {
+  return {
+    tenant: run.tenant,
+    agent_name: run.agent_name,
+    created_by: run.created_by,
+    creator_aliases: run.creator_aliases,
+    request_id: run.request_id ?? undefined,
+    parent_run_id: run.parent_run_id ?? undefined,
+    started_queued: run.started_queued,
+    max_attempts: run.max_attempts,
+    input_tokens: run.input_tokens,
+    output_tokens: run.output_tokens,
+    cost_usd: run.cost_usd,
+    created_at: isoTime(run.created_at),
   };
 }
 
@@ -184,8 +205,8 @@ function receiptRow(
 function readerRows(run: StoredRun): object[] {
   const members = new Set(membersOf(run).map(entryKey));
   const [created_at, paused_at] = [
-    run.created_at.toISOString(),
-    isPaused(run.status) ? run.status_at.toISOString() : null,
+    isoTime(run.created_at),
+    isPaused(run.status) ? isoTime(run.status_at) : null,
   ];
   return [...new Set([...members, ...run.guests])].map((reader) => ({
     run_id: run.id,
