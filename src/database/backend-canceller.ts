@@ -1,4 +1,5 @@
-import pg from 'pg';
+import type pg from 'pg';
+import { OwnClient } from './connect.js';
 
 /** For connecting and cancelling together. On a silent network, later tags wait this long for their turn. */
 const ATTEMPT_MS = 3_000;
@@ -25,7 +26,7 @@ export class BackendCanceller {
 }
 
 async function cancelTagged(tags: string[], config: pg.ClientConfig | undefined): Promise<void> {
-  const client = new pg.Client(config).on('error', () => undefined);
+  const client = new OwnClient(config).on('error', () => undefined);
   const timer = setTimeout(() => client.connection.stream.destroy(), ATTEMPT_MS).unref();
   try {
     await client.connect();

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
 import { BackendCanceller } from './backend-canceller.js';
+import { OwnClient } from './connect.js';
 import { KeptPlans } from './kept-plans.js';
-import { useFastParsers } from './type-parsers.js';
 
 /** How long a cancelled statement may take to answer before its connection is taken for dead. */
 const CANCEL_GRACE_MS = 1_000;
@@ -37,7 +37,7 @@ interface CancelConnection extends pg.Connection {
 export function boundedClient(timeoutMs: number): typeof pg.Client {
   const canceller = new BackendCanceller();
 
-  class BoundedClient extends pg.Client {
+  class BoundedClient extends OwnClient {
     /** Starts each statement, so that it can be found on the server. A pooler hides the backend's process id. */
     private readonly tag = `/* ${randomBytes(8).toString('hex')} */`;
     private readonly plans = new KeptPlans(this as unknown as pg.Client);
@@ -45,7 +45,6 @@ export function boundedClient(timeoutMs: number): typeof pg.Client {
 
     constructor(private readonly config?: pg.ClientConfig) {
       super(config);
-      useFastParsers(this);
       this.on('notice', ({ routine }) => {
         if (routine === STANDBY_WAIT) this.unconfirmedCommits++;
       });

@@ -18,6 +18,7 @@ import { Settings } from '../config/settings.js';
 import { UnavailableError } from '../domain/errors.js';
 import { FailureLog } from '../telemetry/failure-log.js';
 import { Metrics } from '../telemetry/metrics.js';
+import { connectionTo } from './connect.js';
 import { Database } from './database.js';
 import { HINT_CHANNEL, listenForHints, PROBE_EVERY_MS } from './hint-listener.js';
 
@@ -67,8 +68,8 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
   }
 
   onModuleInit(): void {
-    const url = this.settings.listenDatabaseUrl ?? this.settings.databaseUrl;
-    if (url === undefined || this.database.isEmbedded) {
+    const [{ connection }, { listenDatabaseUrl }] = [this.database, this.settings];
+    if (!connection) {
       this.setHealth(true);
       return;
     }
@@ -79,7 +80,8 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
       heard: (payload: string) => this.receive(payload),
       healthChanged: (healthy: boolean) => this.setHealth(healthy),
     };
-    void listenForHints(url, this.instance, events, this.stopping.signal);
+    const connect = async () => (listenDatabaseUrl ? connectionTo(listenDatabaseUrl) : connection);
+    void listenForHints(connect, this.instance, events, this.stopping.signal);
   }
 
   beforeApplicationShutdown(): void {

@@ -2,6 +2,7 @@ import pg from 'pg';
 import { DataSource, type DataSourceOptions } from 'typeorm';
 import type { Settings } from '../config/settings.js';
 import { boundedClient } from './bounded-client.js';
+import { CONNECT_WITHIN_MS, OwnClient } from './connect.js';
 import { PrimaryPool } from './primary-pool.js';
 import { TABLES } from './tables.js';
 
@@ -25,22 +26,29 @@ export const BASE_OPTIONS = {
   ...TABLES,
 } satisfies DataSourceOptions;
 
-/** A DataSource of Runfeed's own, never registered with the host's TypeORM. `unbounded` is for migrations. */
-export async function createDataSource(settings: Settings, unbounded = false): Promise<DataSource> {
-  if (settings.databaseUrl === undefined) {
-    const { embeddedDriver } = await import('./embedded.js');
-    return new DataSource({ ...BASE_OPTIONS, driver: await embeddedDriver(settings) }).initialize();
-  }
+/** A DataSource of Runfeed's own, never registered with the host's TypeORM. */
+export async function embeddedDataSource(settings: Settings): Promise<DataSource> {
+  const { embeddedDriver } = await import('./embedded.js');
+  return new DataSource({ ...BASE_OPTIONS, driver: await embeddedDriver(settings) }).initialize();
+}
+
+/** Its statements have no time limit. */
+export function migratingDataSource(connection: pg.ClientConfig): Promise<DataSource> {
   return new DataSource({
     ...BASE_OPTIONS,
-    driver: unbounded ? pg : { ...pg, Pool: PrimaryPool },
-    url: settings.databaseUrl,
+    driver: pg,
+    connectTimeoutMS: CONNECT_WITHIN_MS,
+    extra: { ...connection, keepAlive: true, Client: OwnClient },
+  }).initialize();
+}
+
+export function servingDataSource(connection: pg.ClientConfig, settings: Settings): Promise<DataSource> {
+  const Client = boundedClient(settings.statementTimeoutS * 1000);
+  return new DataSource({
+    ...BASE_OPTIONS,
+    driver: { ...pg, Pool: PrimaryPool },
     poolSize: settings.poolSize,
-    connectTimeoutMS: unbounded ? 10_000 : waitLimitMs(settings),
-    extra: {
-      keepAlive: true,
-      idleTimeoutMillis: 60_000,
-      ...(!unbounded && { Client: boundedClient(settings.statementTimeoutS * 1000) }),
-    },
+    connectTimeoutMS: waitLimitMs(settings),
+    extra: { ...connection, keepAlive: true, idleTimeoutMillis: 60_000, Client },
   }).initialize();
 }

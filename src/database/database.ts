@@ -1,12 +1,20 @@
 import { Logger, type OnApplicationShutdown } from '@nestjs/common';
+import type pg from 'pg';
 import sql, { type Sql } from 'sql-template-tag';
 import { QueryFailedError, type DataSource, type EntityManager, type QueryRunner } from 'typeorm';
 import { KeyedLimiter } from '../concurrency/keyed-limiter.js';
 import type { Settings } from '../config/settings.js';
 import { UnavailableError } from '../domain/errors.js';
 import type { TenantFilter } from '../domain/tenant-scope.js';
+import { connectionTo, explainFailure } from './connect.js';
 import { rowsOf, takeClient, takeRunner, type Pooled } from './connections.js';
-import { createDataSource, databaseSetting, waitLimitMs } from './data-source.js';
+import {
+  databaseSetting,
+  embeddedDataSource,
+  migratingDataSource,
+  servingDataSource,
+  waitLimitMs,
+} from './data-source.js';
 import { DURABLE_COMMIT } from './durable-commit.js';
 import { isOutage, READ_ONLY, sqlState } from './failures.js';
 import { Lane, type TenantQueries } from './lane.js';
@@ -64,6 +72,8 @@ export class Database implements Transactional, OnApplicationShutdown {
     settings: Settings,
     /** The migrations that opening it ran. */
     readonly migrated: string[],
+    /** How to make one more connection, unless it is embedded. */
+    readonly connection?: pg.ClientConfig,
   ) {
     this.isEmbedded = settings.databaseUrl === undefined;
     this.mutex = new KeyedLimiter(1, waitLimitMs(settings));
@@ -80,22 +90,28 @@ export class Database implements Transactional, OnApplicationShutdown {
       return await Database.migrateAndConnect(settings);
     } catch (error) {
       if (error instanceof StartError) throw error;
-      const { message, code } = error as NodeJS.ErrnoException;
-      const reason = `Cannot open the database at ${databaseSetting(settings)}: ${message || String(code)}`;
+      const reason = `Cannot open the database at ${databaseSetting(settings)}: ${explainFailure(error as Error)}`;
       throw new StartError(reason, { cause: error });
     }
   }
 
   private static async migrateAndConnect(settings: Settings): Promise<Database> {
-    const migrating = await createDataSource(settings, true);
+    const connection =
+      settings.databaseUrl === undefined ? undefined : await connectionTo(settings.databaseUrl);
+    const migrating = await (connection ? migratingDataSource(connection) : embeddedDataSource(settings));
     const migrated = await migrate(migrating, settings).catch(async (error: unknown) => {
       await migrating.destroy();
       throw error;
     });
-    if (settings.databaseUrl === undefined) return new Database(migrating, settings, migrated);
+    if (!connection) return new Database(migrating, settings, migrated);
 
     await migrating.destroy();
-    const database = new Database(await createDataSource(settings), settings, migrated);
+    const database = new Database(
+      await servingDataSource(connection, settings),
+      settings,
+      migrated,
+      connection,
+    );
     const unflushed = await database.rows(sql`SELECT WHERE current_setting('fsync') = 'off'`);
     if (unflushed.length > 0)
       new Logger('Runfeed').warn(

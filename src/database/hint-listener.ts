@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import pg from 'pg';
+import type pg from 'pg';
+import { OwnClient } from './connect.js';
 
 export const HINT_CHANNEL = 'runfeed';
+export const LISTENER_NAME = 'runfeed listener';
 
 export const PROBE_EVERY_MS = 3_000;
 const PROBE_TIMEOUT_MS = 1_500;
@@ -21,13 +23,14 @@ export interface ListenerEvents {
  * pooler accepts LISTEN and delivers nothing, so only hearing a notification counts as health.
  */
 export async function listenForHints(
-  url: string,
+  connect: () => Promise<pg.ClientConfig>,
   instance: string,
   events: ListenerEvents,
   signal: AbortSignal,
 ): Promise<void> {
   for (let retryMs = RETRY_MS.first; !signal.aborted; retryMs = Math.min(retryMs * 2, RETRY_MS.longest)) {
-    if (await listenUntilDeaf(url, instance, events, signal)) retryMs = RETRY_MS.first;
+    const config = await connect().catch((error: unknown) => events.failed(error));
+    if (config && (await listenUntilDeaf(config, instance, events, signal))) retryMs = RETRY_MS.first;
     events.healthChanged(false);
     await sleep(retryMs, undefined, { signal }).catch(() => undefined);
   }
@@ -35,13 +38,14 @@ export async function listenForHints(
 
 /** Resolves to whether it ever heard anything. */
 function listenUntilDeaf(
-  url: string,
+  config: pg.ClientConfig,
   instance: string,
   events: ListenerEvents,
   signal: AbortSignal,
 ): Promise<boolean> {
+  if (signal.aborted) return Promise.resolve(false);
   return new Promise((resolve) => {
-    const client = new pg.Client({ connectionString: url, application_name: 'runfeed listener' });
+    const client = new OwnClient({ application_name: LISTENER_NAME, ...config });
     const ownProbe = `${instance}:${randomUUID()}`;
     let everHeard = false;
     let stopped = false;

@@ -1,9 +1,8 @@
 import pg from 'pg';
-import { useFastParsers } from '../../src/database/type-parsers.js';
+import { OwnClient } from '../../src/database/connect.js';
 
 const [TIME, TEXT_ARRAY] = [pg.types.builtins.TIMESTAMPTZ, 1009];
-const [fast, standard] = [new pg.Client(), new pg.Client()];
-useFastParsers(fast);
+const [fast, standard] = [new OwnClient(), new pg.Client()];
 
 test.each([
   [TIME, '2027-01-04 17:35:22+00'],
