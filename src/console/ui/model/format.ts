@@ -5,7 +5,19 @@ const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeSty
 export const count = (value: number): string => COUNT.format(value);
 export const clock = (iso: string): string => CLOCK.format(new Date(iso));
 export const moment = (iso: string): string => MOMENT.format(new Date(iso));
-export const dollars = (value: number): string => `$${value.toFixed(value > 0 && value < 1 ? 4 : 2)}`;
+
+const inDollars = (digits: Intl.NumberFormatOptions) =>
+  new Intl.NumberFormat('en', { style: 'currency', currency: 'USD', signDisplay: 'negative', ...digits });
+const CENTS = inDollars({});
+const PARTS_OF_CENTS = inDollars({ minimumFractionDigits: 4 });
+const FIRST_DIGITS = inDollars({ maximumSignificantDigits: 2 });
+
+/** Less than a dollar gets four decimals, and more where it takes more not to read as nothing. */
+export function dollars(value: number): string {
+  const size = Math.abs(value);
+  if (size === 0 || Number(size.toFixed(4)) >= 1) return CENTS.format(value);
+  return (size < 0.0001 ? FIRST_DIGITS : PARTS_OF_CENTS).format(value);
+}
 
 /** The end of an id: the start of a UUIDv7 is a time, which neighbours share. */
 export const shortId = (id: string): string => id.slice(-8);
@@ -23,9 +35,11 @@ export function span(ms: number, units = 2): string {
   return first < 0 ? '0s' : parts.slice(first, first + units).join(' ');
 }
 
+/** It is rounded before its unit is chosen, so 999.6 ms reads `1.0 s`. */
 export function duration(ms: number): string {
-  if (ms < 1_000) return `${Math.round(ms)} ms`;
-  return ms < 60_000 ? `${(ms / 1000).toFixed(1)} s` : span(ms);
+  const [whole, tenths] = [Math.max(0, Math.round(ms)), Math.round(ms / 100)];
+  if (whole < 1_000) return `${whole} ms`;
+  return tenths < 600 ? `${(tenths / 10).toFixed(1)} s` : span(tenths * 100);
 }
 
 export const msBetween = (from: string, to: string): number => Date.parse(to) - Date.parse(from);
