@@ -1,6 +1,6 @@
 import { FAILURE_REASONS, type EventView, type Json } from 'runfeed/client';
+import { numberOf, outcomeIn, textOf } from './entries.js';
 import { count, dollars, duration } from './format.js';
-import { numberOf, outcomeIn, textOf } from './timeline.js';
 import { FAILURE, OUTCOME, type Tone } from './words.js';
 
 export interface Description {

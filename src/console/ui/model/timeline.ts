@@ -1,57 +1,13 @@
-/** Folds a run's events into what a person reads. With payloads on, `data` is whatever the worker wrote. */
-import { isJsonObject, PAUSE_KINDS, PAUSE_OUTCOMES, USAGE_FIGURES } from 'runfeed/client';
-import type { EventView, Json, PauseKind, PauseOutcome, Usage } from 'runfeed/client';
+/** Folds a run's events into what a person reads. */
+import { isJsonObject, PAUSE_KINDS, USAGE_FIGURES } from 'runfeed/client';
+import type { EventView, PauseOutcome, Usage } from 'runfeed/client';
+import { numberOf, outcomeIn, textOf, withEvent } from './entries.js';
+import type { Entry, PauseEntry, ToolEntry } from './entries.js';
 import { msBetween } from './format.js';
+import { Messages } from './messages.js';
 
-interface Base {
-  /** The events behind the entry, apart from the later deltas of its text. */
-  events: [EventView, ...EventView[]];
-}
-
-interface Ongoing extends Base {
-  open: boolean;
-  /** Its worker left the run before it was finished. */
-  interrupted?: boolean;
-}
-
-export interface MessageEntry extends Ongoing {
-  type: 'message';
-  text: string;
-  discarded?: boolean;
-}
-
-export interface ReasoningEntry extends Base {
-  type: 'reasoning';
-  /** Empty where the view leaves it out, as it does by default. */
-  text: string;
-}
-
-export interface ToolEntry extends Ongoing {
-  type: 'tool';
-  name: string;
-  failed?: boolean;
-  durationMs?: number;
-}
-
-export interface PauseEntry extends Base {
-  type: 'pause';
-  pauseId: string;
-  /** Undefined where the event's view leaves it out. */
-  kind: PauseKind | undefined;
-  tools: string[];
-  outcome?: PauseOutcome;
-  /** Undefined where several people answered, each of whom then has a line of their own. */
-  answeredBy?: string;
-  hasEarlierAnswers?: boolean;
-  waitedMs?: number;
-}
-
-export type Entry = MessageEntry | ReasoningEntry | ToolEntry | PauseEntry | (Base & { type: 'event' });
-
-export const textOf = (value?: Json) => (typeof value === 'string' ? value : undefined);
-export const numberOf = (value?: Json) => (typeof value === 'number' ? value : undefined);
-
-export const outcomeIn = ({ outcome }: EventView['data']) => PAUSE_OUTCOMES.find((each) => each === outcome);
+/** How many calls under one id are looked through for a result's own. */
+const RIVAL_CALLS = 100;
 
 /** Entries change in place, so an event costs the same however long the run is. */
 export class Timeline {
@@ -61,9 +17,7 @@ export class Timeline {
   readonly usage: Usage = {};
   longestToolMs = 0;
   lastIndex = -1;
-  private readonly openMessages = new Map<string | undefined, MessageEntry>();
-  /** The latest with each id, since a finished one can be discarded too. */
-  private readonly namedMessages = new Map<string, MessageEntry>();
+  private readonly messages = new Messages(this.entries);
   private readonly openTools = new Map<string, ToolEntry[]>();
   private openPause: PauseEntry | undefined;
 
@@ -71,11 +25,13 @@ export class Timeline {
     this.lastIndex = event.sequence_index;
     switch (event.event_type) {
       case 'message.delta':
+        this.messages.addDelta(event);
+        return;
       case 'message.completed':
-        this.addText(event);
+        this.messages.complete(event);
         return;
       case 'message.discarded':
-        if (this.discard(event)) return;
+        if (this.messages.discard(event)) return;
         break;
       case 'reasoning.delta':
         this.addReasoning(event);
@@ -120,45 +76,10 @@ export class Timeline {
     return entry;
   }
 
-  private addText(event: EventView): void {
-    const id = textOf(event.data.message_id);
-    const text = textOf(event.data.text);
-    // Text with no id continues a message only if nothing came between.
-    if (id === undefined) this.closeUnnamedMessage();
-    const message =
-      this.openMessages.get(id) ??
-      this.push<MessageEntry>({ type: 'message', events: [event], text: '', open: true });
-    if (id !== undefined) this.namedMessages.set(id, message);
-    if (event.event_type === 'message.delta') {
-      message.text += text ?? '';
-      this.openMessages.set(id, message);
-    } else {
-      Object.assign(message, { text: text ?? message.text, open: false, events: withEvent(message, event) });
-      this.openMessages.delete(id);
-    }
-  }
-
-  /** Whether there was such a message. Its entry stays, so that the rows below keep their places. */
-  private discard(event: EventView): boolean {
-    const id = textOf(event.data.message_id);
-    const message = id === undefined ? this.openMessages.get(id) : this.namedMessages.get(id);
-    if (!message) return false;
-    Object.assign(message, { text: '', open: false, discarded: true, events: withEvent(message, event) });
-    this.openMessages.delete(id);
-    return true;
-  }
-
   private addReasoning(event: EventView): void {
     const [last, text] = [this.entries.at(-1), textOf(event.data.text) ?? ''];
     if (last?.type === 'reasoning') last.text += text;
     else this.push({ type: 'reasoning', events: [event], text });
-  }
-
-  private closeUnnamedMessage(): void {
-    const message = this.openMessages.get(undefined);
-    if (!message || message === this.entries.at(-1)) return;
-    message.open = false;
-    this.openMessages.delete(undefined);
   }
 
   private addTool(event: EventView): ToolEntry {
@@ -178,15 +99,26 @@ export class Timeline {
   }
 
   private completeTool(event: EventView): void {
-    const waiting = this.openTools.get(toolKey(event));
-    const started = waiting?.shift();
-    if (waiting?.length === 0) this.openTools.delete(toolKey(event));
+    const started = this.takeStarted(event);
     const tool = started ?? this.addTool(event);
     tool.events = withEvent(tool, event);
     tool.open = false;
     tool.failed = event.data.success === false;
     tool.durationMs = numberOf(event.data.duration_ms) ?? (started && elapsedMs(started, event));
     this.longestToolMs = Math.max(this.longestToolMs, tool.durationMs ?? 0);
+  }
+
+  /** Calls may share an id, as some providers number them afresh in each turn. Then the tool's name tells them apart. */
+  private takeStarted(event: EventView): ToolEntry | undefined {
+    const waiting = this.openTools.get(toolKey(event)) ?? [];
+    const [name, oldest] = [textOf(event.data.tool_name), waiting.slice(0, RIVAL_CALLS)];
+    const namesakes = oldest.filter((tool) => tool.name === name);
+    const rivals = namesakes.length > 0 ? namesakes : oldest;
+    if (rivals.length > 1) for (const tool of rivals) tool.isPairedByOrder = true;
+    const [started] = rivals;
+    if (started) waiting.splice(waiting.indexOf(started), 1);
+    if (waiting.length === 0) this.openTools.delete(toolKey(event));
+    return started;
   }
 
   private pause(event: EventView): void {
@@ -205,6 +137,7 @@ export class Timeline {
     if (!this.openPause) return;
     this.openPause.outcome = outcome;
     if (!this.openPause.hasEarlierAnswers) this.openPause.answeredBy = textOf(event.data.answered_by);
+    this.openPause.endedAt = event.created_at;
     this.openPause.waitedMs = elapsedMs(this.openPause, event);
     this.openPause = undefined;
   }
@@ -219,10 +152,8 @@ export class Timeline {
 
   /** They are forgotten too, since the next worker may use the same ids. */
   private closeUnfinished(interrupted: boolean): void {
-    this.closeUnnamedMessage();
-    for (const entry of [...this.openMessages.values(), ...[...this.openTools.values()].flat()])
+    for (const entry of [...this.messages.abandon(), ...[...this.openTools.values()].flat()])
       Object.assign(entry, { open: false, interrupted });
-    this.openMessages.clear();
     this.openTools.clear();
   }
 }
@@ -232,10 +163,6 @@ function toolKey({ correlation_id, data }: EventView): string {
   return correlation_id === null ? `name ${textOf(data.tool_name) ?? ''}` : `id ${correlation_id}`;
 }
 
-function withEvent({ events }: Base, event: EventView): Base['events'] {
-  return events.includes(event) ? events : [...events, event];
-}
-
-function elapsedMs({ events: [first] }: Base, event: EventView): number {
+function elapsedMs({ events: [first] }: Entry, event: EventView): number {
   return msBetween(first.created_at, event.created_at);
 }

@@ -29,6 +29,9 @@ export const OUTCOME: Record<PauseOutcome, Term> = {
   cancelled: { label: 'Cancelled', tone: 'neutral' },
 };
 
+/** A pause that has no outcome yet. */
+export const WAITING: Term = { label: 'Waiting', tone: 'warn' };
+
 export const FAILURE: Record<FailureReason, string> = {
   worker_lost: 'Its worker went silent',
   not_started: 'No worker took it in time',

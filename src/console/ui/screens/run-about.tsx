@@ -9,8 +9,9 @@ import { Fact } from '../parts/fact.js';
 import { focusOn, useSession } from '../parts/hooks.js';
 import { Icon } from '../parts/icon.js';
 import { Labels } from '../parts/labels.js';
+import { Moment } from '../parts/moment.js';
 import { Problem } from '../parts/states.js';
-import { Ago, Text } from '../parts/text.js';
+import { Text } from '../parts/text.js';
 import type { RunDetail } from '../state/run-detail.js';
 
 interface Props {
@@ -35,7 +36,7 @@ export function RunAbout({ detail, run }: Props) {
         <code>{run.run_id}</code>
       </Fact>
       <Fact name="Started">
-        <Ago time={run.created_at} />
+        <Moment time={run.created_at} />
       </Fact>
       {Object.entries(facts).map(
         ([name, value]) =>

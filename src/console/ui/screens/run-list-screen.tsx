@@ -1,21 +1,23 @@
-import { FAILURE_REASONS, PAUSED_STATUSES, RUN_STATUSES, type Run } from 'runfeed/client';
+import type { Page, Run } from 'runfeed/client';
 import { count, dollars, shortId } from '../model/format.js';
 import { links } from '../model/route.js';
-import { readRunFilters, type RunFilters } from '../model/run-filters.js';
+import { isWholeId, listPlace, readRunFilters, readTrail, type RunFilters } from '../model/run-filters.js';
 import { timeTaken } from '../model/runs.js';
-import { FAILURE, STATUS, statusNote } from '../model/words.js';
+import { STATUS, statusNote } from '../model/words.js';
 import { useOwned, usePointer, useSession } from '../parts/hooks.js';
 import { Labels } from '../parts/labels.js';
 import { Empty, Loading, Problem } from '../parts/states.js';
 import { Ago, Badge, Text } from '../parts/text.js';
-import { RunList } from '../state/run-list.js';
+import { RunList, SEARCHED_RUNS } from '../state/run-list.js';
+import { RunFilterForm } from './run-filter-form.js';
 
 export function RunListScreen({ query }: { query: URLSearchParams }) {
-  const filters = readRunFilters(query);
+  const [filters, trail] = [readRunFilters(query), readTrail(query)];
+  const pageAt = (cursor: string[]) => links.runs({ ...filters, cursor });
   const session = useSession();
-  const list = useOwned((lifetime) => new RunList(session, filters, lifetime), [links.runs(filters)]);
+  const list = useOwned((lifetime) => new RunList(session, filters, trail.at(-1), lifetime), [pageAt(trail)]);
   const page = list.page.value;
-  const pageNumber = list.trail.value.length + 1;
+  const next = page?.next_cursor;
   const isFiltered = Object.keys(filters).length > 0;
   return (
     <main class="runs">
@@ -28,25 +30,29 @@ export function RunListScreen({ query }: { query: URLSearchParams }) {
           </span>
         )}
         <nav class="pager" aria-label="Pages">
-          <span class="muted">Page {pageNumber}</span>
-          <button disabled={pageNumber === 1} onClick={() => list.newer()}>
+          <span class="muted">Page {trail.length + 1}</span>
+          <button disabled={trail.length === 0} onClick={() => (location.hash = pageAt(trail.slice(0, -1)))}>
             Newer
           </button>
-          <button disabled={!page?.next_cursor} onClick={() => list.older()}>
+          <button disabled={!next} onClick={() => next && (location.hash = pageAt([...trail, next]))}>
             Older
           </button>
         </nav>
       </div>
-      <Filters filters={filters} />
+      <RunFilterForm filters={filters} />
       <Problem message={list.problem.value} retry={() => list.load()} />
       <div class="card runs-table" {...usePointer(list.isPointedAt)}>
         {!page ? (
           !list.problem.value && <Loading>Loading runs…</Loading>
         ) : page.items.length > 0 ? (
-          <Table runs={page.items} />
+          <Table runs={page.items} removed={list.removed.value} />
+        ) : isFiltered || trail.length > 0 ? (
+          <Empty icon="play" title="No run matches">
+            {whyEmpty(filters, page)}
+          </Empty>
         ) : (
-          <Empty icon="play" title={isFiltered ? 'No run matches' : 'No runs yet'}>
-            {isFiltered ? 'Names must match exactly.' : <a href="../docs">Start one from the API docs.</a>}
+          <Empty icon="play" title="No runs yet">
+            <a href="../docs">Start one from the API docs.</a>
           </Empty>
         )}
       </div>
@@ -54,60 +60,15 @@ export function RunListScreen({ query }: { query: URLSearchParams }) {
   );
 }
 
-function Filters({ filters }: { filters: RunFilters }) {
-  const { me } = useSession();
-  const apply = (change: RunFilters) => (location.hash = links.runs({ ...filters, ...change }));
-  const field = (name: keyof RunFilters, label: string, hint?: string) => (
-    <label>
-      {label}
-      {/* Not controlled, or a row that updates would wipe what is being typed. */}
-      <input
-        key={filters[name]}
-        defaultValue={filters[name]}
-        placeholder={hint}
-        onChange={(event) => apply({ [name]: event.currentTarget.value.trim() })}
-      />
-    </label>
-  );
-  return (
-    <div class="runs-filters" role="search">
-      <label>
-        Status
-        <select
-          value={filters.status ?? ''}
-          onChange={(event) => apply({ status: event.currentTarget.value })}
-        >
-          <option value="">Any</option>
-          <option value={PAUSED_STATUSES.join()}>Waiting, any kind</option>
-          {RUN_STATUSES.map((status) => (
-            <option value={status}>{STATUS[status].label}</option>
-          ))}
-        </select>
-      </label>
-      <label>
-        Failure
-        <select
-          value={filters.failure_reason ?? ''}
-          onChange={(event) => apply({ failure_reason: event.currentTarget.value })}
-        >
-          <option value="">Any</option>
-          {FAILURE_REASONS.map((reason) => (
-            <option value={reason}>{FAILURE[reason]}</option>
-          ))}
-        </select>
-      </label>
-      {field('agent_name', 'Agent')}
-      {field('owner_id', 'Owner')}
-      {me.all_tenants && field('tenant_id', 'Tenant')}
-      {field('label', 'Label', 'name:value')}
-      {field('request_id', 'Request id')}
-      {filters.parent_run_id && field('parent_run_id', 'Parent run')}
-    </div>
-  );
+function whyEmpty({ run_id }: RunFilters, { next_cursor }: Page<Run>): string {
+  if (!run_id) return 'Names must match exactly.';
+  if (isWholeId(run_id) || !next_cursor) return 'No run that you reach has that id.';
+  return `That is in none of ${count(SEARCHED_RUNS)} runs' ids. Older looks further, and a whole id finds any run.`;
 }
 
-function Table({ runs }: { runs: Run[] }) {
-  const { me } = useSession();
+function Table({ runs, removed }: { runs: Run[]; removed: ReadonlySet<string> }) {
+  const { me, address } = useSession();
+  const place = listPlace(address.route.value);
   return (
     <table>
       <thead>
@@ -123,20 +84,33 @@ function Table({ runs }: { runs: Run[] }) {
         </tr>
       </thead>
       <tbody>
-        {runs.map((run) => (
-          <Row key={run.run_id} run={run} showsTenant={me.all_tenants} />
-        ))}
+        {runs.map((run) =>
+          removed.has(run.run_id) ? (
+            <tr key={run.run_id}>
+              <td class="muted" colSpan={me.all_tenants ? 8 : 7}>
+                Erased, or no longer shared with you
+              </td>
+            </tr>
+          ) : (
+            <Row
+              key={run.run_id}
+              run={run}
+              href={links.run(run.run_id, place)}
+              showsTenant={me.all_tenants}
+            />
+          ),
+        )}
       </tbody>
     </table>
   );
 }
 
-function Row({ run, showsTenant }: { run: Run; showsTenant: boolean }) {
+function Row({ run, href, showsTenant }: { run: Run; href: string; showsTenant: boolean }) {
   const note = [statusNote(run), run.attempt > 1 && `Attempt ${run.attempt}`].filter(Boolean).join(' · ');
   return (
     <tr>
       <td>
-        <a class="row-link" href={links.run(run.run_id)}>
+        <a class="row-link" href={href}>
           <Text>{run.agent_name}</Text> <code class="muted wide-only">{shortId(run.run_id)}</code>
         </a>
       </td>

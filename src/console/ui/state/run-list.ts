@@ -1,77 +1,63 @@
 import { batch, signal } from '@preact/signals';
-import type { Activity, FailureReason, Page, Run, RunsQuery, RunStatus } from 'runfeed/client';
-import type { RunFilters } from '../model/run-filters.js';
+import { isRunfeedError, type Page, type Run } from 'runfeed/client';
+import { hasIdPart, isWholeId, mayMatch, toRunsQuery, type RunFilters } from '../model/run-filters.js';
 import { newer } from '../model/runs.js';
 import { effectUntil, gathered, latestOnly } from './pacing.js';
 import type { Session } from './session.js';
 
 const PAGE_RUNS = 50;
+/** The API finds no run by a part of its id, so a page of such a search looks through this many. */
+export const SEARCHED_RUNS = 1_000;
 
 /** A page of runs. Its rows change in place; which runs are on it changes only while nobody points at it. */
 export class RunList {
   readonly page = signal<Page<Run>>();
-  /** The cursors that led to this page. */
-  readonly trail = signal<string[]>([]);
+  /** The runs that have been erased or withdrawn since the page was read. */
+  readonly removed = signal<ReadonlySet<string>>(new Set());
   readonly problem = signal<string>();
   readonly isPointedAt = signal(false);
   readonly isStale = signal(false);
-  private readonly query: RunsQuery;
   private readonly nextAttempt: () => AbortSignal;
-  /** What the feed has said since the read under way began. */
-  private heard: Map<string, Run> | undefined;
+  /** The feed's news since the read under way began. The read may be older, so it is applied again afterwards. */
+  private heard: (() => void)[] | undefined;
 
   constructor(
     private readonly session: Session,
-    { status, failure_reason, label, ...names }: RunFilters,
+    private readonly filters: RunFilters,
+    private readonly cursor: string | undefined,
     lifetime: AbortSignal,
   ) {
-    this.query = {
-      ...names,
-      status: status?.split(',') as RunStatus[],
-      failure_reason: failure_reason as FailureReason | undefined,
-      label: label ? [label] : undefined,
-    };
     this.nextAttempt = latestOnly(lifetime);
     const refreshSoon = gathered(1_000, () => {
       if (this.heard) refreshSoon();
-      else if (!this.isPointedAt.value) void this.load();
+      else if (this.isStale.value && !this.isPointedAt.value) void this.load();
     });
     effectUntil(lifetime, () => {
       if (this.isStale.value && !this.isPointedAt.value) refreshSoon();
     });
-    session.feed.onActivity(lifetime, (activity) => this.apply(activity));
+    const hear = (apply: () => void) => {
+      this.heard?.push(apply);
+      apply();
+    };
+    session.feed.onActivity(lifetime, ({ run, type }) => hear(() => this.see(run, type === 'changed')));
+    session.feed.onRemoved(lifetime, (runId) => hear(() => this.remove(runId)));
     session.feed.onFreshStart(lifetime, () => void this.load());
     void this.load();
   }
 
-  older(): void {
-    const cursor = this.page.value?.next_cursor;
-    if (cursor) this.turnTo([...this.trail.value, cursor]);
-  }
-
-  newer(): void {
-    this.turnTo(this.trail.value.slice(0, -1));
-  }
-
   async load(): Promise<void> {
     const signal = this.nextAttempt();
-    const heard = (this.heard = new Map<string, Run>());
+    const heard: (() => void)[] = (this.heard = []);
     this.isStale.value = false;
     try {
-      const items: Run[] = [];
-      let cursor = this.trail.value.at(-1);
-      do {
-        const query = { ...this.query, cursor, limit: PAGE_RUNS - items.length };
-        const page = await this.session.api.client.listRuns(query, { signal });
-        items.push(...page.items);
-        cursor = page.next_cursor ?? undefined;
-      } while (cursor && items.length < PAGE_RUNS);
+      const { run_id = '' } = this.filters;
+      const page = await (isWholeId(run_id) ? this.readRun(run_id, signal) : this.readPage(signal));
       batch(() => {
         this.problem.value = undefined;
-        this.page.value = {
-          items: items.map((run) => newer(heard.get(run.run_id), run)),
-          next_cursor: cursor ?? null,
-        };
+        this.page.value = page;
+        this.removed.value = new Set();
+        this.isStale.value = false;
+        for (const apply of heard) apply();
       });
     } catch (error) {
       if (!signal.aborted) this.problem.value = this.session.api.explain(error);
@@ -80,22 +66,50 @@ export class RunList {
     }
   }
 
-  private turnTo(trail: string[]): void {
-    this.trail.value = trail;
-    this.page.value = undefined;
-    void this.load();
+  private async readRun(runId: string, signal: AbortSignal): Promise<Page<Run>> {
+    try {
+      return { items: [await this.session.api.client.getRun(runId, { signal })], next_cursor: null };
+    } catch (error) {
+      if (isRunfeedError(error, 'run_not_found')) return { items: [], next_cursor: null };
+      throw error;
+    }
   }
 
-  private apply({ run, event_type }: Activity): void {
-    this.heard?.set(run.run_id, run);
+  private async readPage(signal: AbortSignal): Promise<Page<Run>> {
+    const { run_id: idPart } = this.filters;
+    const items: Run[] = [];
+    let [cursor, read] = [this.cursor, 0];
+    do {
+      const query = { ...toRunsQuery(this.filters), cursor, limit: PAGE_RUNS - items.length };
+      const page = await this.session.api.client.listRuns(query, { signal });
+      items.push(...page.items.filter((run) => hasIdPart(run, idPart)));
+      read += page.items.length;
+      cursor = page.next_cursor ?? undefined;
+    } while (cursor && items.length < PAGE_RUNS && read < SEARCHED_RUNS);
+    return { items, next_cursor: cursor ?? null };
+  }
+
+  private see(seen: Run, hasChanged: boolean): void {
     const page = this.page.value;
-    const at = page?.items.findIndex((listed) => listed.run_id === run.run_id) ?? -1;
-    if (page && at >= 0)
-      this.page.value = { ...page, items: page.items.with(at, newer(page.items[at], run)) };
-    // The server knows what matches; this only tells when it is worth asking.
-    const { status, failure_reason } = this.query;
-    const fits = failure_reason ? run.failure_reason === failure_reason : status?.includes(run.status);
-    const mayHaveMoved = fits === undefined ? event_type === 'run.started' : fits !== at >= 0;
-    if (mayHaveMoved && this.trail.value.length === 0) this.isStale.value = true;
+    if (!page) return;
+    const at = page.items.findIndex((listed) => listed.run_id === seen.run_id);
+    const run = newer(page.items[at], seen);
+    if (at >= 0) this.page.value = { ...page, items: page.items.with(at, run) };
+    const isShown = at >= 0 && !this.removed.value.has(run.run_id);
+    const fits = mayMatch(run, this.filters);
+    if (isShown ? !fits : fits && this.mayBeOn(page, run, hasChanged)) this.isStale.value = true;
+  }
+
+  /** Where a later page begins is known only to its cursor, so the busy newest runs are judged by its first row. */
+  private mayBeOn({ items, next_cursor }: Page<Run>, { created_at }: Run, hasChanged: boolean): boolean {
+    const isTooOld = next_cursor !== null && created_at < (items[PAGE_RUNS - 1]?.created_at ?? '');
+    const isTooNew = this.cursor !== undefined && created_at > (items[0]?.created_at ?? '');
+    return !isTooOld && (hasChanged || !isTooNew);
+  }
+
+  private remove(runId: string): void {
+    if (!this.page.value?.items.some((run) => run.run_id === runId)) return;
+    this.removed.value = new Set([...this.removed.value, runId]);
+    this.isStale.value = true;
   }
 }

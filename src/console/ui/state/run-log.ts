@@ -13,6 +13,8 @@ export class RunLog {
   readonly problem = signal<string>();
   /** The entries whose data is unfolded, by their first event. A row forgets when it scrolls away. */
   readonly unfolded = signal<ReadonlySet<number>>(new Set());
+  /** The long messages that are shown whole, in the same way. */
+  readonly whole = signal<ReadonlySet<number>>(new Set());
   /** How many events the run had when it was opened. */
   readonly backlog: number;
   private readonly runId: string;
@@ -23,6 +25,7 @@ export class RunLog {
     private readonly session: Session,
     run: Run,
     readonly withPayloads: boolean,
+    private readonly onFailure: (error: unknown) => void,
     lifetime: AbortSignal,
   ) {
     this.runId = run.run_id;
@@ -35,6 +38,10 @@ export class RunLog {
     const unfolded = new Set(this.unfolded.value);
     if (!unfolded.delete(index)) unfolded.add(index);
     this.unfolded.value = unfolded;
+  }
+
+  showWhole(index: number): void {
+    this.whole.value = new Set([...this.whole.value, index]);
   }
 
   retry(): void {
@@ -62,6 +69,7 @@ export class RunLog {
       if (!stop.aborted) this.ended.value = true;
     } catch (error) {
       this.problem.value = this.session.api.explain(error);
+      this.onFailure(error);
     }
   }
 }

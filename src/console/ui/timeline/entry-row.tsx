@@ -1,11 +1,11 @@
-import { useSignal } from '@preact/signals';
 import type { ComponentChildren } from 'preact';
 import { describeEvent } from '../model/describe-event.js';
+import type { Entry, MessageEntry, PauseEntry, ReasoningEntry, ToolEntry } from '../model/entries.js';
 import { clock, count, duration, moment, span } from '../model/format.js';
-import type { Entry, MessageEntry, PauseEntry, ReasoningEntry, ToolEntry } from '../model/timeline.js';
-import { OUTCOME, type Tone } from '../model/words.js';
+import { OUTCOME, WAITING, type Tone } from '../model/words.js';
 import { Icon, type IconName } from '../parts/icon.js';
 import { JsonView } from '../parts/json-view.js';
+import { Moment } from '../parts/moment.js';
 import { Badge, Text } from '../parts/text.js';
 import { KINDS } from '../pause/kinds.js';
 import type { RunLog } from '../state/run-log.js';
@@ -62,9 +62,13 @@ const UNNAMED_PAUSE = { icon: 'dot', tone: 'neutral', label: 'Pause' } as const;
 function present({ entry, log, showPause }: Props): Presentation {
   switch (entry.type) {
     case 'message':
-      return { icon: 'message', tone: entry.discarded ? 'neutral' : 'info', body: <Message entry={entry} /> };
+      return {
+        icon: 'message',
+        tone: entry.discarded ? 'neutral' : 'info',
+        body: <Message entry={entry} log={log} />,
+      };
     case 'reasoning':
-      return { icon: 'model', tone: 'neutral', body: <Reasoning entry={entry} /> };
+      return { icon: 'model', tone: 'neutral', body: <Reasoning entry={entry} log={log} /> };
     case 'tool': {
       const body = <Tool entry={entry} longestMs={log.timeline.longestToolMs} />;
       return { icon: 'tool', tone: entry.failed ? 'bad' : 'neutral', body };
@@ -74,13 +78,19 @@ function present({ entry, log, showPause }: Props): Presentation {
       return { icon, tone, body: <Pause entry={entry} label={label} show={showPause} /> };
     }
     case 'event': {
-      const { title, detail, ...look } = describeEvent(entry.events[0]);
+      const [event] = entry.events;
+      const { title, detail, ...look } = describeEvent(event);
       const body = (
         <>
           <span>{title}</span>
           <span class="muted">
             <Text>{detail}</Text>
           </span>
+          {look.icon === 'approval' && (
+            <span class="muted">
+              <Moment time={event.created_at} />
+            </span>
+          )}
         </>
       );
       return { ...look, body };
@@ -90,48 +100,55 @@ function present({ entry, log, showPause }: Props): Presentation {
 
 const INTERRUPTED = { label: 'Interrupted', tone: 'warn' } as const;
 
-function Message({ entry: { text, open, interrupted, discarded } }: { entry: MessageEntry }) {
-  if (discarded) return <span class="muted">Text withdrawn, for a retry to replace</span>;
+function Message({ entry, log }: { entry: MessageEntry; log: RunLog }) {
+  if (entry.discarded) return <span class="muted">Text withdrawn, for a retry to replace</span>;
   return (
     <>
-      <Prose text={text} open={open} />
-      {interrupted && <Badge {...INTERRUPTED} />}
+      <Prose entry={entry} log={log} />
+      {entry.interrupted && <Badge {...INTERRUPTED} />}
     </>
   );
 }
 
-function Reasoning({ entry: { text } }: { entry: ReasoningEntry }) {
+function Reasoning({ entry, log }: { entry: ReasoningEntry; log: RunLog }) {
   return (
     <>
       <span>Reasoning</span>
-      {text ? <Prose text={text} open={false} /> : <span class="muted">not shown without payloads</span>}
+      {entry.text ? <Prose entry={entry} log={log} /> : <span class="muted">not shown without payloads</span>}
     </>
   );
 }
 
-/** Laying out more than this for each new word would stall the page. */
-const MESSAGE_CHARS = 5_000;
+/** Laying out more than twice this for each new word would stall the page. */
+const END_CHARS = 2_500;
 
-function Prose({ text, open }: { text: string; open: boolean }) {
-  const showsAll = useSignal(false);
-  const isCut = text.length > MESSAGE_CHARS && !showsAll.value;
-  const excerpt = () => (open ? `…${text.slice(-MESSAGE_CHARS)}` : `${text.slice(0, MESSAGE_CHARS)}…`);
+/** A long text keeps both its ends, so that nothing which is being read goes away when it completes. */
+function Prose({ entry, log }: { entry: MessageEntry | ReasoningEntry; log: RunLog }) {
+  const [{ text }, { sequence_index }] = [entry, entry.events[0]];
+  const isCut = text.length > 2 * END_CHARS && !log.whole.value.has(sequence_index);
   return (
     <>
-      <p class="message" dir="auto" data-open={open}>
-        {isCut ? excerpt() : text}
-      </p>
       {isCut && (
-        <button class="small" onClick={() => (showsAll.value = true)}>
-          Show all {count(text.length)} characters
-        </button>
+        <>
+          <p class="message" dir="auto">
+            {`${text.slice(0, END_CHARS)}…`}
+          </p>
+          <p class="message-gap">
+            <button class="small" onClick={() => log.showWhole(sequence_index)}>
+              Show all {count(text.length)} characters
+            </button>
+          </p>
+        </>
       )}
+      <p class="message" dir="auto" data-open={entry.type === 'message' && entry.open}>
+        {isCut ? `…${text.slice(-END_CHARS)}` : text}
+      </p>
     </>
   );
 }
 
 function Tool({ entry, longestMs }: { entry: ToolEntry; longestMs: number }) {
-  const { name, open, interrupted, failed, durationMs } = entry;
+  const { name, open, interrupted, failed, durationMs, isPairedByOrder } = entry;
   return (
     <>
       <code>
@@ -142,6 +159,7 @@ function Tool({ entry, longestMs }: { entry: ToolEntry; longestMs: number }) {
       {failed === undefined && !interrupted && (
         <span class="muted">{open ? 'running…' : 'never finished'}</span>
       )}
+      {failed !== undefined && isPairedByOrder && <span class="muted">result matched by order</span>}
       {durationMs !== undefined && (
         <span class="duration">
           <span class="bar">
@@ -158,7 +176,7 @@ function Tool({ entry, longestMs }: { entry: ToolEntry; longestMs: number }) {
 }
 
 function Pause({ entry, label, show }: { entry: PauseEntry; label: string; show: Props['showPause'] }) {
-  const { tools, outcome, answeredBy, waitedMs = 0 } = entry;
+  const { tools, outcome, answeredBy, endedAt, waitedMs = 0 } = entry;
   return (
     <>
       <button class="link" onClick={() => show(entry.pauseId)}>
@@ -169,15 +187,15 @@ function Pause({ entry, label, show }: { entry: PauseEntry; label: string; show:
           <Text>{tools.join(', ')}</Text>
         </code>
       )}
-      {outcome ? <Badge {...OUTCOME[outcome]} /> : <Badge label="Waiting" tone="warn" />}
-      {outcome && (
+      <Badge {...(outcome ? OUTCOME[outcome] : WAITING)} />
+      {endedAt && (
         <span class="muted">
           {answeredBy && (
             <>
               by <Text>{answeredBy}</Text>{' '}
             </>
           )}
-          after {span(waitedMs)}
+          after {span(waitedMs)} · <Moment time={endedAt} />
         </span>
       )}
     </>

@@ -1,4 +1,5 @@
-import { useLayoutEffect } from 'preact/hooks';
+import { useCallback, useLayoutEffect, useRef } from 'preact/hooks';
+import type { Entry } from '../model/entries.js';
 import { count } from '../model/format.js';
 import { Icon } from '../parts/icon.js';
 import { Loading, Problem } from '../parts/states.js';
@@ -15,17 +16,19 @@ interface Props {
   showPause: (pauseId: string) => void;
 }
 
-export function TimelineView(props: Props) {
-  const { log } = props;
-  const [length, problem] = [log.length.value, log.problem.value];
+/** A log stays on screen until the one that replaces it has loaded, so that the reader keeps their place. */
+export function TimelineView({ log, ...props }: Props) {
+  const problem = log.problem.value;
+  const loaded = useRef<RunLog>(undefined);
+  if (log.length.value >= log.backlog) loaded.current = log;
+  const shown = loaded.current;
   return (
     <>
       <Problem message={problem} retry={() => log.retry()} />
-      {length >= log.backlog ? (
-        <Entries {...props} length={length} />
-      ) : (
-        !problem && <Loading>Loading {count(log.backlog)} events…</Loading>
-      )}
+      <div class="fill timeline">
+        {shown && <Entries {...props} log={shown} length={shown.length.value} />}
+        {shown !== log && !problem && <Loading>Loading {count(log.backlog)} events…</Loading>}
+      </div>
     </>
   );
 }
@@ -35,6 +38,8 @@ function Entries({ log, startsAtEnd, showPause }: Props & { length: number }) {
   const { entries } = log.timeline;
   const list = useVirtualList({
     count: entries.length,
+    // The same in either view of the log.
+    getItemKey: useCallback((at: number) => keyOf(entries[at]) ?? at, [entries]),
     rowPx: 36,
     anchorTo: 'end',
     followOnAppend: true,
@@ -52,13 +57,15 @@ function Entries({ log, startsAtEnd, showPause }: Props & { length: number }) {
   }
 
   return (
-    <div class="fill timeline">
+    <>
       <VirtualList list={list} label="Timeline" row={row} />
       {(virtualizer.range?.endIndex ?? Infinity) < entries.length - 2 && (
         <button class="to-end" onClick={() => virtualizer.scrollToEnd()}>
           <Icon name="down" /> Latest
         </button>
       )}
-    </div>
+    </>
   );
 }
+
+const keyOf = (entry: Entry | undefined) => entry?.events[0].sequence_index;
