@@ -159,7 +159,7 @@ function planRun({ agent_name, tenant, owner_id, tokens, fails, tool, error, app
   }
 
   const tools = approval ? [tool, approval.tool] : [tool];
-  const labels = { ticket: `T-${serial}`, channel: pick(['email', 'chat', 'schedule']) };
+  const labels = { channel: pick(['email', 'chat', 'schedule']) };
   const start = { agent_name, owner_id, tools, labels };
   if (random() < 0.015) {
     then(0, 'start', { ...start, queued: true, start_by_s: 1 });
