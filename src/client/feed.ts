@@ -57,7 +57,7 @@ export async function* followFeed<Item>(
               break;
             }
             cursor = frame.id ?? cursor;
-            if (!frame.event) failures = 0;
+            if (frame.event !== 'ready') failures = 0;
             const item = feed.decode(frame);
             if (item !== undefined) yield item;
           }

@@ -72,7 +72,7 @@ export abstract class ReaderRoutes extends Routes {
     );
   }
 
-  /** The lifecycle events of every run that the caller reaches, on one connection. Reconnects by itself. */
+  /** The lifecycle events, changes and removals of every run that the caller reaches, on one connection. Reconnects by itself. */
   followAll(options: FollowAllOptions = {}): AsyncGenerator<LiveItem, void, undefined> {
     let ready = false;
     return followFeed<LiveItem>(
@@ -83,6 +83,10 @@ export abstract class ReaderRoutes extends Routes {
         cursor: options.cursor,
         decode({ event, data, id: cursor = '' }) {
           if (!event) return { type: 'activity', cursor, ...(parseJson(data) as unknown as Wire.Activity) };
+          if (event === 'changed')
+            return { type: event, cursor, ...(parseJson(data) as unknown as Wire.Activity) };
+          if (event === 'removed')
+            return { type: event, cursor, ...(parseJson(data) as unknown as Wire.Removal) };
           if (event !== 'ready' || ready) return undefined;
           ready = true;
           return { type: 'ready', cursor };

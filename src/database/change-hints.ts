@@ -31,7 +31,7 @@ const POLL_MS = { hearing: 1_000, deaf: 100 };
 
 export interface Hint {
   runIds: string[];
-  /** Whether any of them changed status. */
+  /** Whether any of them changed status, access or labels, or was erased. */
   lifecycle: boolean;
 }
 

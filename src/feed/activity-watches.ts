@@ -5,25 +5,24 @@ import { FailureStreak } from '../concurrency/failure-streak.js';
 import { stringifyJson } from '../domain/json.js';
 import { UNSCOPED, type TenantScope } from '../domain/tenant-scope.js';
 import type { ActivityOptions } from '../store/call-options.js';
-import type { ActivityHead, ActivityPage } from '../store/results.js';
+import type { ActivityHead, ActivityItem } from '../store/results.js';
 import { RunStore } from '../store/run-store.js';
 import { FailureLog } from '../telemetry/failure-log.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { cursorEncoder } from './activity-cursor.js';
 import { Batch, type Entry } from './batch.js';
-import type { Activity } from './feed.dto.js';
 import type { FeedSource } from './follower.js';
 import { LostCommitsError, Watch } from './watch.js';
 
 /** After this many entries that were not for it, a follower's cursor moves on, so that no reconnect reads them again. */
 const MAX_REREAD = 500;
 
-/** The lifecycle events of each tenant scope that has followers here. */
+/** The activity of each tenant scope that has followers here. */
 @Injectable()
 export class ActivityWatches {
   private readonly watches = new Map<TenantScope, Watch>();
   /** Followers who are given the same activity share its encoding. */
-  private readonly encoded = new WeakMap<Activity, Entry>();
+  private readonly encoded = new WeakMap<ActivityItem, Entry>();
   private readonly failures = new FailureLog('Reading the activity of all runs');
   private readonly failing = new FailureStreak();
   /** Every watch knows of its entries up to here. */
@@ -44,11 +43,12 @@ export class ActivityWatches {
   ): FeedSource {
     const watch = this.watch(scope, head.position);
     const cursorAt = cursorEncoder(head.cursorKey);
-    const encode = ({ position, activity }: ActivityPage['items'][number]) => {
-      const entry = this.encoded.get(activity) ?? { id: cursorAt(position), json: stringifyJson(activity) };
-      this.encoded.set(activity, entry);
-      return entry;
-    };
+    const encode = (item: ActivityItem) =>
+      this.encoded.getOrInsertComputed(item, ({ position, type, activity }) => ({
+        id: cursorAt(position),
+        json: stringifyJson(activity),
+        name: type === 'event' ? undefined : type,
+      }));
     let passedOver = 0;
     const readPage = async (after: number) => {
       const page = await this.store.readActivity(scope, { after, upTo: watch.head }, options);

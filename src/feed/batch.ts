@@ -4,6 +4,8 @@ export type Cursor = number | string;
 export interface Entry {
   id: Cursor;
   json: string;
+  /** Its frame's name, if it is no event of a run. */
+  name?: 'changed' | 'removed';
 }
 
 /** What a follower gets in one write. Followers at the same place share one. */

@@ -79,7 +79,7 @@ export class EventFeed {
     return keepChecking(follower, options);
   }
 
-  /** Every lifecycle event of every run that the caller reaches. */
+  /** Every lifecycle event of every run that the caller reaches, and word of each that is `changed`, or `removed` from them. */
   async followAll(
     scope: TenantScope,
     query: ActivityQuery,

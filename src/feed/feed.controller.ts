@@ -33,13 +33,17 @@ export class FeedController {
   @Sse('live')
   @Operation({
     summary: 'Follow every run that you reach',
-    description: `Lifecycle events only. It opens with \`event: ready\`; list runs after that, and you miss nothing. ${ENDING}`,
+    description: `Lifecycle events, changes of access or labels, and removals. It opens with \`event: ready\`; list runs after that, and you miss nothing. ${ENDING}`,
     scope: 'runs:read',
     guards: [ActivityFeedGuard],
     takes: { query: ActivityQuery, headers: [LAST_ACTIVITY] },
     produces: 'text/event-stream',
     responses: {
-      200: ['Frames of `id: <cursor>` and `data: {event_type, sequence_index, run, pause, can_answer}`.'],
+      200: [
+        'Frames of `id: <cursor>` and `data: {event_type, sequence_index, run, pause, can_answer}`. ' +
+          "`event: changed` has the same data, after a run's access or labels change. " +
+          '`event: removed` has `{run: {run_id}}`, for a run that you reached and that was erased or taken from you.',
+      ],
     },
     errors: ['cursor_ahead', 'feed_full'],
   })

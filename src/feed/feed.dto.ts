@@ -19,7 +19,10 @@ export class LiveQuery extends ActivityQuery {
   @IsPayloadsFlag() include_payloads?: boolean;
 }
 
-/** One lifecycle event on `GET /live`. `run` and `pause` are as they stand at delivery. */
+/**
+ * One lifecycle event on `GET /live`. `run` and `pause` are as they stand at delivery. In a `changed` frame, the type is
+ * `run.changed` and the index is the run's last.
+ */
 export interface Activity {
   event_type: string;
   sequence_index: number;

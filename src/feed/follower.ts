@@ -92,7 +92,11 @@ export class Follower<Data = unknown, Id = Cursor> extends Following<Data, Id> i
   }
 
   get items$(): Observable<FeedItem<Data, Id>> {
-    const toEvent = ({ id, json }: Entry) => ({ type: 'event', cursor: id, data: parseOwnJson(json) });
+    const toEvent = ({ id, json, name }: Entry) => ({
+      type: name ?? 'event',
+      cursor: id,
+      data: parseOwnJson(json),
+    });
     return this.messages$.pipe(
       mergeMap(
         (message) =>

@@ -1,10 +1,15 @@
 import { Readable } from 'node:stream';
 import { noop, of, type Observable } from 'rxjs';
-import type { EndReason } from '../wire.js';
+import type { Activity, EndReason, Removal } from '../wire.js';
+
+/** Only a feed of all runs has these. */
+type ChangeItem<Id> =
+  { type: 'changed'; cursor: Id; data: Activity } | { type: 'removed'; cursor: Id; data: Removal };
 
 export type FeedItem<Data, Id> =
   | { type: 'ready'; cursor: Id }
   | { type: 'event'; cursor: Id; data: Data }
+  | (Data extends Activity ? ChangeItem<Id> : never)
   | { type: 'heartbeat' }
   | { type: 'end'; reason: EndReason; cursor: Id | null };
 

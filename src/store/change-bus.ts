@@ -12,6 +12,7 @@ export class ChangeBus implements Changes {
   readonly polls$: Observable<unknown>;
   readonly lifecycle$: Observable<unknown>;
   readonly lifecycleElsewhere$: Observable<unknown>;
+  private readonly withoutEvent$ = new Subject<void>();
 
   constructor(private readonly hints: ChangeHints) {
     this.hints$ = hints.hints$;
@@ -19,14 +20,26 @@ export class ChangeBus implements Changes {
     this.lifecycleElsewhere$ = merge(this.hints$.pipe(filter((hint) => hint.lifecycle)), this.polls$);
     this.lifecycle$ = merge(
       this.commits$.pipe(filter((commit) => commit.status !== undefined)),
+      this.withoutEvent$,
       this.lifecycleElsewhere$,
     );
   }
 
   /** A lifecycle write, which may have logged nothing. */
   changed(commit: Commit, accessChanged: boolean): void {
-    if (accessChanged) this.accessChanges$.next(commit.runId);
-    if (commit.events.length > 0) this.committed(commit);
+    if (commit.events.length > 0) {
+      if (accessChanged) this.accessChanges$.next(commit.runId);
+      this.committed(commit);
+    } else if (accessChanged) this.changedWithoutEvent([commit.runId]);
+  }
+
+  /** Runs that were erased, or whose access or labels changed. */
+  changedWithoutEvent(runIds: string[]): void {
+    for (const runId of runIds) {
+      this.accessChanges$.next(runId);
+      this.hints.send(runId, true);
+    }
+    if (runIds.length > 0) this.withoutEvent$.next();
   }
 
   committed(commit: Commit): void {

@@ -46,7 +46,7 @@ export abstract class FeedReads {
   @Inject(ChangeBus) private readonly bus!: ChangeBus;
   @Inject(ActivityLog) private readonly activity!: ActivityLog;
 
-  /** The next lifecycle events of the runs that the caller reaches, for a consumer that keeps its own place. */
+  /** The next items of `GET /live` for the caller, as a page for a consumer that keeps its own place. */
   async readActivity(
     scope: TenantScope,
     range: ActivityRange,
@@ -57,7 +57,7 @@ export abstract class FeedReads {
     return this.activityPages.read(tenant, range, checkedReader(options));
   }
 
-  /** Which of the next entries of the activity log have these types, or any with null. `upTo` must not be past the head. */
+  /** Which of the next entries of the activity log are events of these types, or of any with null. `upTo` must not be past the head. */
   async scanActivity(
     scope: TenantScope,
     range: Required<ActivityRange>,

@@ -4,7 +4,7 @@ import type { Hint } from '../database/change-hints.js';
 import type { LoggedEvent } from '../events/rules/stored-events.js';
 import type { StoredPause } from '../pauses/rules/stored-pause.js';
 import type { StoredRun } from '../runs/run.entity.js';
-import type { Activity, PendingPause, Run, RunStatus } from '../wire.js';
+import type { Activity, PendingPause, Removal, Run, RunStatus } from '../wire.js';
 
 export interface CreatedRun {
   run: Run;
@@ -60,7 +60,7 @@ export interface Changes {
   readonly hints$: Observable<Hint>;
   /** Anything may have changed on another instance. */
   readonly polls$: Observable<unknown>;
-  /** Some run may have changed status, here or elsewhere. */
+  /** Some run may have changed status, access or labels, or been erased, here or elsewhere. */
   readonly lifecycle$: Observable<unknown>;
 }
 
@@ -78,9 +78,15 @@ export interface TenantActivity {
   events: number;
 }
 
+/** `type` is that of the same item in a feed. */
+export type ActivityItem = { position: number } & (
+  | { type: 'event' | 'changed'; activity: Readonly<Activity> }
+  | { type: 'removed'; activity: Readonly<Removal> }
+);
+
 export interface ActivityPage {
   /** Readers who may see the same get the same objects. */
-  items: { position: number; activity: Readonly<Activity> }[];
+  items: ActivityItem[];
   /** Where to read on from. */
   position: number;
   /** How many entries were for other readers. */

@@ -7,7 +7,10 @@ import type { FeedMessage } from '../follower.js';
 export function chunkOf(batch: Batch): Buffer {
   if (batch.encoded) return batch.encoded;
   let frames = '';
-  for (const { id, json } of batch.entries) frames += `id: ${id}\ndata: ${json}\n\n`;
+  for (const { id, json, name } of batch.entries) {
+    if (name) frames += `event: ${name}\n`;
+    frames += `id: ${id}\ndata: ${json}\n\n`;
+  }
   const size = Buffer.byteLength(frames);
   const header = `${size.toString(16)}\r\n`;
   const chunk = Buffer.allocUnsafe(header.length + size + 2);

@@ -26,7 +26,7 @@ const opened = new WeakMap<Request, () => void>();
  * and shows a guest no more than a guest may see.
  *
  * @param following exactly as `follow` or `followAll` gave it. It throws for a copy or a wrapper.
- * @param present turns each view into the application's own shape.
+ * @param present turns each view or activity into the application's own shape. A removal is neither, and is sent as it is.
  */
 export function openLiveResponse<Data>(
   context: ExecutionContext,
@@ -131,9 +131,10 @@ function send(
 }
 
 function reshape({ entries, position }: Batch, present: NonNullable<Present>): Batch {
-  const presented = entries.map(({ id, json }) => ({
-    id,
-    json: stringifyJson(present(parseOwnJson(json) as never) ?? null),
-  }));
+  const presented = entries.map((entry) =>
+    entry.name === 'removed'
+      ? entry
+      : { ...entry, json: stringifyJson(present(parseOwnJson(entry.json) as never) ?? null) },
+  );
   return new Batch(presented, position);
 }

@@ -1,6 +1,10 @@
 import { Column, Entity, Generated, Index, PrimaryColumn } from 'typeorm';
+import { TimeColumn } from '../../database/time-column.js';
 
-/** A lifecycle event's entry in the feed of all runs. It gets its `position` only once it has committed. */
+/**
+ * An entry in the feed of all runs: a lifecycle event, or with a negative index a change that has a row in `former_access`.
+ * It gets its `position` only once it has committed.
+ */
 @Entity('activity')
 @Index('activity_unnumbered', ['arrival'], { where: 'position IS NULL' })
 @Index('activity_by_position', ['position'], { unique: true, where: 'position IS NOT NULL' })
@@ -12,6 +16,19 @@ export class ActivityEntity {
   @Column('text') event_type!: string;
   @Column('bigint') @Generated('increment') arrival!: string;
   @Column('bigint', { nullable: true }) position!: string | null;
+}
+
+/** What decided who reached a run, until its access or labels changed or it was erased. */
+@Entity('former_access')
+@Index('former_access_by_time', ['ended_at'])
+export class FormerAccessEntity {
+  @PrimaryColumn('uuid') run_id!: string;
+  @PrimaryColumn('integer') sequence_index!: number;
+  /** An `AccessRow`. */
+  @Column('jsonb') access!: object;
+  /** The run's, for cutting pages. */
+  @Column('integer') size!: number;
+  @TimeColumn() ended_at!: Date;
 }
 
 /** One row: the last position given out. Its lock lets one instance number at a time. */

@@ -8,6 +8,7 @@ import type { TenantFilter } from '../../domain/tenant-scope.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
 import type { StoredRun } from '../../runs/run.entity.js';
 import type { ActivityHead, TenantActivity } from '../results.js';
+import { IS_EVENT } from '../rows/former-access.js';
 import {
   IS_ACTIVE_PAUSE,
   PAUSE_BYTES,
@@ -15,7 +16,7 @@ import {
   toOptionalPause,
   type MaybePauseRow,
 } from '../rows/pause-row.js';
-import { RUN_COLUMNS } from '../rows/run-row.js';
+import { RUN_COLUMNS, type AccessRow } from '../rows/run-row.js';
 
 const NUMBERING_BATCH = 5_000;
 const PAGE = { rows: 500, bytes: 512 * 1024 };
@@ -24,13 +25,16 @@ export interface ActivityEntry {
   position: number;
   event_type: string;
   sequence_index: number;
-  run: StoredRun;
+  /** Undefined once it is erased. */
+  run: StoredRun | undefined;
   activePause: StoredPause | undefined;
+  /** Only where the entry is no event, but a change or an erasure: the run's access before that. */
+  former: AccessRow | undefined;
 }
 
 /**
- * Every lifecycle event, in one order that a cursor can follow. A number taken before commit would let a reader pass
- * a row that commits late, so rows are numbered afterwards, by one instance at a time.
+ * Every lifecycle event, change of access or labels, and erasure, in one order that a cursor can follow. A number taken
+ * before commit would let a reader pass a row that commits late, so rows are numbered afterwards, by one instance at a time.
  */
 @Injectable()
 export class ActivityLog {
@@ -72,26 +76,36 @@ export class ActivityLog {
   ): Promise<{ entries: ActivityEntry[]; position: number }> {
     type Row = StoredRun &
       MaybePauseRow &
-      Measured & { position: number; event_type: string; event_index: number; is_erased: boolean };
+      Measured & {
+        position: number;
+        event_type: string;
+        event_index: number;
+        is_erased: boolean;
+        former: AccessRow | null;
+      };
     const selection = sql`
       SELECT a.position::float8, a.event_type, a.sequence_index AS event_index, ${RUN_COLUMNS}, ${PAUSE_COLUMNS},
-        r.id IS NULL AS is_erased, coalesce(r.size, 0) + ${PAUSE_BYTES} AS bytes
+        r.id IS NULL AS is_erased, f.access AS former, coalesce(r.size, 0) + coalesce(f.size, 0) + ${PAUSE_BYTES} AS bytes
       FROM (
         SELECT * FROM runfeed.activity a WHERE a.position > ${after} AND a.position <= ${upTo} AND ${inTenant(tenant, 'a.tenant')}
         ORDER BY a.position LIMIT ${PAGE.rows}
-      ) a LEFT JOIN runfeed.runs r ON r.id = a.run_id LEFT JOIN runfeed.pauses p ON ${IS_ACTIVE_PAUSE}`;
+      ) a LEFT JOIN runfeed.runs r ON r.id = a.run_id LEFT JOIN runfeed.pauses p ON ${IS_ACTIVE_PAUSE}
+      LEFT JOIN LATERAL (
+        SELECT access, size FROM runfeed.former_access WHERE NOT ${IS_EVENT} AND run_id = a.run_id AND sequence_index = a.sequence_index OFFSET 0
+      ) f ON true`;
     const rows = await this.database.reading(tenant).rows<Row>(cutByBytes(selection, 'position', PAGE.bytes));
     const last = rows.at(-1);
     return {
-      // An erased run's entries stay for a while, and count towards a full page.
+      // An erased run's events stay for a while, and count towards a full page.
       entries: rows
-        .filter((row) => !row.is_erased)
+        .filter((row) => !row.is_erased || row.former)
         .map((row) => ({
           position: row.position,
           event_type: row.event_type,
           sequence_index: row.event_index,
-          run: row,
+          run: row.is_erased ? undefined : row,
           activePause: toOptionalPause(row),
+          former: row.former ?? undefined,
         })),
       position: last && (rows.length === PAGE.rows || last.has_next) ? last.position : upTo,
     };
@@ -100,7 +114,7 @@ export class ActivityLog {
   private numberBatch(): Promise<{ position: number; numbered: number }> {
     return this.database.transaction(async (session) => {
       await session.rows(sql`SELECT FROM runfeed.activity_head FOR UPDATE`);
-      // Only an erasure holds one of these rows, and it is about to delete it. Nothing else updates them, so their places hold.
+      // Only an erasure or a purge holds one of these rows, and it is about to delete it. Nothing else updates them, so their places hold.
       const [result] = (await session.rows(sql`
         WITH fresh AS (
           SELECT place, row_number() OVER (ORDER BY arrival) AS offset_ FROM (

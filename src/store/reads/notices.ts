@@ -1,4 +1,4 @@
-/** The activity log for a consumer that picks entries first, and reads each only when it is about to pass it on. */
+/** The activity log's events, for a consumer that picks entries first, and reads each only when it is about to pass it on. */
 import sql from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
 import { cutByBytes, type Measured } from '../../database/paging.js';
@@ -9,6 +9,7 @@ import { pendingPause } from '../../pauses/rules/pause-views.js';
 import type { UsageFigure } from '../../wire.js';
 import type { ActivityRange } from '../call-options.js';
 import type { ActivityScan, Notice, NoticePage } from '../results.js';
+import { IS_EVENT } from '../rows/former-access.js';
 import { LISTED_COLUMNS, type ListedRun } from '../rows/listed-run.js';
 import {
   IS_ACTIVE_PAUSE,
@@ -30,10 +31,10 @@ export async function scanActivity(
 ): Promise<ActivityScan> {
   const isWanted = eventTypes ? sql`event_type = ANY(${eventTypes}::text[])` : sql`true`;
   const [{ positions, last }] = (await queries.rows(sql`
-    SELECT coalesce(json_agg(position ORDER BY position) FILTER (WHERE ${isWanted}), '[]') AS positions,
+    SELECT coalesce(json_agg(position ORDER BY position) FILTER (WHERE is_event AND ${isWanted}), '[]') AS positions,
       CASE count(*) WHEN ${SCAN_ROWS} THEN max(position)::float8 END AS last
     FROM (
-      SELECT position, event_type FROM runfeed.activity a
+      SELECT position, event_type, ${IS_EVENT} AS is_event FROM runfeed.activity a
       WHERE position > ${after} AND position <= ${upTo} AND ${inTenant(tenant, 'a.tenant')}
       ORDER BY position LIMIT ${SCAN_ROWS}
     ) a`)) as [{ positions: number[]; last: number | null }];
@@ -55,7 +56,7 @@ export async function readNotices(
     SELECT a.position::float8, a.event_type, a.sequence_index AS event_index, c.created_at AS event_at,
       ${LISTED_COLUMNS}, ${LAST_EVENT}, ${PAUSE_COLUMNS}, r.size + ${PAUSE_BYTES} AS bytes
     FROM unnest(${positions}::bigint[]) wanted (position)
-    CROSS JOIN LATERAL (SELECT * FROM runfeed.activity WHERE position = wanted.position OFFSET 0) a
+    CROSS JOIN LATERAL (SELECT * FROM runfeed.activity a WHERE position = wanted.position AND ${IS_EVENT} OFFSET 0) a
     CROSS JOIN LATERAL (SELECT * FROM runfeed.runs WHERE id = a.run_id OFFSET 0) r
     CROSS JOIN LATERAL (
       SELECT created_at FROM runfeed.event_chunks WHERE run_id = r.id AND last_index >= a.sequence_index ORDER BY last_index LIMIT 1

@@ -8,15 +8,16 @@ import { RunNotFoundError } from '../../domain/errors.js';
 import { EVERY_TENANT, type TenantFilter } from '../../domain/tenant-scope.js';
 import { IS_FINISHED } from '../../runs/run.entity.js';
 import { ChangeBus } from '../change-bus.js';
-import { ownedBy } from '../rows/run-row.js';
+import { logFormerAccess, purgeFormerAccess } from '../rows/former-access.js';
+import { ACCESS_COLUMNS, ownedBy } from '../rows/run-row.js';
 import { Backlog } from './backlog.js';
 import { removeLogs } from './remove-logs.js';
 
 const BATCH_RUNS = 200;
 
 /**
- * A run disappears in one statement that also notes it in `erasures`. What it logged can be too much for one statement,
- * and is then removed in batches; if that is interrupted, a sweep finishes it.
+ * A run disappears in one statement that also notes it in `erasures` and tells `GET /live`. What it logged can be too much
+ * for one statement, and is then removed in batches; if that is interrupted, a sweep finishes it.
  */
 @Injectable()
 export class Erasure {
@@ -85,6 +86,11 @@ export class Erasure {
     return rows.length === BATCH_RUNS;
   }
 
+  /** Forgets one batch of who reached runs before. Returns whether there may be more. */
+  forgetFormerAccess(): Promise<boolean> {
+    return purgeFormerAccess(this.database.reading(EVERY_TENANT));
+  }
+
   private async erase(
     tenant: TenantFilter,
     ids: string[],
@@ -92,14 +98,14 @@ export class Erasure {
     ifLocked = sql``,
   ): Promise<number> {
     const rows = await this.database.writing(tenant).rows<{ run_id: string }>(sql`
-      WITH erased AS (
+      WITH former AS (
         DELETE FROM runfeed.runs WHERE id = ANY(ARRAY(
           SELECT r.id FROM runfeed.runs r WHERE r.id = ANY(${ids}::uuid[]) AND ${condition} ORDER BY r.id FOR UPDATE ${ifLocked}))
-        RETURNING id
-      )
-      INSERT INTO runfeed.erasures SELECT id FROM erased RETURNING run_id, ${DURABLE_COMMIT}`);
+        RETURNING ${ACCESS_COLUMNS}, size
+      ), ${logFormerAccess('erased')}
+      INSERT INTO runfeed.erasures SELECT id FROM former RETURNING run_id, ${DURABLE_COMMIT}`);
     const runIds = rows.map((row) => row.run_id);
-    for (const runId of runIds) this.bus.accessChanges$.next(runId);
+    this.bus.changedWithoutEvent(runIds);
     await removeLogs(this.database.reading(tenant), runIds);
     return runIds.length;
   }

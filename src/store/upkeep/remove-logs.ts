@@ -10,6 +10,7 @@ const LOGS = [
   { table: 'pauses', key: 'sequence_index', type: 'integer', least: '-1', rows: 50 },
   { table: 'checkpoints', key: 'run_id', type: 'uuid', least: NIL, rows: 20 },
   { table: 'event_chunks', key: 'last_index', type: 'integer', least: '-1', rows: 500 },
+  // Its entries below 0 stay for followers, until `purgeFormerAccess` takes them.
   { table: 'activity', key: 'sequence_index', type: 'integer', least: '-1', rows: 500 },
   { table: 'receipts', key: 'key_hash', type: 'bytea', least: '', rows: 500 },
   { table: 'webhook_retries', key: 'id', type: 'uuid', least: NIL, rows: 500 },

@@ -1,5 +1,6 @@
 /** Writing snapshots back: the runs with their events, pauses, checkpoints, readers and receipts. */
-import sql, { join } from 'sql-template-tag';
+import { isDeepStrictEqual } from 'node:util';
+import sql, { join, type Sql } from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
 import { DURABLE_COMMIT } from '../../database/durable-commit.js';
 import { membersOf } from '../../domain/reach.js';
@@ -8,9 +9,10 @@ import type { Snapshot } from '../../runs/rules/snapshot.js';
 import { isPaused } from '../../runs/rules/status.js';
 import type { RunEntity, StoredRun } from '../../runs/run.entity.js';
 import { encodeLine } from '../rows/event-chunk.js';
+import { logFormerAccess } from '../rows/former-access.js';
 import { encodeContent, toPauseFields } from '../rows/pause-row.js';
 import { DELETED_PER_WRITTEN } from '../rows/run-batch.js';
-import { sizeOf } from '../rows/run-row.js';
+import { ACCESS_COLUMNS, sizeOf } from '../rows/run-row.js';
 import type { Versioned } from './read-snapshots.js';
 import type { ReceiptKey } from './receipts.js';
 
@@ -43,6 +45,7 @@ export interface EncodedChange {
   /** For each of `LISTS`, this run's rows as JSON text, separated by commas. */
   lists: string[];
   bytes: number;
+  isLoggedAsChange: boolean;
 }
 
 export const bytea = (bytes: Buffer | null | undefined) => bytes && `\\x${bytes.toString('hex')}`;
@@ -50,6 +53,18 @@ export const bytea = (bytes: Buffer | null | undefined) => bytes && `\\x${bytes.
 export function changesAccess({ before, after: { run } }: Change): boolean {
   return (['owner_id', 'shared_with', 'guests', 'labels'] as const).some(
     (field) => run[field] !== before?.run[field],
+  );
+}
+
+/** Whether `GET /live` gets an entry for the change itself. Guests who only join hear of the run by the event that names them. */
+function isLoggedAsChange({ before, after: { run } }: Change): boolean {
+  if (!before) return false;
+  const { owner_id, shared_with, labels, guests } = before.run;
+  return (
+    owner_id !== run.owner_id ||
+    !isDeepStrictEqual(shared_with, run.shared_with) ||
+    !isDeepStrictEqual(labels, run.labels) ||
+    (guests !== run.guests && !new Set(guests).isSubsetOf(new Set(run.guests)))
   );
 }
 
@@ -102,7 +117,8 @@ function rowsOf(change: Change): Partial<Record<(typeof LISTS)[number], object[]
 export function encodeChange(change: Change): EncodedChange {
   const rows = rowsOf(change);
   const lists = LISTS.map((list) => (rows[list] ? JSON.stringify(rows[list]).slice(1, -1) : ''));
-  return { runId: change.after.run.id, lists, bytes: lists.reduce((sum, { length }) => sum + length, 0) };
+  const bytes = lists.reduce((sum, { length }) => sum + length, 0);
+  return { runId: change.after.run.id, lists, bytes, isLoggedAsChange: isLoggedAsChange(change) };
 }
 
 /** One statement, however many runs. Gives each one's new version, or nothing if it has changed or its request id is taken. */
@@ -115,13 +131,25 @@ export async function saveRuns(queries: Queries, changes: EncodedChange[]): Prom
     const rows = sent.map((change) => change.lists[at]).filter(Boolean);
     return sql`${rows.length > 0 ? `[${rows.join()}]` : null}::text::json`;
   });
+  const save = sql`SELECT to_json(saved) AS saved, new_version, ${DURABLE_COMMIT} FROM runfeed.save_runs(${join(lists)})`;
+  const toLog = sent.filter((change) => change.isLoggedAsChange).map(({ runId }) => runId);
   const [{ saved, new_version }] = (await queries.rows(
-    sql`SELECT to_json(saved) AS saved, new_version, ${DURABLE_COMMIT} FROM runfeed.save_runs(${join(lists)})`,
+    toLog.length > 0 ? loggingChanges(save, toLog) : save,
   )) as [{ saved: string[]; new_version: string }];
   const ids = new Set(saved);
   return changes.map((change) =>
     ids.has(change.runId) && firsts.get(change.runId) === change ? new_version : undefined,
   );
+}
+
+/** A statement does not see what a function in it writes, so `former` has the very rows that the function replaced. */
+function loggingChanges(save: Sql, runIds: string[]): Sql {
+  return sql`
+    WITH result AS MATERIALIZED (${save}), former AS (
+      SELECT ${ACCESS_COLUMNS}, size FROM runfeed.runs
+      WHERE id = ANY(${runIds}::uuid[]) AND id::text IN (SELECT json_array_elements_text(saved) FROM result)
+    ), ${logFormerAccess('changed')}
+    SELECT saved, new_version FROM result`;
 }
 
 /** Those that `save_runs` updates. One that is left out is null there, and costs nothing to write and parse. */
