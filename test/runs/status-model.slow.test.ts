@@ -16,10 +16,13 @@ import {
   SECRET,
   WORKER_WRITES,
 } from './status-model/diagram.js';
+import { Mirror } from './status-model/mirror.js';
 import { callerFor, observe, plays, requestFor, SCRIPTED, send } from './status-model/steps.js';
 
 const service = useService();
 const callers = {};
+/** Of the runs' owner, and of someone who is only ever a guest until a run is handed to them. */
+const mirrors = [];
 /** What the plays came across, to show that they reach each part of the diagram. */
 const seen = [];
 
@@ -164,6 +167,7 @@ class Play {
     this.noteSeen(steps, types, due, run);
     this.states = explain(this.states, [...steps, { action: 'sweep', answer: '200' }], types, run);
     expect(JSON.stringify([this.log, run]) + pending.text).not.toContain(SECRET);
+    await this.checkMirrors();
 
     if (steps.some((step) => step.action === 'appendMany' && isSuccess(step))) this.batches++;
     this.claimId = this.latestClaim(steps) ?? this.claimId;
@@ -171,6 +175,20 @@ class Play {
     this.pauseId =
       this.log.findLast((event) => event.event_type === 'run.paused')?.data.pause_id ?? this.pauseId;
     this.succeeded.push(...steps.filter((step) => isSuccess(step) && !UNKEYED.includes(step.action)));
+  }
+
+  checkMirrors() {
+    return Promise.all(mirrors.map((mirror) => mirror.expectEqualToList(this.agent_name)));
+  }
+
+  /** The finished run is handed over while the mirrors are away, and erased once they are back. */
+  async disposeOf() {
+    for (const mirror of mirrors) mirror.close();
+    await callers.bob.ok('PUT', `/runs/${this.id}/access`, { owner_id: 'visitor', shared_with: [] });
+    await Promise.all(mirrors.map((mirror) => mirror.open()));
+    await this.checkMirrors();
+    await service.root.ok('DELETE', `/runs/${this.id}`);
+    await this.checkMirrors();
   }
 
   latestClaim(steps) {
@@ -258,6 +276,10 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
     requester: await root.issue({ subject: 'service', scopes: ['runs:start'], groups: ['services'] }),
   });
 
+  const visitor = await root.issue({ subject: 'visitor', scopes: ['runs:read'], groups: ['nobody'] });
+  mirrors.push(new Mirror(callers.reader), new Mirror(visitor));
+  await Promise.all(mirrors.map((mirror) => mirror.open()));
+
   await fc.assert(
     fc.property(plays, async ({ start, rounds }) => {
       const play = new Play();
@@ -266,9 +288,14 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
       for (const round of rounds)
         if (!isFinished(play.state) || roundsAfterEnd-- > 0) await play.round(round);
       await play.end();
+      await play.disposeOf();
     }),
     { seed: 20270102, numRuns: 26, examples: SCRIPTED, endOnFailure: true },
   );
+  for (const mirror of mirrors) {
+    mirror.close();
+    expect([...mirror.heard]).toEqual(expect.arrayContaining(['changed', 'removed']));
+  }
   expect([...new Set(seen)]).toEqual(
     expect.arrayContaining([
       ...['approved', 'rejected', 'expired', 'cancelled'],

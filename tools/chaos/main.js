@@ -5,6 +5,7 @@ import { cancelFamily, followAll, followRun, raceToAnswer, readLog, startRun, wo
 import { audit } from './audit.js';
 import { between, Caller } from './caller.js';
 import { startFleet } from './fleet.js';
+import { startMirrors } from './mirrors.js';
 import { auditQueued, isAskedAgain, ofType } from './queue-audit.js';
 import { startQueue } from './queue.js';
 import { auditQuorum, startQuorums } from './quorums.js';
@@ -36,6 +37,10 @@ const QUEUED_VIOLATIONS = {
 const QUORUM_VIOLATIONS = {
   closedAlone: "two-person approvals that closed on one person's answers",
   miscounted: 'two-person approvals whose answers were lost or counted twice',
+};
+const MIRROR_VIOLATIONS = {
+  wrong: "runs on which a follower's copy differs from its list",
+  leaked: 'runs named to someone who never reached them',
 };
 
 function upTo(most) {
@@ -93,6 +98,7 @@ const parent = await callerFor('parent', ['runs:read', 'runs:write', 'runs:respo
 const approvers = [await callerFor('yes', ['runs:approve']), await callerFor('no', ['runs:approve'])];
 const queue = await startQueue({ urls: fleet.urls, callerFor, report });
 const quorums = await startQuorums({ callerFor });
+const shuffling = await startMirrors({ callerFor, report });
 const webhooks = await startWebhooks({ callerFor, report });
 
 /** One run after another, each with this worker's share of the followers. */
@@ -158,6 +164,7 @@ const working = Promise.all(
     ...times(WORKERS, keepWorking),
     keepCancelling(),
     ...times(2, () => quorums.work(() => faultsAreOver)),
+    shuffling.work(() => faultsAreOver),
     queue.work(seconds, breaking),
   ].map((actor) => actor.catch(report)),
 );
@@ -187,11 +194,14 @@ const queued = await queue.stop();
 const raced = await quorums.read();
 logs.push(...queued.map(({ run, log }) => [run.run_id, log]), ...raced.map(({ runId, log }) => [runId, log]));
 const missedByWebhooks = await webhooks.countMissed(logs, SETTLE_MS);
+const mirrored = await shuffling.audit(SETTLE_MS);
 await fleet.stop();
 
 const pauses = sum(records.map((run) => new Map(run.outcomes).size));
 if (pauses === 0) report('No pause was answered, so the run proves too little.');
 if (raced.length === 0) report('No two-person approval was raced, so the run proves too little.');
+const ofMirrors = (frame) => sum(shuffling.mirrors.map((mirror) => mirror[frame]));
+if (ofMirrors('removed') === 0) report('No run was removed from a follower, so the run proves too little.');
 const ofReceivers = (count) => sum(webhooks.receivers.map(count));
 if (ofReceivers(({ failures }) => failures) === 0)
   report('No delivery failed, so the run proves too little.');
@@ -202,6 +212,7 @@ const violations = [
   [survivors, 'descendants that outlived a cancel'],
   ...tally(QUEUED_VIOLATIONS, queued.map(auditQueued)),
   ...tally(QUORUM_VIOLATIONS, raced.map(auditQuorum)),
+  ...tally(MIRROR_VIOLATIONS, [mirrored]),
   [missedByWebhooks, 'events that a webhook never delivered'],
 ];
 
@@ -228,6 +239,8 @@ show(
   'approvals asked again for calls in doubt',
 );
 show(raced.length, 'two-person approvals, each raced by three people with five keys');
+show(ofMirrors('changed'), 'changes of access or labels delivered');
+show(ofMirrors('removed'), 'removals delivered');
 show(
   ofReceivers(({ accepted }) => accepted.size),
   'events that two webhooks delivered',
