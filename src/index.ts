@@ -14,7 +14,7 @@ export type {
   WaitOptions,
   WriteOptions,
 } from './store/call-options.js';
-export type { ActivityPage, CreatedRun } from './store/results.js';
+export type { ActivityItem, ActivityPage, CreatedRun } from './store/results.js';
 export { UNSCOPED, type TenantScope } from './domain/tenant-scope.js';
 export type { StoredEvent } from './events/rules/stored-events.js';
 

@@ -7,11 +7,12 @@ import { AddGuestsAndClaims1798848000000 } from '../../migrations/1798848000000-
 import { BatchWrites1799020800000 } from '../../migrations/1799020800000-batch-writes.js';
 import { RevokeKeys1799107200000 } from '../../migrations/1799107200000-revoke-keys.js';
 import { AddWebhooks1799452800000 } from '../../migrations/1799452800000-add-webhooks.js';
+import { KeepFormerAccess1799625600000 } from '../../migrations/1799625600000-keep-former-access.js';
 import { KeyEntity } from '../access/key.entity.js';
 import { CheckpointEntity } from '../claims/checkpoint.entity.js';
 import { PauseEntity } from '../pauses/pause.entity.js';
 import { RunEntity } from '../runs/run.entity.js';
-import { ActivityEntity, ActivityHeadEntity } from '../store/entities/activity.entity.js';
+import { ActivityEntity, ActivityHeadEntity, FormerAccessEntity } from '../store/entities/activity.entity.js';
 import { EventChunkEntity } from '../store/entities/event-chunk.entity.js';
 import { ReceiptEntity } from '../store/entities/receipt.entity.js';
 import { RunReaderEntity } from '../store/entities/run-reader.entity.js';
@@ -33,6 +34,7 @@ export const TABLES = {
     ReceiptEntity,
     ActivityEntity,
     ActivityHeadEntity,
+    FormerAccessEntity,
     UptimeEntity,
     ErasureEntity,
     KeyEntity,
@@ -51,5 +53,6 @@ export const TABLES = {
     QueueRuns1799280000000,
     EscalatePauses1799366400000,
     AddWebhooks1799452800000,
+    KeepFormerAccess1799625600000,
   ],
 };

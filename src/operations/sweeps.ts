@@ -33,6 +33,7 @@ export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown
     this.every(1, () => this.store.sweep(UNSCOPED, 'end lost runs'));
     this.every(5, () => this.store.getActivityHead(UNSCOPED).then(() => false));
     this.every(60, () => this.store.sweep(UNSCOPED, 'finish erasures'));
+    this.every(60, () => this.store.sweep(UNSCOPED, 'forget former access'));
     this.every(5, () => this.keys.search('revoked'));
     this.every(60, () => this.keys.search('expired', 'confined'));
     this.every(1, () => this.keys.step());

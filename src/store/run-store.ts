@@ -32,6 +32,7 @@ export type Chore =
   | 'end unstarted runs'
   | 'end lost runs'
   | 'finish erasures'
+  | 'forget former access'
   | 'apply retention';
 
 /**
@@ -181,6 +182,8 @@ export class RunStore extends WorkerWrites {
         return this.deadlines.endLostRuns();
       case 'finish erasures':
         return this.erasure.resume();
+      case 'forget former access':
+        return this.erasure.forgetFormerAccess();
       case 'apply retention':
         return this.erasure.applyRetention();
     }

@@ -75,6 +75,7 @@ test('erasing a long run reads each index entry about once, even while a snapsho
     });
     // Starting each batch from the first row would read ten times as many, or more.
     expect([table, read < 6 * rows]).toEqual([table, true]);
-    expect(await admin.sql(`SELECT FROM runfeed.${table}`)).toEqual([]);
+    // The erasure's own entry stays, for followers.
+    expect(await admin.sql(`SELECT FROM runfeed.${table}`)).toHaveLength(table === 'activity' ? 1 : 0);
   }
 });

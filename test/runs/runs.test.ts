@@ -340,7 +340,7 @@ test('a lease ends a silent run as worker_lost, and spares one that writes, beat
   expect(outcome(await owner.post(`/runs/${paused}/claim`))).toBe('409 run_finished');
 });
 
-test('erasing a run leaves no row of it, and ends its feeds', async () => {
+test('erasing a run leaves no row of it but the word for followers, and ends its feeds', async () => {
   const eraser = await service.root.issue({ scopes: ['runs:erase'] });
   const runId = await owner.startRun();
   await owner.ok('POST', `/runs/${runId}/events`, { events: [delta('x')] }, { 'idempotency-key': 'k' });
@@ -352,7 +352,10 @@ test('erasing a run leaves no row of it, and ends its feeds', async () => {
   await feed.done;
   expect(feed.end).toEqual({ reason: 'access_ended', cursor: 2 });
   expect(outcome(await eraser.delete(`/runs/${runId}`))).toBe('404 run_not_found');
-  for (const table of ['event_chunks', 'pauses', 'receipts', 'activity', 'run_readers', 'erasures']) {
+  for (const table of ['event_chunks', 'pauses', 'receipts', 'run_readers', 'erasures']) {
     expect(await service.sql(`SELECT FROM runfeed.${table} WHERE run_id = $1`, [runId])).toHaveLength(0);
   }
+  expect(await service.sql('SELECT event_type FROM runfeed.activity WHERE run_id = $1', [runId])).toEqual([
+    { event_type: 'erased' },
+  ]);
 });

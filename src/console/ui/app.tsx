@@ -8,6 +8,7 @@ import { RunListScreen } from './screens/run-list-screen.js';
 import { RunScreen } from './screens/run-screen.js';
 import { SignIn } from './screens/sign-in.js';
 import { TopBar } from './screens/top-bar.js';
+import { SettingsScreen } from './settings/settings-screen.js';
 import type { Auth } from './state/auth.js';
 
 export function App({ auth }: { auth: Auth }) {
@@ -42,9 +43,10 @@ function Screen() {
       return <RunListScreen query={current.query} />;
     case 'run':
       return <RunScreen key={current.runId} runId={current.runId} />;
+    case 'settings':
+      return <SettingsScreen query={current.query} />;
     case 'overview':
     case 'audit':
-    case 'settings':
     case 'unknown':
       return (
         <main>

@@ -9,6 +9,7 @@ import './styles/pause.css';
 import './styles/forms.css';
 import './styles/runs.css';
 import './styles/timeline.css';
+import './styles/settings.css';
 
 const auth = new Auth();
 render(<App auth={auth} />, document.getElementById('app') as HTMLElement);

@@ -8,6 +8,7 @@ import type { Credential } from './credential.js';
 import { InboxList } from './inbox-list.js';
 import { Outbox } from './outbox.js';
 import { PendingPauses } from './pending-pauses.js';
+import { Settings } from './settings.js';
 
 /** News that belongs to no screen. */
 export interface Alert {
@@ -26,6 +27,7 @@ export class Session {
   readonly pending: PendingPauses;
   readonly inboxList: InboxList;
   readonly outbox: Outbox;
+  readonly settings: Settings;
   readonly alerts = signal<Alert[]>([]);
   /** The feed of the run on screen, if there is one. */
   readonly runConnection = signal<ConnectionState>();
@@ -43,6 +45,7 @@ export class Session {
     this.pending = new PendingPauses(this.api, this.feed);
     this.inboxList = new InboxList(this.pending, this.address, lifetime);
     this.outbox = new Outbox(this.api, this.pending);
+    this.settings = new Settings(this.api, (text) => this.alert({ text }));
   }
 
   can(scope: Scope): boolean {
