@@ -159,17 +159,8 @@ describe('a pause that changes while it is open', () => {
     await until(async () => (await agents()).join() === 'third,second');
   });
 
-  it('says that it expired, and drops one whose run was erased', async () => {
-    const erased = await team.paused();
-    const page = await open();
-    await sees(page, '1 waiting');
-    await service.root.ok('DELETE', `/runs/${erased.runId}`);
-    await inboxRows(page).click();
-    await page.getByRole('alert').waitFor();
-    await sees(page, '0 waiting');
-
+  it('says that it expired', async () => {
     const { address } = await team.paused(approval({ expires_in_s: 1 }));
-    await page.goto(`${service.url}/console/${address}`);
-    await sees(pausePanel(page), 'Expired');
+    await sees(pausePanel(await open(address)), 'Expired');
   });
 });

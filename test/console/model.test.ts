@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import * as fc from 'fast-check';
 import { parseJson } from 'runfeed/client';
 import { describeEvent } from '../../src/console/ui/model/describe-event.js';
-import { approvalOf, editOf, resultOf } from '../../src/console/ui/model/drafts.js';
+import { approvalOf, editOf, resultOf, withSuggestion } from '../../src/console/ui/model/drafts.js';
 import { duration, span } from '../../src/console/ui/model/format.js';
 import { editableJson, reveal } from '../../src/console/ui/model/invisible.js';
 import { links, parseRoute } from '../../src/console/ui/model/route.js';
@@ -168,6 +168,32 @@ describe('invisible characters', () => {
     expect(reveal(text)).toEqual([{ text, invisible: false }]);
   });
 
+  it.each([
+    '❤️',
+    '⚠️ Late',
+    '👩🏽‍💻',
+    '👨‍👩‍👧',
+    '🏳️‍🌈',
+    '1️⃣',
+    '👍\uFE0F',
+    '☺\uFE0E',
+    '🏴\u{E0067}\u{E0062}\u{E0073}\u{E0063}\u{E0074}\u{E007F}',
+    'Dear Ann,\r\n\r\nThanks',
+  ])('leaves %j alone', (text) => {
+    expect(reveal(text)).toEqual([{ text, invisible: false }]);
+  });
+
+  it.each([
+    ['❤\uFE0F\uFE0F', 'U+FE0F'],
+    ['😀\uFE01\u{E0100}', 'U+FE01 U+E0100'],
+    ['🏴\u{E0068}\u{E0069}\u{E007F}', 'U+E0068 U+E0069 U+E007F'],
+    ['😀\u200D😀', 'U+200D'],
+    ['4\uFE0F0', 'U+FE0F'],
+    ['a\r\r\nb', 'U+000D'],
+  ])('still spells out what hides in %j', (text, hidden) => {
+    expect(reveal(text).filter(({ invisible }) => invisible)).toEqual([{ text: hidden, invisible: true }]);
+  });
+
   it('puts none into the editor, whose text still parses to the same value', async () => {
     await fc.assert(
       fc.property(fc.string({ unit: 'binary' }), (text) => {
@@ -217,6 +243,17 @@ describe('drafts of answers', () => {
     expect(reasons(true, true)).toEqual(['Why', 'Why']);
     expect(reasons(false, false)).toEqual(['Why', 'Why']);
     expect(reasons(true, false)).toEqual([undefined, 'Why']);
+  });
+
+  it.each([
+    [' ', 'No'],
+    ['Yes', 'No'],
+    ['Yes, but ', 'Yes, but\nNo'],
+    ['Say Yes', 'Say Yes\nNo'],
+    ['Mine\nYes', 'Mine\nNo'],
+    ['Mine\nNo', 'Mine\nNo'],
+  ])('adds a suggestion to %j, and loses nothing that was typed', (text, result) => {
+    expect(withSuggestion(text, 'No', ['Yes', 'No'])).toBe(result);
   });
 
   it('takes null for a result only where it was typed', () => {

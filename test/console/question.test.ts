@@ -1,6 +1,6 @@
 import { misfitIn } from '../../src/console/ui/model/misfit.js';
 import { fieldsOf, presetFilling, valueOf } from '../../src/console/ui/model/question.js';
-import { deciders } from '../../src/console/ui/model/quorum.js';
+import { deciders, nameOfDecider } from '../../src/console/ui/model/quorum.js';
 import { stringifyJson } from '../../src/domain/json.js';
 import { assertEditsFit } from '../../src/pauses/schemas/index.js';
 
@@ -52,4 +52,18 @@ test('somebody who approved is not named for the rejection that followed', () =>
     'bob',
   ]);
   expect(deciders({ outcome: 'expired', answered_by: null, required_approvals: 3, answers })).toEqual([]);
+  expect(deciders({ outcome: 'cancelled', answered_by: 'cy', required_approvals: 3, answers })).toEqual([
+    'cy',
+  ]);
+});
+
+test('a display name never takes the place of its subject', () => {
+  const answers = [
+    { answered_by: 'u1', answered_by_name: 'Ann Lee' },
+    { answered_by: 'u2', answered_by_name: null },
+    { answered_by: 'u3', answered_by_name: 'u3' },
+  ];
+  const record = { answered_by: 'u4', answered_by_name: 'u1', answers };
+  const names = ['u1', 'u2', 'u3', 'u4'].map((subject) => nameOfDecider(record, subject));
+  expect(names).toEqual(['Ann Lee (u1)', 'u2', 'u3', 'u1 (u4)']);
 });

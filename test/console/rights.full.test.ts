@@ -110,6 +110,63 @@ describe('a named approver, who is a guest of the run', () => {
   });
 });
 
+describe('a pause that is over', () => {
+  const reader = (...scopes) => team.member('rita', { scopes: ['runs:read', 'runs:all', ...scopes] });
+  const tool_calls = ['scan', 'print'].map((name) => ({ id: name, name, params: { tray: 'upper' } }));
+  const results = [
+    { call_id: 'scan', success: true, result: { pages: 12 } },
+    { call_id: 'print', success: false, error: 'Out of paper' },
+  ];
+
+  async function answered(pause, route, answer) {
+    const { runId, pauseId, address } = await team.paused(pause);
+    await team.reviewer.ok('POST', `/runs/${runId}/${route}`, { expected_pause_id: pauseId, ...answer });
+    return address;
+  }
+
+  it.each([
+    ['question', { kind: 'input', question: 'Which way?' }, 'input', { text: 'Left' }, /Which way\?.*Left/],
+    [
+      'client tool',
+      { kind: 'client_tool', tool_calls },
+      'tool-results',
+      { results },
+      /Succeeded.*upper.*Resultpages12.*Failed.*ErrorOut of paper/,
+    ],
+  ])(
+    'shows a %s and its answer with runs:payloads, and else says so',
+    async (_, pause, route, answer, all) => {
+      const address = await answered(pause, route, answer);
+      await sees(await open(address, await reader('runs:payloads')), all);
+      const page = await open(address, await reader('runs:audit'));
+      await sees(page, 'shown only with the runs:payloads scope');
+      expect(await pausePanel(page).textContent()).not.toMatch(/Which|Left|upper|pages|paper/);
+    },
+  );
+
+  it("shows an approval's arguments, edit and reason with runs:audit, and else says so", async () => {
+    const pay = { id: 'a', name: 'pay', params: { amount: 40 }, editable: true };
+    const decisions = [{ call_id: 'a', approved: true, params: { amount: 25 }, reason: 'Less' }];
+    const address = await answered(approval({ tool_calls: [pay] }), 'approval', { decisions });
+    const page = await open(address, await reader('runs:audit'));
+    await sees(page, /Asked foramount40Approved as editedamount25ReasonLess/);
+    expect(await pausePanel(page).textContent()).not.toContain('scope');
+    await sees(await open(address, await reader()), 'with the runs:audit or runs:payloads scope');
+  });
+
+  it.each([1, 2])('names each of %i who answered by their display name, with the date', async (people) => {
+    const { runId, pauseId, address } = await team.paused(approval({ required_approvals: people }));
+    const names = ['Ann Lee', 'Bo Ek'].slice(0, people);
+    for (const [at, name] of names.entries()) {
+      const api = await team.member(`u${at}`, { name });
+      await api.ok('POST', `/runs/${runId}/approval`, { expected_pause_id: pauseId, approved: true });
+    }
+    const page = await open(address);
+    await sees(page, `Approved by ${names.map((name, at) => `${name} (u${at})`).join(' and ')} on `);
+    if (people > 1) await sees(page.getByRole('group', { name: 'Answers' }), 'Bo Ek (u1)');
+  });
+});
+
 describe('a cancel', () => {
   it("names who asked, on a child's pause and in its timeline", async () => {
     const parent = await team.paused();

@@ -126,7 +126,7 @@ describe('the console at scale', () => {
       }
     });
     await measure(page, 'inbox: filter', async () => {
-      await page.getByLabel('Filter the inbox').fill('agent-9876');
+      await page.getByLabel('Filter the inbox').pressSequentially('agent-9876');
       await until(async () => (await inboxRows(page).count()) === 1);
     });
   }, 120_000);

@@ -51,7 +51,7 @@ function isComplete(draft: DecisionDraft): draft is DecisionDraft & { approved: 
 }
 
 /** Whether some calls are approved and others rejected. */
-export function isMixed(drafts: DecisionDraft[]): boolean {
+function isMixed(drafts: DecisionDraft[]): boolean {
   return drafts.some((draft) => draft.approved) && drafts.some((draft) => draft.approved === false);
 }
 
@@ -73,6 +73,17 @@ export function approvalOf(
       params: draft.approved ? editOf(draft).value : undefined,
     })),
   };
+}
+
+/** A suggested answer takes the place of another suggestion, and goes on a line under anything that was typed. */
+export function withSuggestion(text: string, chosen: string, options: string[]): string {
+  const previous = suggestionIn(text, options) ?? '';
+  const typed = text.slice(0, text.length - previous.length).trimEnd();
+  return typed ? `${typed}\n${chosen}` : chosen;
+}
+
+export function suggestionIn(text: string, options: string[]): string | undefined {
+  return options.find((option) => text === option) ?? options.find((option) => text.endsWith(`\n${option}`));
 }
 
 export function resultOf({ call, success, result, error }: ResultDraft): Parsed<ToolResult> {

@@ -6,13 +6,28 @@ export function tallyOf({ answers, required_approvals }: PendingPause | AuditedP
   return required_approvals > 1 ? `${answers.length} of ${required_approvals}` : undefined;
 }
 
-/** Whose doing the outcome is. Somebody who approved is not named for a rejection. */
+/** Whose doing the outcome is. Somebody who approved is not named for a rejection, nor for a cancel. */
 export function deciders({ outcome, answered_by, answers, required_approvals }: AuditedPause): string[] {
   if (answered_by === null) return [];
-  if (required_approvals === 1) return [answered_by];
+  if (required_approvals === 1 || outcome === 'cancelled') return [answered_by];
   return answers
     .filter((answer) => outcome !== 'rejected' || answer.outcome !== 'approved')
     .map((answer) => answer.answered_by);
+}
+
+interface Answerer {
+  answered_by: string | null;
+  answered_by_name?: string | null;
+}
+
+/** Display names are not unique, and people may choose their own, so the subject stays beside one. */
+export function nameOf({ answered_by, answered_by_name: name }: Answerer): string {
+  return name && name !== answered_by ? `${name} (${answered_by})` : (answered_by ?? '');
+}
+
+/** The name of one of a pause's `deciders`. */
+export function nameOfDecider(record: AuditedPause, subject: string): string {
+  return nameOf(record.answers.find((answer) => answer.answered_by === subject) ?? record);
 }
 
 /** One on each line. */

@@ -20,6 +20,10 @@ export function useOwned<State>(create: (lifetime: AbortSignal) => State, inputs
   return state;
 }
 
+/** Where a key is never a shortcut. */
+export const TAKES_KEYS =
+  'input:not([type=radio], [type=checkbox]), textarea, select, dialog, [data-takes-keys]';
+
 /** Single-key shortcuts. They give way to typing, to dialogs and to the browser's own. */
 export function useKeys(actions: Record<string, () => void>): void {
   const latest = useRef(actions);
@@ -27,9 +31,7 @@ export function useKeys(actions: Record<string, () => void>): void {
   useLayoutEffect(() => {
     function onKeyDown(event: KeyboardEvent): void {
       const action = latest.current[event.key];
-      const isTaken = (event.target as Element).closest(
-        'input:not([type=radio], [type=checkbox]), textarea, select, dialog',
-      );
+      const isTaken = (event.target as Element).closest(TAKES_KEYS);
       if (!action || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
       event.preventDefault();
       action();

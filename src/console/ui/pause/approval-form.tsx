@@ -1,4 +1,4 @@
-import { approvalOf, editOf, isLockedWhole, isMixed, type DecisionDraft } from '../model/drafts.js';
+import { approvalOf, editOf, isLockedWhole, type DecisionDraft } from '../model/drafts.js';
 import { editableJson } from '../model/invisible.js';
 import { describeEditMisfit, type Misfit } from '../model/misfit.js';
 import { isInDoubt } from '../model/words.js';
@@ -17,20 +17,23 @@ import {
 import { useMisfit } from './misfit-focus.js';
 
 interface Draft {
-  calls: Partial<DecisionDraft>[];
+  /** By the call's place. The call itself is not saved. */
+  calls: Record<number, Partial<DecisionDraft>>;
   reason: string;
 }
 
 export function ApprovalForm({ review, pause }: FormProps) {
-  const saved = review.answer.draft<Draft>({ calls: [], reason: '' });
+  const saved = review.answer.draft<Draft>({ calls: {}, reason: '' });
   const { calls, reason } = saved.value;
   const save = (change: Partial<Draft>) => (saved.value = { ...saved.value, ...change });
   const drafts = pause.pending_tool_calls.map((call, at): DecisionDraft => ({ ...calls[at], call }));
   const isSeveral = drafts.length > 1;
-  const decided = drafts.filter((draft) => draft.approved !== undefined);
+  const having = (approved?: boolean) => drafts.filter((draft) => draft.approved === approved).length;
+  const [undecided, rejected] = [having(undefined), having(false)];
   const misfit = useMisfit(review.answer);
   const inDoubt = isInDoubt(pause);
-  const all = (approved: boolean) => drafts.map((draft) => ({ ...draft, approved }));
+  const withRest = (approved: boolean) => drafts.map((draft) => ({ approved, ...draft }));
+  const rest = restInWords(undecided, drafts.length);
 
   function sender(decisions: DecisionDraft[]) {
     const body = approvalOf(decisions, reason);
@@ -46,27 +49,32 @@ export function ApprovalForm({ review, pause }: FormProps) {
           misfit={misfit?.callIndex === at ? misfit : undefined}
           change={(change) => {
             if (misfit?.callIndex === at && 'edit' in change) review.answer.misfit.value = undefined;
-            save({ calls: drafts.with(at, { ...draft, ...change }) });
+            save({ calls: { ...calls, [at]: { ...calls[at], ...change } } });
           }}
         />
       ))}
       <Actions review={review}>
         {/* The buttons stay in view when the warning above has scrolled away. */}
         {inDoubt && <p class="doubt">This may have run already. Approving runs it again.</p>}
-        {isMixed(drafts) && <p class="muted small">This reason goes with the rejected calls only.</p>}
+        {rejected > 0 && rejected < drafts.length && (
+          <p class="muted small">This reason goes with the rejected calls only.</p>
+        )}
         <ReasonBox label="Reason" value={reason} onInput={(text) => save({ reason: text })} />
-        {decided.length > 0 ? (
+        {undecided === 0 ? (
           <SendButton review={review} shortcut="yes" send={sender(drafts)}>
-            {tally(decided, drafts.length)}
+            {`Approve ${having(true)}, reject ${rejected}`}
           </SendButton>
         ) : (
           <>
-            <SendButton review={review} shortcut="no" send={sender(all(false))}>
-              {isSeveral ? 'Reject all' : 'Reject'}
+            <SendButton review={review} shortcut="no" send={sender(withRest(false))}>
+              {`Reject${rest}`}
             </SendButton>
-            <SendButton review={review} shortcut="yes" send={sender(all(true))}>
-              {`Approve${isSeveral ? ' all' : ''}${inDoubt ? ' again' : ''}`}
+            <SendButton review={review} shortcut="yes" send={sender(withRest(true))}>
+              {`Approve${rest}${inDoubt ? ' again' : ''}`}
             </SendButton>
+            <p class="key-hint muted small">
+              Press <kbd>a</kbd> to approve or <kbd>r</kbd> to reject, and then Enter.
+            </p>
           </>
         )}
       </Actions>
@@ -74,10 +82,10 @@ export function ApprovalForm({ review, pause }: FormProps) {
   );
 }
 
-function tally(decided: DecisionDraft[], calls: number): string {
-  if (decided.length < calls) return `${calls - decided.length} left to decide`;
-  const approved = decided.filter((draft) => draft.approved).length;
-  return `Approve ${approved}, reject ${calls - approved}`;
+/** Completes "Approve" and "Reject", which decide the calls that have no decision of their own. */
+function restInWords(undecided: number, calls: number): string {
+  if (undecided === calls) return calls > 1 ? ' all' : '';
+  return ` the other ${undecided > 1 ? undecided : 'one'}`;
 }
 
 interface Props {

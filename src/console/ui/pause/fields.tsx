@@ -177,7 +177,7 @@ export function SendButton({ review, send, shortcut, children }: SendProps) {
 
 export function Actions({ review, children }: { review: Review; children: ComponentChildren }) {
   return (
-    <div class="actions">
+    <div class="actions" tabIndex={-1}>
       <FateNotice answer={review.answer} />
       {children}
     </div>

@@ -1,8 +1,9 @@
 import type { AuditedPause, GivenAnswer, PendingPause, PendingToolCall } from 'runfeed/client';
-import { tallyOf } from '../model/quorum.js';
+import { nameOf, tallyOf } from '../model/quorum.js';
 import { OUTCOME } from '../model/words.js';
 import { Icon } from '../parts/icon.js';
-import { Ago, Badge, Text } from '../parts/text.js';
+import { Moment } from '../parts/moment.js';
+import { Badge, Text } from '../parts/text.js';
 
 /** Who has said what to an approval that needs several people. Shows nothing for other pauses. */
 export function GivenAnswers({ pause }: { pause: PendingPause | AuditedPause }) {
@@ -33,15 +34,15 @@ export function GivenAnswers({ pause }: { pause: PendingPause | AuditedPause }) 
 }
 
 function Given({ answer, calls }: { answer: GivenAnswer; calls: PendingToolCall[] }) {
-  const { answered_by, key_issued_by, answered_at, outcome } = answer;
+  const { key_issued_by, answered_at, outcome } = answer;
   return (
     <li class={OUTCOME[outcome].tone}>
       <Icon name={outcome === 'approved' ? 'check' : outcome === 'rejected' ? 'cross' : 'alert'} />
       <div>
         <p>
-          <Text>{answered_by}</Text> <Badge {...OUTCOME[outcome]} />{' '}
+          <Text>{nameOf(answer)}</Text> <Badge {...OUTCOME[outcome]} />{' '}
           <span class="muted small">
-            <Ago time={answered_at} />
+            <Moment time={answered_at} />
             {key_issued_by !== null && (
               <>
                 , with a key from <Text>{key_issued_by}</Text>

@@ -1,3 +1,4 @@
+import { suggestionIn, withSuggestion } from '../model/drafts.js';
 import { Text } from '../parts/text.js';
 import { Actions, isSendKey, SendButton, type FormProps } from './fields.js';
 import { QuestionForm } from './question-form.js';
@@ -12,15 +13,20 @@ export function InputForm({ review, pause }: FormProps) {
 
 function TextForm({ review, pause }: FormProps) {
   const text = review.answer.draft('');
+  const { options } = pause;
+  const chosen = options && suggestionIn(text.value, options);
   const send = text.value.trim()
     ? () => review.send((client, ...request) => client.sendInput(...request), { text: text.value })
     : undefined;
   return (
     <>
-      {pause.options && (
+      {options && (
         <div class="options" role="group" aria-label="Suggested answers">
-          {pause.options.map((option) => (
-            <button aria-pressed={text.value === option} onClick={() => (text.value = option)}>
+          {options.map((option) => (
+            <button
+              aria-pressed={option === chosen}
+              onClick={() => (text.value = withSuggestion(text.value, option, options))}
+            >
               <Text>{option}</Text>
             </button>
           ))}

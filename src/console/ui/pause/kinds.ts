@@ -17,6 +17,8 @@ interface Kind extends Term {
   hasApprovers: boolean;
   /** Its summary, where it shows no words of its own. */
   waiting: string;
+  /** What stands in for its record, where that is kept from the person. */
+  withheld: string;
 }
 
 /** All that the console does differently for each kind of pause. */
@@ -29,6 +31,8 @@ export const KINDS: Record<PauseKind, Kind> = {
     scope: 'runs:approve',
     hasApprovers: true,
     waiting: 'Waiting for a decision',
+    withheld:
+      'The arguments, edits and reasons of a past approval are shown to its approvers, and with the runs:audit or runs:payloads scope.',
   },
   input: {
     label: 'Question',
@@ -38,6 +42,7 @@ export const KINDS: Record<PauseKind, Kind> = {
     scope: 'runs:respond',
     hasApprovers: false,
     waiting: 'Waiting for an answer',
+    withheld: 'A past question and its answer are shown only with the runs:payloads scope.',
   },
   client_tool: {
     label: 'Client tool',
@@ -47,6 +52,7 @@ export const KINDS: Record<PauseKind, Kind> = {
     scope: 'runs:respond',
     hasApprovers: false,
     waiting: 'Waiting for a result',
+    withheld: 'The arguments and result of a past client tool are shown only with the runs:payloads scope.',
   },
   paused: {
     label: 'Paused',
@@ -56,5 +62,6 @@ export const KINDS: Record<PauseKind, Kind> = {
     scope: 'runs:respond',
     hasApprovers: false,
     waiting: 'Waiting to be resumed',
+    withheld: 'The message of a past pause is shown only with the runs:payloads scope.',
   },
 };

@@ -8,6 +8,7 @@ import { Badge } from '../parts/text.js';
 import type { Review } from '../state/review.js';
 import { FateNotice } from './fate-notice.js';
 import { CallCard, Value, Warning, type FormProps } from './fields.js';
+import { InView } from './in-view.js';
 import { KINDS } from './kinds.js';
 
 /** The form of an open pause, or why this person cannot use it. */
@@ -17,7 +18,11 @@ export function PauseForm({ review, item }: { review: Review; item: InboxItem })
   if (pause.has_answered) return <Answered review={review} pause={pause} />;
   return (
     <>
-      {!can_answer && <WhyNot item={item} />}
+      {!can_answer && (
+        <InView>
+          <WhyNot item={item} />
+        </InView>
+      )}
       {can_answer || hasDetails(pause) ? (
         <fieldset disabled={!review.canEdit.value}>
           <Form review={review} pause={pause} />
@@ -41,13 +46,15 @@ function Answered({ review, pause }: FormProps) {
   const awaited = pause.required_approvals - pause.answers.length;
   return (
     <>
-      <Notice tone="good">
-        <p>
-          <strong>You have answered.</strong> This now waits for{' '}
-          {awaited === 1 ? 'one more person' : `${awaited} more people`}.
-        </p>
-      </Notice>
-      {isNews(review.answer.fate.value) && <FateNotice answer={review.answer} />}
+      <InView>
+        <Notice tone="good">
+          <p>
+            <strong>You have answered.</strong> This now waits for{' '}
+            {awaited === 1 ? 'one more person' : `${awaited} more people`}.
+          </p>
+        </Notice>
+        {isNews(review.answer.fate.value) && <FateNotice answer={review.answer} />}
+      </InView>
       {pause.pending_tool_calls.map((call) => (
         <CallCard call={call} controls={call.rejected && <Badge {...OUTCOME.rejected} />}>
           <Value value={call.params ?? undefined} />

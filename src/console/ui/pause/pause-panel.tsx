@@ -6,12 +6,13 @@ import { isInDoubt } from '../model/words.js';
 import { Fact } from '../parts/fact.js';
 import { useOwned, useSession } from '../parts/hooks.js';
 import { Icon } from '../parts/icon.js';
-import { Loading, Notice, Problem } from '../parts/states.js';
+import { Empty, Loading, Notice, Problem } from '../parts/states.js';
 import { Ago, Badge, Text, TimeLeft, TimeUntil } from '../parts/text.js';
 import { Review } from '../state/review.js';
 import { FateNotice } from './fate-notice.js';
 import { useFormShortcuts } from './form-shortcuts.js';
 import { GivenAnswers } from './given-answers.js';
+import { Interruption, useInterruption } from './interruption.js';
 import { KINDS } from './kinds.js';
 import { PauseForm } from './pause-form.js';
 import { Outcome, PauseRecord } from './pause-record.js';
@@ -30,10 +31,25 @@ export function PausePanel({ target, heading, onward }: Props) {
   const session = useSession();
   const review = useOwned((lifetime) => new Review(session, target, lifetime));
   useFormShortcuts();
+  const isInterrupted = useInterruption(review);
+  const interruption = isInterrupted.value && <Interruption dismiss={() => (isInterrupted.value = false)} />;
   const [item, record] = [review.item.value, review.record.value];
   const run = review.run.value ?? item?.run;
   const pause = item?.pause ?? record;
   const problem = <Problem message={review.readProblem.value} retry={() => review.retry()} />;
+  if (review.isRemoved.value) {
+    return (
+      <section class="pause" aria-label="Pause">
+        <div role="status">
+          <Empty icon="alert" title="This run is gone">
+            It was erased, or you no longer have access to it.
+          </Empty>
+        </div>
+        <FateNotice answer={review.answer} />
+        {interruption}
+      </section>
+    );
+  }
   if (!run || !pause) {
     return (
       <>
@@ -49,6 +65,7 @@ export function PausePanel({ target, heading, onward }: Props) {
       {doubt && <Doubt message={doubt} />}
       <Terms review={review} pause={record ?? pause} run={run} />
       {problem}
+      {interruption}
       {record && <Outcome review={review} record={record} />}
       {record && onward?.(run)}
       <Request texts={[pause.question, doubt ? null : pause.message, pause.reason]} />

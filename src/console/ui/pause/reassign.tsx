@@ -11,41 +11,46 @@ interface Props {
 }
 
 export function Reassign({ review, approvers }: Props) {
-  const isOpen = useSignal(false);
+  const draft = review.approversDraft;
+  const isOpen = draft.value !== null;
   const opener = useRef<HTMLButtonElement>(null);
+  // A form that comes back with its draft leaves the focus where it is.
+  useLayoutEffect(() => {
+    if (isOpen && document.activeElement === opener.current) focusOn('.approvers-form textarea');
+  }, [isOpen]);
+
+  function open(): void {
+    // Safari gives a button no focus when it is clicked.
+    opener.current?.focus();
+    draft.value = approvers?.join('\n') ?? '';
+  }
 
   function close(): void {
-    isOpen.value = false;
+    draft.value = null;
     review.reassignProblem.value = undefined;
     opener.current?.focus();
   }
 
   return (
     <>
-      <button
-        class="small"
-        ref={opener}
-        aria-expanded={isOpen.value}
-        onClick={() => (isOpen.value ? close() : (isOpen.value = true))}
-      >
-        {isOpen.value ? 'Keep them' : 'Reassign'}
+      <button class="small" ref={opener} aria-expanded={isOpen} onClick={isOpen ? close : open}>
+        {isOpen ? 'Keep them' : 'Reassign'}
       </button>
-      {isOpen.value && <ApproversForm review={review} approvers={approvers} close={close} />}
+      {isOpen && <ApproversForm review={review} close={close} />}
     </>
   );
 }
 
-function ApproversForm({ review, approvers, close }: Props & { close: () => void }) {
-  const text = useSignal(approvers?.join('\n') ?? '');
+function ApproversForm({ review, close }: { review: Review; close: () => void }) {
+  const text = review.approversDraft;
   const problem = useSignal<string>();
   const isSaving = useSignal(false);
   const id = useId();
-  useLayoutEffect(() => focusOn('.approvers-form textarea'), []);
 
   async function save(event: Event): Promise<void> {
     event.preventDefault();
     if (isSaving.value) return;
-    const named = approversIn(text.value);
+    const named = approversIn(text.value ?? '');
     problem.value = named.problem;
     if (!named.value) return;
     isSaving.value = true;
@@ -63,7 +68,7 @@ function ApproversForm({ review, approvers, close }: Props & { close: () => void
           autocapitalize="off"
           placeholder={'user:dana\ngroup:finance'}
           readOnly={isSaving.value}
-          value={text.value}
+          value={text.value ?? ''}
           aria-invalid={problem.value !== undefined}
           aria-describedby={`${id}-problem ${id}-effect`}
           onInput={(event) => {

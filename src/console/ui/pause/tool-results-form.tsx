@@ -12,7 +12,7 @@ import {
 } from './fields.js';
 
 export function ToolResultsForm({ review, pause }: FormProps) {
-  const saved = review.answer.draft<ResultDraft[]>([]);
+  const saved = review.answer.draft<Record<number, Partial<ResultDraft>>>({});
   const drafts = pause.pending_tool_calls.map((call, at): ResultDraft => ({
     success: !call.args_hidden,
     result: '',
@@ -27,7 +27,7 @@ export function ToolResultsForm({ review, pause }: FormProps) {
       {drafts.map((draft, at) => (
         <CallResult
           draft={draft}
-          change={(change) => (saved.value = drafts.with(at, { ...draft, ...change }))}
+          change={(change) => (saved.value = { ...saved.value, [at]: { ...saved.value[at], ...change } })}
         />
       ))}
       <Actions review={review}>

@@ -16,7 +16,7 @@ export function InboxRows() {
   if (!pending.loaded.value) return pending.problem.value ? null : <Loading>Loading the inbox…</Loading>;
   return pending.items.value.length > 0 ? (
     <Empty icon="inbox" title="No pause matches">
-      Loosen the filters to see the others.
+      <a href={links.inbox()}>Clear the filters</a> to see the others.
     </Empty>
   ) : (
     <Empty icon="check" title="Nothing is waiting">
@@ -48,13 +48,13 @@ function Rows({ rows }: { rows: InboxItem[] }) {
 }
 
 function Row({ item, isSelected, isOver }: { item: InboxItem; isSelected: boolean; isOver: boolean }) {
-  const { me } = useSession();
+  const { me, inboxList } = useSession();
   const { run, pause, can_answer } = item;
   const kind = KINDS[pause.kind];
   const tally = tallyOf(pause);
   const about = [kind.label, me.all_tenants && run.tenant_id, run.owner_id].filter(Boolean);
   return (
-    <a class="inbox-row" href={links.pause(pause)} aria-current={isSelected} data-over={isOver}>
+    <a class="inbox-row" href={inboxList.link(pause)} aria-current={isSelected} data-over={isOver}>
       <span class={`tile ${isOver ? 'neutral' : kind.tone}`}>
         <Icon name={kind.icon} />
       </span>

@@ -1,5 +1,5 @@
-import { PAUSE_KINDS, type InboxItem, type PauseKind, type Run } from 'runfeed/client';
-import { count, shortId } from '../model/format.js';
+import type { InboxItem, Run } from 'runfeed/client';
+import { shortId } from '../model/format.js';
 import { links, type PauseRef } from '../model/route.js';
 import { STATUS } from '../model/words.js';
 import { dropFocus, useKeys, useSession } from '../parts/hooks.js';
@@ -7,8 +7,8 @@ import { Icon } from '../parts/icon.js';
 import { Labels } from '../parts/labels.js';
 import { Empty, Problem } from '../parts/states.js';
 import { Badge, Text } from '../parts/text.js';
-import { KINDS } from '../pause/kinds.js';
 import { PausePanel } from '../pause/pause-panel.js';
+import { InboxFilters } from './inbox-filters.js';
 import { InboxRows } from './inbox-rows.js';
 
 export function InboxScreen({ selected }: { selected: PauseRef | undefined }) {
@@ -18,7 +18,7 @@ export function InboxScreen({ selected }: { selected: PauseRef | undefined }) {
     if (!item) return;
     // A row that was clicked still has the focus, and Enter would go back to it.
     dropFocus();
-    address.replace(links.pause(item.pause));
+    address.replace(inboxList.link(item.pause));
   }
 
   useKeys({
@@ -29,14 +29,14 @@ export function InboxScreen({ selected }: { selected: PauseRef | undefined }) {
   return (
     <main class="inbox" data-selected={selected !== undefined}>
       <div class="inbox-list">
-        <Filters />
+        <InboxFilters />
         <Problem message={pending.problem.value} retry={() => pending.list()} />
         <InboxRows />
       </div>
       <div class="inbox-detail" key={selected?.pause_id}>
         {selected ? (
           <>
-            <a class="back narrow-only" href={links.inbox()}>
+            <a class="back narrow-only" href={inboxList.link()}>
               <Icon name="back" /> Inbox
             </a>
             <PausePanel
@@ -54,45 +54,6 @@ export function InboxScreen({ selected }: { selected: PauseRef | undefined }) {
         )}
       </div>
     </main>
-  );
-}
-
-function Filters() {
-  const { pending, inboxList } = useSession();
-  const { search, kind, answerableOnly } = inboxList;
-  return (
-    <div class="inbox-filters" role="search">
-      <h1>
-        Inbox{' '}
-        <span class="muted">{pending.loaded.value && `${count(pending.items.value.length)} waiting`}</span>
-      </h1>
-      <label class="switch">
-        <input
-          type="checkbox"
-          role="switch"
-          checked={answerableOnly.value}
-          onChange={() => (answerableOnly.value = !answerableOnly.value)}
-        />
-        Mine to answer
-      </label>
-      <input
-        type="search"
-        aria-label="Filter the inbox"
-        placeholder="Agent, tool, owner, label…"
-        value={search.value}
-        onInput={(event) => (search.value = event.currentTarget.value)}
-      />
-      <select
-        aria-label="Kind"
-        value={kind.value}
-        onChange={(event) => (kind.value = event.currentTarget.value as PauseKind)}
-      >
-        <option value="">Every kind</option>
-        {PAUSE_KINDS.map((each) => (
-          <option value={each}>{KINDS[each].label}</option>
-        ))}
-      </select>
-    </div>
   );
 }
 
@@ -132,12 +93,12 @@ function Onward({ run, from }: { run: Run; from: PauseRef }) {
         )}
       </p>
       {pause_id && pause_id !== from.pause_id && (
-        <a class="button" href={links.pause({ run_id, pause_id })}>
+        <a class="button" href={inboxList.link({ run_id, pause_id })}>
           Review its new pause
         </a>
       )}
       {next && next.pause.pause_id !== pause_id && (
-        <a class="button" href={links.pause(next.pause)}>
+        <a class="button" href={inboxList.link(next.pause)}>
           Next in the inbox
         </a>
       )}

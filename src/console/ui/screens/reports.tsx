@@ -18,7 +18,7 @@ export function Reports() {
           answer={answer}
           about={
             <>
-              <a href={links.pause(answer.target)}>
+              <a href={session.inboxList.link(answer.target)}>
                 <Text>{answer.agentName}</Text>, run {shortId(answer.target.run_id)}
               </a>
               :{' '}

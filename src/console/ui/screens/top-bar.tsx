@@ -26,17 +26,23 @@ const SHORTCUTS = {
 };
 
 export function TopBar({ signOut }: { signOut: () => void }) {
-  const { me, pending, address } = useSession();
+  const { me, pending, address, inboxList, drafts } = useSession();
   const showsShortcuts = useSignal(false);
   const { screen } = address.route.value;
   useKeys({
-    '1': () => (location.hash = links.inbox()),
+    '1': () => (location.hash = inboxList.link()),
     '2': () => (location.hash = links.runs()),
     '3': () => (location.hash = links.overview()),
     '4': () => (location.hash = links.audit()),
     '/': () => focusOn('[role=search] input:not([type=checkbox])'),
     '?': () => (showsShortcuts.value = true),
   });
+
+  function leave(): void {
+    drafts.forget();
+    signOut();
+  }
+
   return (
     <header class="top-bar">
       <span class="brand">
@@ -44,7 +50,7 @@ export function TopBar({ signOut }: { signOut: () => void }) {
         <span class="wide-only">Runfeed</span>
       </span>
       <nav aria-label="Screens">
-        <a href={links.inbox()} aria-current={screen === 'inbox' && 'page'}>
+        <a href={inboxList.link()} aria-current={screen === 'inbox' && 'page'}>
           Inbox {pending.answerable.value > 0 && <span class="count">{count(pending.answerable.value)}</span>}
         </a>
         <a href={links.runs()} aria-current={(screen === 'runs' || screen === 'run') && 'page'}>
@@ -74,7 +80,7 @@ export function TopBar({ signOut }: { signOut: () => void }) {
           <Tool icon="keyboard" label="Keyboard shortcuts" action={() => (showsShortcuts.value = true)} />
         </span>
         <Tool icon="theme" label="Switch between light and dark" action={switchTheme} />
-        <Tool icon="leave" label="Sign out" action={signOut} />
+        <Tool icon="leave" label="Sign out" action={leave} />
       </span>
       {showsShortcuts.value && <Shortcuts onClose={() => (showsShortcuts.value = false)} />}
     </header>

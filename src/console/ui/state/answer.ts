@@ -7,6 +7,7 @@ import type { PauseRef } from '../model/route.js';
 import type { Api } from './api.js';
 import { wait } from './pacing.js';
 import type { PendingPauses } from './pending-pauses.js';
+import type { SavedDrafts } from './saved-drafts.js';
 
 const RETRY_FOR_MS = 30_000;
 const RETRY_EVERY_MS = 1_500;
@@ -47,12 +48,15 @@ export class Answer {
   constructor(
     private readonly api: Api,
     private readonly pending: PendingPauses,
+    private readonly drafts: SavedDrafts,
     readonly target: PauseRef,
   ) {}
 
   /** A pause has one kind, so its draft has one type. */
   draft<Draft>(empty: Draft): Signal<Draft> {
-    return (this.savedDraft ??= signal<unknown>(empty)) as Signal<Draft>;
+    // A saved edit can hold arguments that the person's present rights would hide.
+    if (!this.savedDraft && !this.pending.find(this.target)?.can_answer) return signal(empty);
+    return (this.savedDraft ??= this.drafts.open<unknown>(this.target, 'answer', empty)) as Signal<Draft>;
   }
 
   /** Whether the form may be changed and sent. */

@@ -5,6 +5,7 @@ import { Answer } from './answer.js';
 import type { Api } from './api.js';
 import { effectUntil } from './pacing.js';
 import type { PendingPauses } from './pending-pauses.js';
+import type { SavedDrafts } from './saved-drafts.js';
 
 /** A session's answers. Each is kept while its pause is open, or there is something to tell about it. */
 export class Outbox {
@@ -17,6 +18,7 @@ export class Outbox {
   constructor(
     private readonly api: Api,
     private readonly pending: PendingPauses,
+    private readonly drafts: SavedDrafts,
   ) {
     effectUntil(api.lifetime, () => {
       for (const answer of this.all.value) {
@@ -40,7 +42,7 @@ export class Outbox {
   /** The answer to a pause that is on screen until `lifetime` aborts. */
   view(target: PauseRef, lifetime: AbortSignal): Answer {
     const known = this.find(target);
-    const answer = known ?? new Answer(this.api, this.pending, target);
+    const answer = known ?? new Answer(this.api, this.pending, this.drafts, target);
     answer.viewers.value++;
     if (!known) this.all.value = [...this.all.value, answer];
     const fateAtOpening = answer.fate.value;

@@ -1,13 +1,11 @@
 import { batch, computed, signal } from '@preact/signals';
-import type { Activity, InboxItem } from 'runfeed/client';
+import type { InboxItem } from 'runfeed/client';
 import type { PauseRef } from '../model/route.js';
 import type { ActivityFeed } from './activity-feed.js';
 import type { Api } from './api.js';
-import { effectUntil, gathered, latestOnly } from './pacing.js';
+import { gathered, latestOnly } from './pacing.js';
 
 const PAGE_ITEMS = 500;
-/** Erasing or sharing a run makes no event, so the inbox is also listed afresh this often. */
-const RELIST_MS = 5 * 60_000;
 
 /** Every active pause that the person reaches: listed once the feed is open, then kept up to date by it. */
 export class PendingPauses {
@@ -27,12 +25,11 @@ export class PendingPauses {
   ) {
     const { lifetime } = api;
     this.nextAttempt = latestOnly(lifetime);
-    feed.onActivity(lifetime, (activity) => this.apply(activity));
+    feed.onActivity(lifetime, ({ run, pause, can_answer }) =>
+      this.update(run.run_id, pause ? { run, pause, can_answer } : undefined),
+    );
+    feed.onRemoved(lifetime, (runId) => this.update(runId, undefined));
     feed.onFreshStart(lifetime, () => void this.list());
-    effectUntil(lifetime, () => {
-      const relisting = feed.isWanted.value ? setInterval(() => void this.list(), RELIST_MS) : undefined;
-      return () => clearInterval(relisting);
-    });
   }
 
   /** As `find`, and an effect that calls it runs again when the inbox changes. */
@@ -81,11 +78,11 @@ export class PendingPauses {
     }
   }
 
-  private apply({ run, pause, can_answer }: Activity): void {
-    this.changed?.add(run.run_id);
-    const wasListed = this.byRun.delete(run.run_id);
-    if (pause) this.byRun.set(run.run_id, { run, pause, can_answer });
-    if (pause ?? wasListed) this.publishSoon();
+  private update(runId: string, item: InboxItem | undefined): void {
+    this.changed?.add(runId);
+    const wasListed = this.byRun.delete(runId);
+    if (item) this.byRun.set(runId, item);
+    if (item ?? wasListed) this.publishSoon();
   }
 
   private publish(): void {

@@ -1,5 +1,6 @@
-import { batch, computed, signal, untracked, type ReadonlySignal } from '@preact/signals';
+import { batch, computed, signal, untracked, type ReadonlySignal, type Signal } from '@preact/signals';
 import { isRunfeedError, type AuditedPause, type InboxItem, type Run } from 'runfeed/client';
+import { isGuestOf } from '../model/person.js';
 import type { PauseRef } from '../model/route.js';
 import { newer } from '../model/runs.js';
 import type { Answer, Post } from './answer.js';
@@ -18,9 +19,14 @@ export class Review {
   /** Its entry in the audit trail, once it is over. */
   readonly record = signal<AuditedPause>();
   readonly answer: Answer;
+  /** The text of the reassignment form, while that is open. */
+  readonly approversDraft: Signal<string | null>;
+  /** Whether the run was erased, or taken from this person, while it was open. */
+  readonly isRemoved = signal(false);
   readonly readProblem = signal<string>();
   readonly reassignProblem = signal<string>();
   readonly isActive: ReadonlySignal<boolean>;
+  readonly canAnswer: ReadonlySignal<boolean>;
   readonly canEdit: ReadonlySignal<boolean>;
   readonly isArmed = signal(false);
   private readonly nextAttempt: () => AbortSignal;
@@ -30,12 +36,14 @@ export class Review {
     private readonly target: PauseRef,
     private readonly lifetime: AbortSignal,
   ) {
-    const { pending, outbox, feed } = session;
+    const { pending, outbox, drafts, feed } = session;
     const current = computed(() => pending.watch(target));
     this.answer = outbox.view(target, lifetime);
+    this.approversDraft = drafts.open<string | null>(target, 'approvers', null);
     this.nextAttempt = latestOnly(lifetime);
     this.isActive = computed(() => current.value !== undefined);
-    this.canEdit = computed(() => this.answer.isEditable && current.value?.can_answer === true);
+    this.canAnswer = computed(() => current.value?.can_answer === true);
+    this.canEdit = computed(() => this.answer.isEditable && this.canAnswer.value);
     effectUntil(lifetime, () => {
       if (!current.value) return;
       if (!this.item.peek()) setTimeout(() => (this.isArmed.value = true), ARMING_MS);
@@ -48,11 +56,20 @@ export class Review {
     effectUntil(lifetime, () => {
       if (this.answer.run.value) this.see(this.answer.run.value);
     });
-    feed.onActivity(lifetime, ({ run }) => {
+    feed.onActivity(lifetime, ({ type, run }) => {
       if (run.run_id !== target.run_id) return;
       this.see(run);
-      // The inbox has no news of the end of a pause that it does not hold.
-      if (!this.isActive.value && !this.record.value) this.retry();
+      // The inbox has no news of a pause that it does not hold: of its end, or of who may see its record.
+      if (!this.isActive.value && (!this.record.value || type === 'changed')) this.retry();
+    });
+    feed.onRemoved(lifetime, (runId) => {
+      if (runId !== target.run_id) return;
+      // A read that is under way would bring it back.
+      this.nextAttempt();
+      batch(() => {
+        pending.drop(target);
+        this.isRemoved.value = true;
+      });
     });
   }
 
@@ -75,7 +92,7 @@ export class Review {
     void this.read({ isActive: this.isActive.value, isListed: this.session.pending.loaded.value });
   }
 
-  /** Reads the run even for a pause in the inbox, which is not told of erasure or of lost access. */
+  /** Reads the run even for a pause in the inbox: a feed that is reconnecting may have news of it to come. */
   private async read({ isActive, isListed }: { isActive: boolean; isListed: boolean }): Promise<void> {
     const { api, pending } = this.session;
     const signal = this.nextAttempt();
@@ -84,9 +101,10 @@ export class Review {
       const run = await api.client.getRun(this.target.run_id, { signal });
       // A run names an expired pause until the sweep comes. Only the inbox and the audit trail know sooner.
       const seemsOpen = run.pause_id === this.target.pause_id && (isActive || !isListed);
-      const record = seemsOpen ? undefined : await this.findRecord(signal);
+      const record = seemsOpen ? undefined : await this.findRecord(run, signal);
       batch(() => {
         this.see(run);
+        this.isRemoved.value = false;
         if (!record?.outcome) return;
         this.record.value = record;
         pending.drop(this.target);
@@ -99,10 +117,12 @@ export class Review {
     }
   }
 
-  private async findRecord(signal: AbortSignal): Promise<AuditedPause> {
+  private async findRecord(run: Run, signal: AbortSignal): Promise<AuditedPause> {
+    const { api, me } = this.session;
+    const include_payloads = this.session.can('runs:payloads') && !isGuestOf(me, run);
     let cursor: string | undefined;
     do {
-      const page = await this.session.api.client.listPauses(this.target.run_id, { cursor }, { signal });
+      const page = await api.client.listPauses(run.run_id, { cursor, include_payloads }, { signal });
       const record = page.items.find((pause) => pause.pause_id === this.target.pause_id);
       if (record) return record;
       cursor = page.next_cursor ?? undefined;

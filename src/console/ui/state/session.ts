@@ -8,6 +8,7 @@ import type { Credential } from './credential.js';
 import { InboxList } from './inbox-list.js';
 import { Outbox } from './outbox.js';
 import { PendingPauses } from './pending-pauses.js';
+import { SavedDrafts } from './saved-drafts.js';
 
 /** News that belongs to no screen. */
 export interface Alert {
@@ -25,6 +26,7 @@ export class Session {
   readonly feed: ActivityFeed;
   readonly pending: PendingPauses;
   readonly inboxList: InboxList;
+  readonly drafts: SavedDrafts;
   readonly outbox: Outbox;
   readonly alerts = signal<Alert[]>([]);
   /** The feed of the run on screen, if there is one. */
@@ -41,8 +43,9 @@ export class Session {
     this.address = new Address(personId(me), lifetime);
     this.feed = new ActivityFeed(this.api, heartbeatMs);
     this.pending = new PendingPauses(this.api, this.feed);
-    this.inboxList = new InboxList(this.pending, this.address, lifetime);
-    this.outbox = new Outbox(this.api, this.pending);
+    this.inboxList = new InboxList(this.pending, this.address, this.feed, lifetime);
+    this.drafts = new SavedDrafts(personId(me), this.pending, lifetime);
+    this.outbox = new Outbox(this.api, this.pending, this.drafts);
   }
 
   can(scope: Scope): boolean {
