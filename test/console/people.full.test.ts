@@ -173,6 +173,14 @@ describe('two people of different tenants in one tab', () => {
     expect(await page.getByLabel('Agent').inputValue()).toBe('ann-agent');
   });
 
+  it('gives the same person their draft back through the provider', async () => {
+    await signIn(page, ann.api, ann.address);
+    await page.getByLabel('Reason').fill('Half written');
+    await revoke(ann);
+    await signInBySso(ann);
+    expect(await page.getByLabel('Reason').inputValue()).toBe('Half written');
+  });
+
   it('stops retrying an answer at sign-out, and says that it was not confirmed', async () => {
     await page.clock.install();
     await signIn(page, ann.api, ann.address);
