@@ -174,6 +174,15 @@ describe("between a pause's expiry and its sweep", () => {
   });
 });
 
+it('clears a pause whose run was erased while the feed was silent, when it is opened', async () => {
+  const [first, erased] = [await team.paused(), await team.paused()];
+  const page = await openDeaf(first.address);
+  await service.root.ok('DELETE', `/runs/${erased.runId}`);
+  await page.keyboard.press('j');
+  await sees(pausePanel(page), 'This run is gone');
+  await sees(page, '1 waiting');
+});
+
 describe('an answer whose reply is lost', () => {
   it('is called recorded when it is sent again', async () => {
     const page = await openDeaf((await team.paused()).address);

@@ -124,13 +124,19 @@ describe('typing', () => {
     ['none was chosen', (page) => page.getByLabel('Reason').fill('No')],
     ["the reason began with the other's key", (page) => page.keyboard.type('ralready paid')],
   ])('asks which button is meant if %s', async (_, write) => {
-    const { address, runId } = await team.paused();
+    const params = { ids: range(60).map(String) };
+    const { address, runId } = await team.paused(
+      approval({ tool_calls: [{ id: 'a', name: 'pay', params }] }),
+    );
     const page = await open(address);
     await armed(page, 'Reject');
     await write(page);
     await page.keyboard.type('\n\n');
     await sees(page, 'Press a to approve or r to reject');
-    await page.keyboard.type('r\n');
+    const place = await button(page, 'Reject').boundingBox();
+    await page.keyboard.press('r');
+    expect(await button(page, 'Reject').boundingBox()).toEqual(place);
+    await page.keyboard.press('Enter');
     expect((await claimed(runId)).outcome).toBe('rejected');
   });
 

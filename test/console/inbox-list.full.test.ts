@@ -150,5 +150,7 @@ describe('on a phone', () => {
       expect(await smallTargets(page)).toEqual([]);
       await page.goBack();
     }
+    await page.setViewportSize({ width: 820, height: 700 });
+    expect(await page.getByRole('banner').evaluate((bar) => bar.scrollWidth)).toBe(820);
   });
 });

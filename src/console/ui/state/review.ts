@@ -63,13 +63,10 @@ export class Review {
       if (!this.isActive.value && (!this.record.value || type === 'changed')) this.retry();
     });
     feed.onRemoved(lifetime, (runId) => {
-      if (runId !== target.run_id) return;
-      // A read that is under way would bring it back.
-      this.nextAttempt();
-      batch(() => {
-        pending.drop(target);
-        this.isRemoved.value = true;
-      });
+      if (runId === target.run_id) this.remove();
+    });
+    feed.onFreshStart(lifetime, () => {
+      if (this.record.value) this.retry();
     });
   }
 
@@ -112,8 +109,9 @@ export class Review {
       if (record && !record.outcome && !pending.find(this.target)) void pending.list();
     } catch (error) {
       if (signal.aborted) return;
-      this.readProblem.value = api.explain(error);
-      if (isRunfeedError(error, 'run_not_found')) pending.drop(this.target);
+      const wasShown = (this.run.value ?? this.item.value) !== undefined;
+      if (wasShown && isRunfeedError(error, 'run_not_found')) this.remove();
+      else this.readProblem.value = api.explain(error);
     }
   }
 
@@ -128,6 +126,15 @@ export class Review {
       cursor = page.next_cursor ?? undefined;
     } while (cursor);
     throw new Error('This run has no such pause. Check the link.');
+  }
+
+  private remove(): void {
+    // A read that is under way would bring it back.
+    this.nextAttempt();
+    batch(() => {
+      this.session.pending.drop(this.target);
+      this.isRemoved.value = true;
+    });
   }
 
   private see(run: Run): void {
