@@ -37,7 +37,7 @@ export class Review {
     private readonly lifetime: AbortSignal,
   ) {
     const { pending, outbox, drafts, feed } = session;
-    const current = computed(() => pending.watch(target));
+    const current = computed(() => (this.isRemoved.value ? undefined : pending.watch(target)));
     this.answer = outbox.view(target, lifetime);
     this.approversDraft = drafts.open<string | null>(target, 'approvers', null);
     this.nextAttempt = latestOnly(lifetime);
@@ -51,7 +51,7 @@ export class Review {
     });
     effectUntil(lifetime, () => {
       const moment = { isActive: this.isActive.value, isListed: pending.loaded.value };
-      untracked(() => void this.read(moment));
+      if (!this.isRemoved.peek()) untracked(() => void this.read(moment));
     });
     effectUntil(lifetime, () => {
       if (this.answer.run.value) this.see(this.answer.run.value);
@@ -66,7 +66,7 @@ export class Review {
       if (runId === target.run_id) this.remove();
     });
     feed.onFreshStart(lifetime, () => {
-      if (this.record.value) this.retry();
+      if (this.record.value ?? this.isRemoved.value) this.retry();
     });
   }
 
