@@ -9,6 +9,7 @@ import { InboxList } from './inbox-list.js';
 import { Outbox } from './outbox.js';
 import { PendingPauses } from './pending-pauses.js';
 import { Settings } from './settings.js';
+import { SavedDrafts } from './saved-drafts.js';
 
 /** News that belongs to no screen. */
 export interface Alert {
@@ -26,6 +27,7 @@ export class Session {
   readonly feed: ActivityFeed;
   readonly pending: PendingPauses;
   readonly inboxList: InboxList;
+  readonly drafts: SavedDrafts;
   readonly outbox: Outbox;
   readonly settings: Settings;
   readonly alerts = signal<Alert[]>([]);
@@ -43,9 +45,10 @@ export class Session {
     this.address = new Address(personId(me), lifetime);
     this.feed = new ActivityFeed(this.api, heartbeatMs);
     this.pending = new PendingPauses(this.api, this.feed);
-    this.inboxList = new InboxList(this.pending, this.address, lifetime);
-    this.outbox = new Outbox(this.api, this.pending);
     this.settings = new Settings(this.api, (text) => this.alert({ text }));
+    this.inboxList = new InboxList(this.pending, this.address, this.feed, lifetime);
+    this.drafts = new SavedDrafts(personId(me), this.pending, lifetime);
+    this.outbox = new Outbox(this.api, this.pending, this.drafts);
   }
 
   can(scope: Scope): boolean {
