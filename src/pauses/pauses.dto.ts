@@ -12,7 +12,7 @@ import {
   type PauseOutcome,
   type ToolTarget,
 } from '../domain/vocabulary.js';
-import { Run } from '../runs/runs.dto.js';
+import { IsLabelFilter, Run } from '../runs/runs.dto.js';
 import {
   ANY_JSON,
   ANY_OBJECT,
@@ -201,6 +201,12 @@ export class InboxQuery extends PageQuery {
   @Optional() @IsOneOf(PAUSE_KINDS) kind?: PauseKind;
   @Optional() @IsName() agent_name?: string;
   @Optional() @IsBoolean() can_answer?: boolean;
+
+  @Optional({ description: '`name:value`. The run must have every one given.' })
+  @IsListOf(IsLabelFilter, 1, LIMITS.labels)
+  label?: string[];
+
+  @Optional({ description: 'The exact name of one of its `pending_tool_calls`.' }) @IsName() tool?: string;
 }
 
 /** What an answer said about one call: a decision, or a client tool's result. */

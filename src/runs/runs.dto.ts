@@ -54,7 +54,7 @@ const AreLabelChanges = constraint(
     maxProperties: 2 * LIMITS.labels,
   },
 );
-const IsLabelFilter = constraint('"name:value"', isLabelFilter, { type: 'string', pattern: ':' });
+export const IsLabelFilter = constraint('"name:value"', isLabelFilter, { type: 'string', pattern: ':' });
 const IsInstant = constraint(
   'an ISO 8601 date, or a time with its zone, such as 2027-01-31 or 2027-01-31T09:30:00Z',
   (value) => typeof value === 'string' && parseInstant(value) !== undefined,

@@ -128,5 +128,7 @@ describe('among 20,000 runs', () => {
     }
     const [byLabel] = await statementsOf(/bytes_before/, () => api.ok('GET', '/runs?label=ticket:19001'));
     expect(await rowsTouched(byLabel)).toBeLessThan(150);
+    const [waiting] = await statementsOf(/bytes_before/, () => api.ok('GET', '/pending?label=ticket:1'));
+    expect([waiting.result.length, (await rowsTouched(waiting)) < 150]).toEqual([1, true]);
   });
 });

@@ -34,6 +34,8 @@ import { narrowIds } from './narrow-filters.js';
 import { SealedCursors } from './sealed-cursors.js';
 import { leadingFilter, selectAmong, selectRuns, type Scanned } from './select-runs.js';
 
+const labelAsJson = (label: string) => JSON.stringify(Object.fromEntries([splitLabel(label)]));
+
 function filterBy(name: keyof typeof INDEXED, ...given: (string | undefined)[]): Filter[] {
   const values = [...new Set(given)].filter((value) => value !== undefined);
   return values.length > 0 ? [{ ...INDEXED[name], values }] : [];
@@ -97,7 +99,7 @@ export class RunLists {
       ...filterBy('agent', query.agent_name),
       ...filterBy('status', ...status),
     ];
-    const labels = label.map((each) => JSON.stringify(Object.fromEntries([splitLabel(each)])));
+    const labels = label.map(labelAsJson);
     return this.page(
       { list: NEWEST, tenant, reach, filters, labels, between: [query.created_after, query.created_before] },
       RUN_ALONE,
@@ -118,7 +120,7 @@ export class RunLists {
     ];
     const condition = query.can_answer ? mightAnswer(viewer) : undefined;
     return this.page(
-      { list: LONGEST_PAUSED, tenant, reach, filters, condition },
+      { list: LONGEST_PAUSED, tenant, reach, filters, labels: query.label?.map(labelAsJson), condition },
       RUN_WITH_PAUSE,
       query,
       (row) => {
