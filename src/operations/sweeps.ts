@@ -11,6 +11,11 @@ import { FailureLog } from '../telemetry/failure-log.js';
 /** Does one bounded piece of work, and says whether there may be more. */
 type Sweep = () => Promise<boolean> | boolean;
 
+/** Rolling up can always wait, so it rests this many times as long as it worked, and leaves the database to writes. */
+const ROLLUP_REST = 20;
+/** Time that was spent waiting out an outage is no reason for a long rest. */
+const MAX_REST_MS = 60_000;
+
 /** The work that time, not a request, calls for. Every instance does it, and each piece is safe to race. */
 @Injectable()
 export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown {
@@ -31,6 +36,7 @@ export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown
     this.every(1, () => this.store.sweep(UNSCOPED, 'escalate pauses'));
     this.every(1, () => this.store.sweep(UNSCOPED, 'end unstarted runs'));
     this.every(1, () => this.store.sweep(UNSCOPED, 'end lost runs'));
+    this.every(5, () => this.store.sweep(UNSCOPED, 'roll up runs'), ROLLUP_REST);
     this.every(5, () => this.store.getActivityHead(UNSCOPED).then(() => false));
     this.every(60, () => this.store.sweep(UNSCOPED, 'finish erasures'));
     this.every(5, () => this.keys.search('revoked'));
@@ -45,20 +51,23 @@ export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown
     await Promise.all(this.loops);
   }
 
-  private every(intervalS: number, sweep: Sweep): void {
-    this.loops.push(this.repeat(intervalS, sweep));
+  private every(intervalS: number, sweep: Sweep, rest = 0): void {
+    this.loops.push(this.repeat(intervalS, sweep, rest));
   }
 
-  private async repeat(intervalS: number, sweep: Sweep): Promise<void> {
+  private async repeat(intervalS: number, sweep: Sweep, rest: number): Promise<void> {
     const { signal } = this.stopping;
     while (!signal.aborted) {
+      const began = performance.now();
       const more = await Promise.resolve()
         .then(sweep)
         .catch((error: unknown) => {
           this.failures.report(error);
           return false;
         });
-      if (!more) await sleep(intervalS * 1000, undefined, { signal }).catch(() => undefined);
+      const restMs = Math.min(rest * (performance.now() - began), MAX_REST_MS);
+      const waitMs = Math.max(more ? 0 : intervalS * 1000, restMs);
+      if (waitMs > 0) await sleep(waitMs, undefined, { signal }).catch(() => undefined);
     }
   }
 

@@ -8,16 +8,21 @@ import type { Answer } from '../pauses/rules/resolve-answer.js';
 import { cancelRun, setAccess, setLabels } from '../runs/rules/run-transitions.js';
 import type { Transition } from '../runs/rules/snapshot.js';
 import { AccessRequest, CancelRequest, CreateRunRequest, LabelsRequest, type Run } from '../runs/runs.dto.js';
+import { StatsQuery, type Stats } from '../stats/stats.dto.js';
 import { checked, checkedName } from '../validation/check.js';
 import {
   checkedActor,
+  checkedAudience,
   checkedIdempotencyKey,
   checkedRunId,
   receiptKey,
   type ListOptions,
+  type ViewOptions,
   type WriteOptions,
 } from './call-options.js';
 import type { CreatedRun } from './results.js';
+import { Rollups } from './stats/rollups.js';
+import { Statistics } from './stats/statistics.js';
 import { memberTarget, runTarget } from './targets.js';
 import { Deadlines } from './upkeep/deadlines.js';
 import { Erasure } from './upkeep/erasure.js';
@@ -31,6 +36,7 @@ export type Chore =
   | 'escalate pauses'
   | 'end unstarted runs'
   | 'end lost runs'
+  | 'roll up runs'
   | 'finish erasures'
   | 'apply retention';
 
@@ -44,6 +50,8 @@ export class RunStore extends WorkerWrites {
     private readonly creation: RunCreation,
     private readonly deadlines: Deadlines,
     private readonly erasure: Erasure,
+    private readonly statistics: Statistics,
+    private readonly rollups: Rollups,
   ) {
     super();
   }
@@ -63,6 +71,12 @@ export class RunStore extends WorkerWrites {
     };
     if (start.request.parent_run_id) assertNotGuest(start.actor);
     return this.creation.create(start);
+  }
+
+  /** Counts the runs that were created in a range, as they stand now. Usage is shown as `listRuns` shows each run's. */
+  async getStats(scope: TenantScope, query: StatsQuery = {}, options?: ListOptions & ViewOptions): Promise<Stats> {
+    const [tenant, reach] = [tenantFilter(scope), options?.reach ?? {}];
+    return this.statistics.get(tenant, reach, checked(StatsQuery, query), checkedAudience(options));
   }
 
   /** Approves or rejects the calls of an `approval` pause. The run still waits if it needs more people. */
@@ -179,6 +193,8 @@ export class RunStore extends WorkerWrites {
         return this.deadlines.endUnstartedRuns();
       case 'end lost runs':
         return this.deadlines.endLostRuns();
+      case 'roll up runs':
+        return this.rollups.advance();
       case 'finish erasures':
         return this.erasure.resume();
       case 'apply retention':
