@@ -47,10 +47,15 @@ async function rollUp(databaseUrl) {
   // These import the build, which `compare` does not need for the peers alone.
   const { NestFactory } = await import('@nestjs/core');
   const { RunfeedModule, RunStore, UNSCOPED } = await import('../../dist/src/index.js');
-  const app = await NestFactory.createApplicationContext(RunfeedModule.forRoot({ databaseUrl }), { logger: ['error'] });
+  const app = await NestFactory.createApplicationContext(RunfeedModule.forRoot({ databaseUrl }), {
+    logger: ['error'],
+  });
   const began = performance.now();
   const stale = `SELECT FROM runfeed.stale_quarters WHERE starts_at < now() - interval '15 minutes' LIMIT 1`;
-  while ((await app.get(RunStore).sweep(UNSCOPED, 'roll up runs')) || (await sql(databaseUrl, stale)).rowCount > 0);
+  while (
+    (await app.get(RunStore).sweep(UNSCOPED, 'roll up runs')) ||
+    (await sql(databaseUrl, stale)).rowCount > 0
+  );
   const tookS = (performance.now() - began) / 1000;
   await app.close();
   return tookS;
@@ -78,7 +83,8 @@ export async function stats(options) {
     ['administrator', 'Failed runs', { status: 'error' }],
     ['member', 'UTC', {}],
   ];
-  const page = async () => assert.equal((await door.administrator.listRuns({ limit: PAGE })).items.length, PAGE);
+  const page = async () =>
+    assert.equal((await door.administrator.listRuns({ limit: PAGE })).items.length, PAGE);
   const rows = [];
   for (const [role, name, query, hasGoal] of cases) {
     const ask = () => door[role].getStats({ group_by: ['agent_name', 'day'], ...query });

@@ -42,7 +42,8 @@ const CountsOf = (names: readonly string[]) =>
 
 export class StatsQuery {
   @Optional({
-    description: 'Runs created from this time on; 30 days before `to` by default. A date starts in `time_zone`.',
+    description:
+      'Runs created from this time on; 30 days before `to` by default. A date starts in `time_zone`.',
   })
   @IsInstant()
   from?: string;

@@ -74,7 +74,11 @@ export class RunStore extends WorkerWrites {
   }
 
   /** Counts the runs that were created in a range, as they stand now. Usage is shown as `listRuns` shows each run's. */
-  async getStats(scope: TenantScope, query: StatsQuery = {}, options?: ListOptions & ViewOptions): Promise<Stats> {
+  async getStats(
+    scope: TenantScope,
+    query: StatsQuery = {},
+    options?: ListOptions & ViewOptions,
+  ): Promise<Stats> {
     const [tenant, reach] = [tenantFilter(scope), options?.reach ?? {}];
     return this.statistics.get(tenant, reach, checked(StatsQuery, query), checkedAudience(options));
   }

@@ -8,23 +8,50 @@ import { listedRuns, queryOf, recount } from './recount.js';
 
 // Only the test sweeps, so that rollups stay stale or absent for as long as it needs.
 jest.spyOn(Sweeps.prototype, 'onApplicationBootstrap').mockImplementation(() => undefined);
-const service = useService({ viewRules: { 'llm.completed': { input_tokens: 'number', output_tokens: 'number' } } });
+const service = useService({
+  viewRules: { 'llm.completed': { input_tokens: 'number', output_tokens: 'number' } },
+});
 
-const ZONES = ['UTC', 'America/New_York', 'Asia/Kolkata', 'Asia/Kathmandu', 'Australia/Lord_Howe', 'Pacific/Chatham', 'America/Havana', 'America/St_Johns'];
+const ZONES = [
+  'UTC',
+  'America/New_York',
+  'Asia/Kolkata',
+  'Asia/Kathmandu',
+  'Australia/Lord_Howe',
+  'Pacific/Chatham',
+  'America/Havana',
+  'America/St_Johns',
+];
 /** When the clocks went back in America and in Lord Howe, and forward in Havana, where that skipped midnight. */
 const CHANGES = ['2026-11-01T05:30:00Z', '2026-04-04T14:30:00Z', '2026-03-08T05:00:00Z'].map(Date.parse);
 const QUARTER_MS = 900_000;
 
-const maybe = (arbitrary, oneIn) => fc.oneof({ arbitrary, weight: 1 }, { arbitrary: fc.constant(undefined), weight: oneIn - 1 });
+const maybe = (arbitrary, oneIn) =>
+  fc.oneof({ arbitrary, weight: 1 }, { arbitrary: fc.constant(undefined), weight: oneIn - 1 });
 const quartersAround = (reach) =>
   fc
-    .tuple(fc.constantFrom(...CHANGES), fc.integer({ min: -reach, max: reach }), fc.constantFrom(0, 0, -1, 1, 444_444))
+    .tuple(
+      fc.constantFrom(...CHANGES),
+      fc.integer({ min: -reach, max: reach }),
+      fc.constantFrom(0, 0, -1, 1, 444_444),
+    )
     .map(([change, quarters, ms]) => change + quarters * QUARTER_MS + ms);
 const times = fc.oneof(quartersAround(6), quartersAround(100));
 
 const steps = fc.array(
   fc.record({
-    action: fc.constantFrom('use', 'use', 'pause', 'pause', 'approve', 'approve', 'reject', 'success', 'error', 'cancel'),
+    action: fc.constantFrom(
+      'use',
+      'use',
+      'pause',
+      'pause',
+      'approve',
+      'approve',
+      'reject',
+      'success',
+      'error',
+      'cancel',
+    ),
     amount: fc.integer({ min: 1, max: 99_999 }),
   }),
   { maxLength: 7, size: 'max' },
@@ -64,13 +91,23 @@ async function take(runId, { action, amount }) {
   if (action === 'approve' || action === 'reject') {
     const { pause_id } = await root.ok('GET', path);
     if (!pause_id) return;
-    await service.sql(`UPDATE runfeed.pauses SET created_at = created_at - $2::interval WHERE id = $1`, [pause_id, `${amount * 71} s`]);
-    return callers.guest.ok('POST', `${path}/approval`, { expected_pause_id: pause_id, approved: action === 'approve' }).catch(() => root.approve(runId, pause_id));
+    await service.sql(`UPDATE runfeed.pauses SET created_at = created_at - $2::interval WHERE id = $1`, [
+      pause_id,
+      `${amount * 71} s`,
+    ]);
+    return callers.guest
+      .ok('POST', `${path}/approval`, { expected_pause_id: pause_id, approved: action === 'approve' })
+      .catch(() => root.approve(runId, pause_id));
   }
   await root.post(`${path}/claim`, {});
-  if (action === 'pause') return root.post(`${path}/pauses`, approval(amount % 2 ? { approvers: ['user:gus', 'user:root'] } : {}));
+  if (action === 'pause')
+    return root.post(`${path}/pauses`, approval(amount % 2 ? { approvers: ['user:gus', 'user:root'] } : {}));
   if (action !== 'use') return root.post(`${path}/finish`, { status: action });
-  const retried = [`${path}/events`, { events: [used(amount / 1e7, amount)] }, { 'idempotency-key': `${++keys}` }];
+  const retried = [
+    `${path}/events`,
+    { events: [used(amount / 1e7, amount)] },
+    { 'idempotency-key': `${++keys}` },
+  ];
   for (let sent = 0; sent < 2; sent++) await root.post(...retried);
 }
 
@@ -79,7 +116,7 @@ async function store(count, seed) {
     const runId = await service.root.startRun({ ...start, tenant_id: tenant });
     runIds.push(runId);
     await backdate(service, runId, at);
-    for (const step of steps) await take(runId, step);
+    for (const step of [{ action: 'use', amount: runIds.length }, ...steps]) await take(runId, step);
   }
 }
 
@@ -92,7 +129,8 @@ async function change(seed) {
     if ((await root.get(path)).status === 404) continue;
     if (kind === 0) await root.ok('DELETE', path);
     else if (kind === 1) await root.ok('PUT', `${path}/access`, { owner_id: 'olga', shared_with: [] });
-    else if (kind === 2) await root.ok('PATCH', `${path}/labels`, { labels: { plan: at % 2 ? 'gold' : null } });
+    else if (kind === 2)
+      await root.ok('PATCH', `${path}/labels`, { labels: { plan: at % 2 ? 'gold' : null } });
     else if (kind < 7) for (const step of steps.slice(0, 2)) await take(runIds[at], step);
   }
 }

@@ -8,7 +8,7 @@ export const queryOf = (query) =>
 
 async function everyItem(api, path) {
   const items = [];
-  for (let cursor = ''; cursor !== null; ) {
+  for (let cursor = ''; cursor !== null;) {
     const page = await api.ok('GET', path + (cursor && `&cursor=${cursor}`));
     items.push(...page.items);
     cursor = page.next_cursor;
@@ -20,7 +20,8 @@ async function everyItem(api, path) {
 export async function listedRuns(api, filters = {}, { auditor = api, trails = new Map() } = {}) {
   const runs = await everyItem(api, `/runs?${queryOf({ ...filters, limit: 1000 })}`);
   for (const { run_id } of runs)
-    if (!trails.has(run_id)) trails.set(run_id, await everyItem(auditor, `/runs/${run_id}/pauses?limit=1000`));
+    if (!trails.has(run_id))
+      trails.set(run_id, await everyItem(auditor, `/runs/${run_id}/pauses?limit=1000`));
   return runs.map((run) => ({ ...run, pauses: trails.get(run.run_id) }));
 }
 
@@ -32,7 +33,9 @@ export function onTheClock(time, timeZone = 'UTC') {
   if (!clocks.has(timeZone))
     clocks.set(timeZone, new Intl.DateTimeFormat('en', { ...options, timeZone, timeZoneName: 'longOffset' }));
   const parts = clocks.get(timeZone).formatToParts(new Date(time));
-  const { year, month, day, hour, timeZoneName } = Object.fromEntries(parts.map(({ type, value }) => [type, value]));
+  const { year, month, day, hour, timeZoneName } = Object.fromEntries(
+    parts.map(({ type, value }) => [type, value]),
+  );
   const date = `${year}-${month}-${day}`;
   return { day: date, hour: `${date}T${hour}:00:00${timeZoneName.slice(3) || '+00:00'}` };
 }
@@ -53,10 +56,18 @@ function figuresOf(runs, usage) {
   const percentile = (percent) => times.find((_, at) => (at + 1) * 100 >= times.length * percent) ?? null;
   return {
     runs: runs.length,
-    by_status: tally(RUN_STATUSES, runs.map(({ status }) => status)),
-    ...Object.fromEntries(usage.map((figure) => [figure, exactSum(runs.map((run) => run.usage[figure] ?? 0))])),
+    by_status: tally(
+      RUN_STATUSES,
+      runs.map(({ status }) => status),
+    ),
+    ...Object.fromEntries(
+      usage.map((figure) => [figure, exactSum(runs.map((run) => run.usage[figure] ?? 0))]),
+    ),
     pauses: pauses.length,
-    by_outcome: tally(PAUSE_OUTCOMES, pauses.map(({ outcome }) => outcome)),
+    by_outcome: tally(
+      PAUSE_OUTCOMES,
+      pauses.map(({ outcome }) => outcome),
+    ),
     answer_p50_s: percentile(50),
     answer_p95_s: percentile(95),
   };
@@ -65,7 +76,10 @@ function figuresOf(runs, usage) {
 /** `items` and `total`. `from` and `to` are times with their zone, and `usage` the figures that the caller may see. */
 export function recount(listed, { from, to, group_by = [], time_zone }, usage = USAGE_FIGURES) {
   const runs = listed
-    .filter(({ created_at }) => !(Date.parse(created_at) < Date.parse(from) || Date.parse(created_at) >= Date.parse(to)))
+    .filter(
+      ({ created_at }) =>
+        !(Date.parse(created_at) < Date.parse(from) || Date.parse(created_at) >= Date.parse(to)),
+    )
     .sort((one, other) => Date.parse(one.created_at) - Date.parse(other.created_at));
   const total = figuresOf(runs, usage);
   if (group_by.length === 0) return { items: [total], total };

@@ -20,7 +20,9 @@ beforeEach(async () => {
   jest.spyOn(Sweeps.prototype, 'onApplicationBootstrap').mockImplementation(() => undefined);
   one = await keep(serve());
   other = await keep(serve({}, { database: one.database }));
-  worker = await one.root.issue({ scopes: ['runs:read', 'runs:write', 'runs:approve', 'runs:erase', 'runs:all'] });
+  worker = await one.root.issue({
+    scopes: ['runs:read', 'runs:write', 'runs:approve', 'runs:erase', 'runs:all'],
+  });
 });
 afterEach(() => jest.restoreAllMocks());
 
@@ -50,11 +52,16 @@ async function interrupted(number, work, interrupt) {
 test('a sweep loses no answer or erasure that commits between any two of its statements', async () => {
   for (let number = 0, wasReached = true; wasReached; number++) {
     const [[answered, pauseId], [erased]] = [await oldRun(), await oldRun()];
-    const change = number % 2 ? () => worker.ok('DELETE', `/runs/${erased}`) : () => worker.approve(answered, pauseId);
-    wasReached = await interrupted(Math.floor(number / 2), () => sweep(one), async () => {
-      await change();
-      expect(await sweep(other)).toBe(false);
-    });
+    const change =
+      number % 2 ? () => worker.ok('DELETE', `/runs/${erased}`) : () => worker.approve(answered, pauseId);
+    wasReached = await interrupted(
+      Math.floor(number / 2),
+      () => sweep(one),
+      async () => {
+        await change();
+        expect(await sweep(other)).toBe(false);
+      },
+    );
     await expectRecount();
     await rollUp(other);
     await expectRecount();
@@ -65,10 +72,14 @@ test('a sweep loses no answer or erasure that commits between any two of its sta
 test('a sweep that loses its connection after any statement leaves the figures right', async () => {
   for (let number = 0, wasReached = true; wasReached; number++) {
     await oldRun();
-    wasReached = await interrupted(number, () => sweep(one).catch(() => undefined), async (session) => {
-      const [{ pid }] = await session.manager.query('SELECT pg_backend_pid() AS pid');
-      await other.sql('SELECT pg_terminate_backend($1, 5000)', [pid]);
-    });
+    wasReached = await interrupted(
+      number,
+      () => sweep(one).catch(() => undefined),
+      async (session) => {
+        const [{ pid }] = await session.manager.query('SELECT pg_backend_pid() AS pid');
+        await other.sql('SELECT pg_terminate_backend($1, 5000)', [pid]);
+      },
+    );
     await expectRecount();
     await rollUp(other);
     await expectRecount();
@@ -80,10 +91,14 @@ test('a request counts each run once, whatever commits between its statements', 
     const [runId, pauseId] = await oldRun();
     await rollUp(one);
     const { runs } = await total();
-    wasReached = await interrupted(number, async () => expect((await total()).runs).toBe(runs), async () => {
-      await worker.approve(runId, pauseId);
-      await worker.claim(runId);
-    });
+    wasReached = await interrupted(
+      number,
+      async () => expect((await total()).runs).toBe(runs),
+      async () => {
+        await worker.approve(runId, pauseId);
+        await worker.claim(runId);
+      },
+    );
   }
 });
 
@@ -91,13 +106,17 @@ test('a quarter with more runs than a batch is rolled up in slices, by two insta
   await worker.approve(...(await oldRun()));
   const client = new pg.Client(one.database.url);
   await client.connect();
-  await client.query(`
+  await client
+    .query(
+      `
     WITH copy AS (SELECT gen_random_uuid() AS id, i FROM generate_series(1, 10500) i), runs AS (
       INSERT INTO runfeed.runs SELECT (jsonb_populate_record(r, jsonb_build_object(
         'id', c.id, 'last_pause_id', c.id, 'created_at', r.created_at + i * interval '85 ms'))).*
       FROM runfeed.runs r, copy c
     ) INSERT INTO runfeed.pauses SELECT (jsonb_populate_record(p, jsonb_build_object(
-      'id', c.id, 'run_id', c.id, 'answered_at', p.created_at + i * interval '1 s'))).* FROM runfeed.pauses p, copy c`).finally(() => client.end());
+      'id', c.id, 'run_id', c.id, 'answered_at', p.created_at + i * interval '1 s'))).* FROM runfeed.pauses p, copy c`,
+    )
+    .finally(() => client.end());
   await dropRollups(one);
   const counted = await total();
   expect(counted).toMatchObject({ runs: 10_501, cost_usd: 1050.1, answer_p50_s: 5_250, answer_p95_s: 9_975 });

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { jest } from '@jest/globals';
 import * as fc from 'fast-check';
 import { RunfeedClient } from '../../src/client/index.js';
@@ -39,7 +40,8 @@ describe('the range', () => {
     const { total, periods, items, time_zone } = await stats({ group_by: 'day' });
     expect([total.runs, periods.length, items.length, time_zone]).toEqual([2, 30, 2, 'UTC']);
     const longAgo = new Date(Date.now() - 40 * DAY_MS).toISOString();
-    for (const bound of ['from', 'created_after']) expect((await stats({ [bound]: longAgo })).total.runs).toBe(3);
+    for (const bound of ['from', 'created_after'])
+      expect((await stats({ [bound]: longAgo })).total.runs).toBe(3);
   });
 
   test("holds from but not to, and the run list's bounds as the list does", async () => {
@@ -47,8 +49,17 @@ describe('the range', () => {
     await finishedAt(time);
     await rollUp(service);
     const may = { from: '2026-05-01', to: '2026-06-01' };
-    const bounds = [{ from: time }, { from: later }, { to: time }, { to: later }, { created_after: time }, { created_before: time }];
-    const counts = await Promise.all(bounds.map(async (each) => (await stats({ ...may, ...each })).total.runs));
+    const bounds = [
+      { from: time },
+      { from: later },
+      { to: time },
+      { to: later },
+      { created_after: time },
+      { created_before: time },
+    ];
+    const counts = await Promise.all(
+      bounds.map(async (each) => (await stats({ ...may, ...each })).total.runs),
+    );
     expect(counts).toEqual([1, 0, 0, 1, 0, 0]);
   });
 
@@ -61,7 +72,9 @@ describe('the range', () => {
   ])('of a day in %s follows its clocks', async (time_zone, from, to, start, hours) => {
     const byHour = await stats({ time_zone, from, to, group_by: 'hour' });
     expect([byHour.from, new Set(byHour.periods.map(({ hour }) => hour)).size]).toEqual([start, hours]);
-    expect((await stats({ time_zone, from, to, group_by: 'day' })).periods).toEqual([{ day: from, from: start, to: byHour.to }]);
+    expect((await stats({ time_zone, from, to, group_by: 'day' })).periods).toEqual([
+      { day: from, from: start, to: byHour.to },
+    ]);
   });
 
   test.each(['to=1000-01-02&time_zone=Asia/Tokyo', 'to=9999-12-31T23:59:59Z&time_zone=Pacific/Kiritimati'])(
@@ -93,7 +106,13 @@ test('takes every filter of the run list', async () => {
   expect(Object.keys(new StatsQuery())).toEqual(expect.arrayContaining(filters));
   const parent_run_id = await worker.startRun({ request_id: 'first' });
   await worker.startRun({ parent_run_id, owner_id: 'Maya@Example.com' });
-  const queries = [{ request_id: 'first' }, { parent_run_id }, { owner_id: 'maya@example.COM' }, { failure_reason: 'worker_lost' }, { tenant_id: 'acme' }];
+  const queries = [
+    { request_id: 'first' },
+    { parent_run_id },
+    { owner_id: 'maya@example.COM' },
+    { failure_reason: 'worker_lost' },
+    { tenant_id: 'acme' },
+  ];
   const counts = await Promise.all(queries.map(async (query) => (await stats(query)).items[0].runs));
   expect(counts).toEqual([1, 1, 1, 0, 0]);
 });
@@ -109,17 +128,26 @@ test('adds costs in decimal, past what a double holds', async () => {
 });
 
 test('needs runs:read, and shows a key that is confined to a run only that run', async () => {
-  const [run_id] = [await finishedAt(Date.now() - DAY_MS, {}, used(1)), await finishedAt(Date.now() - DAY_MS, {}, used(2))];
+  const [run_id] = [
+    await finishedAt(Date.now() - DAY_MS, {}, used(1)),
+    await finishedAt(Date.now() - DAY_MS, {}, used(2)),
+  ];
   await rollUp(service);
   const issue = (request) => service.root.issue({ tenant_id, ...request });
   expect(outcome(await (await issue({ scopes: ['runs:write'] })).get('/stats'))).toBe('403 forbidden');
   for (const scopes of [['runs:read'], ['runs:read', 'runs:all']])
     expect((await stats({}, await issue({ run_id, scopes }))).total).toMatchObject({ runs: 1, cost_usd: 1 });
-  expect((await stats({}, await issue({ subject: 'stranger' }))).items).toMatchObject([{ runs: 0, cost_usd: 0, answer_p50_s: null }]);
+  expect((await stats({}, await issue({ subject: 'stranger' }))).items).toMatchObject([
+    { runs: 0, cost_usd: 0, answer_p50_s: null },
+  ]);
 });
 
 test("asks an application's policy about each run, and lets it use the store", async () => {
-  for (const [cost, plan] of [[1, 'gold'], [2, 'free'], [4, 'gold']])
+  for (const [cost, plan] of [
+    [1, 'gold'],
+    [2, 'free'],
+    [4, 'gold'],
+  ])
     await finishedAt(Date.now() - DAY_MS, { labels: { plan } }, used(cost));
   await rollUp(service);
   const store = service.app.get(RunStore);
@@ -138,7 +166,12 @@ test('refuses a request past a limit, rather than count a part', async () => {
     await backdate(service, runId, Date.now() - DAY_MS);
   }
   await rollUp(service);
-  for (const [limit, words, api] of [['groups', 'groups', admin], ['rollups', 'stored sums', admin], ['answers', 'answers', admin], ['countedRuns', 'runs', worker]]) {
+  for (const [limit, words, api] of [
+    ['groups', 'groups', admin],
+    ['rollups', 'stored sums', admin],
+    ['answers', 'answers', admin],
+    ['countedRuns', 'runs', worker],
+  ]) {
     const lowered = jest.replaceProperty(STATS_LIMITS, limit, 3);
     expect((await stats({ group_by: 'agent_name' }, api)).total.runs).toBe(3);
     lowered.replaceValue(2);
@@ -154,7 +187,7 @@ test('refuses a request past a limit, rather than count a part', async () => {
   expect(outcome(await admin.get('/stats'))).toBe('503 unavailable');
 });
 
-test("keeps nothing of an erased run in the rollups", async () => {
+test('keeps nothing of an erased run in the rollups', async () => {
   const runId = await finishedAt(Date.now() - DAY_MS);
   const rollups = () => service.sql('SELECT FROM runfeed.rollups WHERE tenant = $1', [tenant_id]);
   await rollUp(service);
@@ -165,8 +198,23 @@ test("keeps nothing of an erased run in the rollups", async () => {
   expect(await rollups()).toEqual([]);
 });
 
+test("counts a run that was moved by hand, after the manual's statement", async () => {
+  await finishedAt('2026-05-05T10:00:00Z');
+  await rollUp(service);
+  await service.sql(`UPDATE runfeed.runs SET created_at = '2026-05-07T10:00Z' WHERE tenant = $1`, [
+    tenant_id,
+  ]);
+  await service.sql(/```sql\n([^`]+)/.exec(readFileSync('docs/stats.md', 'utf8'))[1]);
+  expect((await stats({ to: '2026-06-01', group_by: 'day' })).items).toMatchObject([
+    { day: '2026-05-07', runs: 1 },
+  ]);
+});
+
 test('finds the percentiles that a sort would', async () => {
-  const times = fc.array(fc.oneof(fc.nat(3), fc.integer({ min: 0, max: 2 ** 40 - 1 })), { maxLength: 120, size: 'max' });
+  const times = fc.array(fc.oneof(fc.nat(3), fc.integer({ min: 0, max: 2 ** 40 - 1 })), {
+    maxLength: 120,
+    size: 'max',
+  });
   const pack = (list) => Buffer.from(list.map((ms) => ms.toString(16).padStart(10, '0')).join(''), 'hex');
   const sorted = (list) => {
     const ascending = list.toSorted((one, other) => one - other).map((ms) => ms / 1000);
@@ -175,7 +223,10 @@ test('finds the percentiles that a sort would', async () => {
   };
   await fc.assert(
     fc.property(fc.array(times, { maxLength: 4 }), (groups) => {
-      expect(percentilesOf(groups.map(pack))).toEqual({ each: groups.map(sorted), all: sorted(groups.flat()) });
+      expect(percentilesOf(groups.map(pack))).toEqual({
+        each: groups.map(sorted),
+        all: sorted(groups.flat()),
+      });
     }),
     { seed: 18 },
   );

@@ -12,9 +12,17 @@ test.each(FORMATS.flatMap((format) => KINDS.map((kind) => [format, kind])))(
   async (format, kind) => {
     const service = await keep(serve({}, { database: await keep(restoreFormat(format, kind)) }));
     const runs = await listedRuns(service.root);
-    const query = { from: runs.at(-1).created_at.slice(0, 10), to: new Date(Date.parse(runs[0].created_at) + 86_400_000).toISOString(), group_by: ['agent_name', 'day'] };
+    const query = {
+      from: runs.at(-1).created_at.slice(0, 10),
+      to: new Date(Date.parse(runs[0].created_at) + 86_400_000).toISOString(),
+      group_by: ['agent_name', 'day'],
+    };
     const expected = recount(runs, query);
-    expect([expected.total.runs, expected.total.cost_usd > 0, expected.total.answer_p50_s]).toEqual([runs.length, true, expect.any(Number)]);
+    expect([expected.total.runs, expected.total.cost_usd > 0, expected.total.answer_p50_s]).toEqual([
+      runs.length,
+      true,
+      expect.any(Number),
+    ]);
     const stats = () => service.root.ok('GET', `/stats?${queryOf(query)}`);
 
     expect(await stats()).toMatchObject(expected);

@@ -43,7 +43,7 @@ function percentiles(times: Float64Array): Percentiles {
  * times as long. The pivot is random, so that no order of answers is slow.
  */
 function select(values: Float64Array, rank: number, low: number): number {
-  for (let high = values.length - 1; low < high; ) {
+  for (let high = values.length - 1; low < high;) {
     const pivot = values[low + Math.floor(Math.random() * (high - low + 1))] as number;
     let [left, right] = [low, high];
     while (left <= right) {

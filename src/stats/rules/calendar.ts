@@ -19,7 +19,8 @@ export interface Period extends Range {
   hour?: string;
 }
 
-const zoned = (ms: number, zone: string) => new Temporal.Instant(BigInt(ms) * 1_000_000n).toZonedDateTimeISO(zone);
+const zoned = (ms: number, zone: string) =>
+  new Temporal.Instant(BigInt(ms) * 1_000_000n).toZonedDateTimeISO(zone);
 
 /** The zone's name as the IANA database spells it, or undefined if there is none. */
 export function zoneNamed(name: string): string | undefined {
@@ -51,21 +52,25 @@ export function rangeOf(query: StatsQuery, zone: string, now: Date): Range {
   const ends = [...(to ? [instantOf(to, zone)] : []), ...(before ? [Date.parse(before)] : [])];
   const end = ends.length > 0 ? Math.min(...ends) : startOfDay(now.getTime(), 1, zone);
   const start =
-    starts.length > 0 ? Math.max(...starts) : zoned(end, zone).subtract({ days: DEFAULT_DAYS }).epochMilliseconds;
+    starts.length > 0
+      ? Math.max(...starts)
+      : zoned(end, zone).subtract({ days: DEFAULT_DAYS }).epochMilliseconds;
 
   const first = after && start === starts.at(-1) ? 'created_after' : 'from';
   const last = before && end === ends.at(-1) ? 'created_before' : 'to';
   const endName = ends.length > 0 ? last : 'to, which is the end of today unless you give it';
   if (start >= end) throw new InvalidArgumentError(`${first} must be earlier than ${endName}.`);
   if (start < zoned(end, zone).subtract({ days: STATS_LIMITS.rangeDays }).epochMilliseconds)
-    throw new InvalidArgumentError(`${first} must be at most ${STATS_LIMITS.rangeDays} days before ${endName}.`);
+    throw new InvalidArgumentError(
+      `${first} must be at most ${STATS_LIMITS.rangeDays} days before ${endName}.`,
+    );
   return { from: start, to: end };
 }
 
 export function daysOf(range: Range, zone: string): Period[] {
   const days: Period[] = [];
   let date = zoned(range.from, zone).toPlainDate();
-  for (let from = range.from; from < range.to; ) {
+  for (let from = range.from; from < range.to;) {
     const day = date.toString();
     date = date.add({ days: 1 });
     const to = Math.min(date.toZonedDateTime(zone).epochMilliseconds, range.to);
@@ -80,7 +85,7 @@ export function daysOf(range: Range, zone: string): Period[] {
 /** A change of offset also begins an hour, so one that the clocks repeat is two. Between changes it is arithmetic, which is faster. */
 export function hoursOf(range: Range, zone: string): Period[] {
   const hours: Period[] = [];
-  for (let from = range.from; from < range.to; ) {
+  for (let from = range.from; from < range.to;) {
     const start = zoned(from, zone);
     const { offset, offsetNanoseconds } = start;
     const end = Math.min(start.getTimeZoneTransition('next')?.epochMilliseconds ?? Infinity, range.to);

@@ -24,7 +24,8 @@ export function coverOf(periods: readonly Range[], staleQuarters: readonly numbe
   for (const period of periods) {
     for (let from = period.from, to; from < period.to; from = to) {
       const spanS = spans.find(
-        ({ spanS, stale }) => blockAt(from, spanS) === from && from + spanS * 1000 <= period.to && !stale.has(from),
+        ({ spanS, stale }) =>
+          blockAt(from, spanS) === from && from + spanS * 1000 <= period.to && !stale.has(from),
       )?.spanS;
       to = spanS ? from + spanS * 1000 : Math.min(blockAt(from, QUARTER_S) + QUARTER_S * 1000, period.to);
       const last: (Range & { spanS?: number }) | undefined = (spanS ? cover.rolledUp : cover.counted).at(-1);

@@ -4,7 +4,15 @@ import { Database, type Queries } from '../../database/database.js';
 import { COUNTS } from '../../stats/rollup.entity.js';
 import { blockAt, QUARTER_S, SPANS_S } from '../../stats/rules/cover.js';
 import { USAGE_FIGURES } from '../../wire.js';
-import { blockOf, COUNTED_COLUMNS, FIGURE_COLUMNS, figuresOf, instants, SUMS, USAGE_COLUMNS } from './sums.js';
+import {
+  blockOf,
+  COUNTED_COLUMNS,
+  FIGURE_COLUMNS,
+  figuresOf,
+  instants,
+  SUMS,
+  USAGE_COLUMNS,
+} from './sums.js';
 
 const BATCH = { entries: 10_000, quarters: 64, runs: 10_000 };
 /** A quarter with more runs than a batch is counted in this many statements, so that each fits in the timeout. */
@@ -91,14 +99,19 @@ async function takeStaleQuarters(session: Queries): Promise<{ quarters: Block[];
     ) AS runs
     FROM (SELECT * FROM runfeed.stale_quarters WHERE ${HAS_ENDED} ORDER BY id LIMIT ${BATCH.quarters}) s ORDER BY id`);
   let runs = 0;
-  const quarters = enclosing(marks, QUARTER_S).filter((mark, at) => (runs += mark.runs) <= BATCH.runs || at === 0);
+  const quarters = enclosing(marks, QUARTER_S).filter(
+    (mark, at) => (runs += mark.runs) <= BATCH.runs || at === 0,
+  );
   if (quarters.length > 0) await session.rows(deleteAmong('stale_quarters', quarters));
   return { quarters, isLarge: quarters.some((quarter) => quarter.runs > BATCH.runs) };
 }
 
 /** By address, so that no estimate can turn it into a scan of the table. Only the holder of the cursor changes these rows. */
 function deleteAmong(table: 'stale_quarters' | 'rollups', blocks: Block[], spanS?: number) {
-  const keys = [sql`tenant = b.tenant AND starts_at = b.starts_at`, ...(spanS ? [sql`span_s = ${spanS}`] : [])];
+  const keys = [
+    sql`tenant = b.tenant AND starts_at = b.starts_at`,
+    ...(spanS ? [sql`span_s = ${spanS}`] : []),
+  ];
   return sql`
     DELETE FROM runfeed.${raw(table)} WHERE ctid = ANY(ARRAY(
       SELECT x.address FROM ${rowsOf(blocks)},

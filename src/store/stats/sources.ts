@@ -22,7 +22,8 @@ export interface Sources {
 const within = (column: string, { from, to }: Range) => sql`
   ${raw(column)} >= to_timestamp(${from / 1000})::timestamptz(3) AND ${raw(column)} < to_timestamp(${to / 1000})::timestamptz(3)`;
 
-const boundsOf = (ranges: Range[]) => join([instants(ranges.map(({ from }) => from)), instants(ranges.map(({ to }) => to))]);
+const boundsOf = (ranges: Range[]) =>
+  join([instants(ranges.map(({ from }) => from)), instants(ranges.map(({ to }) => to))]);
 
 /** Rollups know a run's tenant and agent, and nothing else of it. */
 export function suitsRollups({ reach, filters, labels = [] }: Selection): boolean {
@@ -33,7 +34,12 @@ export function suitsRollups({ reach, filters, labels = [] }: Selection): boolea
  * Every run of the selection, or only those among `ids`.
  * @param membersOnly the figures that count only where the caller is more than a guest.
  */
-export function fromRuns(selection: Selection, range: Range, membersOnly: UsageFigure[], ids?: string[]): Sources {
+export function fromRuns(
+  selection: Selection,
+  range: Range,
+  membersOnly: UsageFigure[],
+  ids?: string[],
+): Sources {
   const { tenant, reach } = selection;
   const runs = ids
     ? sql`unnest(${ids}::uuid[]) known (id), LATERAL (SELECT * FROM runfeed.runs WHERE id = known.id OFFSET 0) r`
@@ -51,7 +57,8 @@ export function fromRuns(selection: Selection, range: Range, membersOnly: UsageF
     within('r.created_at', range),
     ...conditionsOf(selection),
     // With the run's tenant and time repeated, the planner can start from either table.
-    asReader && sql`EXISTS (${asReader} AND ${inTenant(tenant, 'x.tenant')} AND ${within('x.created_at', range)})`,
+    asReader &&
+      sql`EXISTS (${asReader} AND ${inTenant(tenant, 'x.tenant')} AND ${within('x.created_at', range)})`,
   ];
   return { runs: sql`SELECT ${COUNTED_COLUMNS}, ${join(usage)} FROM ${runs} WHERE ${allOf(conditions)}` };
 }
@@ -81,7 +88,11 @@ export async function fromRollups(
 }
 
 /** When each begins. Undefined if the sweep is so far behind that finding out is more work than counting. */
-async function staleQuarters(snapshot: Queries, { tenant }: Selection, range: Range): Promise<number[] | undefined> {
+async function staleQuarters(
+  snapshot: Queries,
+  { tenant }: Selection,
+  range: Range,
+): Promise<number[] | undefined> {
   const quarters = { from: blockAt(range.from, QUARTER_S), to: range.to };
   const entries = sql`SELECT run_id FROM runfeed.activity a WHERE ${inTenant(tenant, 'a.tenant')}`;
   // The upper bound makes the planner take the range for a narrow one, whatever it knows of the table.

@@ -53,16 +53,26 @@ export class Statistics {
       time_zone,
       items: group_by.length > 0 ? items : [total],
       total,
-      periods: byDay || byHour ? periods.map((each) => ({ ...nameOf(each), from: iso(each.from), to: iso(each.to) })) : [],
+      periods:
+        byDay || byHour
+          ? periods.map((each) => ({ ...nameOf(each), from: iso(each.from), to: iso(each.to) }))
+          : [],
     };
   }
 
-  private sum(selection: Selection, range: Range, grouping: Grouping, ids: string[] | undefined): Promise<Groups> {
+  private sum(
+    selection: Selection,
+    range: Range,
+    grouping: Grouping,
+    ids: string[] | undefined,
+  ): Promise<Groups> {
     const membersOnly = grouping.usage.filter((figure) => !this.allowlist.usageFigures.includes(figure));
     return this.database.reading(selection.tenant).transaction(async (snapshot) => {
       // Compiling takes longer than the statement, and parallel workers would be more than the tenant's share.
       await snapshot.rows(sql`SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY`);
-      await snapshot.rows(sql`SELECT set_config('jit', 'off', true), set_config('max_parallel_workers_per_gather', '0', true)`);
+      await snapshot.rows(
+        sql`SELECT set_config('jit', 'off', true), set_config('max_parallel_workers_per_gather', '0', true)`,
+      );
       const sources =
         !ids && suitsRollups(selection)
           ? await fromRollups(snapshot, selection, range, grouping.periods)
@@ -72,7 +82,12 @@ export class Statistics {
   }
 
   /** The runs of a reach that SQL cannot express. They are listed first, because the application's policy may itself use the store. */
-  private async reachedIds(scope: TenantFilter, reach: Reach, query: StatsQuery, range: Range): Promise<string[] | undefined> {
+  private async reachedIds(
+    scope: TenantFilter,
+    reach: Reach,
+    query: StatsQuery,
+    range: Range,
+  ): Promise<string[] | undefined> {
     const { allows, runId } = reach;
     if (!allows) return runId === undefined ? undefined : [runId];
     let judged = 0;
@@ -80,10 +95,20 @@ export class Statistics {
       if (++judged > STATS_LIMITS.judgedRuns) throw tooMany('judgedRuns');
       return allows(run);
     };
-    const listed = { ...query, created_after: iso(range.from - 1), created_before: iso(range.to), limit: LIMITS.pageItems };
+    const listed = {
+      ...query,
+      created_after: iso(range.from - 1),
+      created_before: iso(range.to),
+      limit: LIMITS.pageItems,
+    };
     const ids: string[] = [];
     for (let pages = 0, cursor: string | undefined; pages < MAX_JUDGED_PAGES; pages++) {
-      const page = await this.lists.runs(scope, { ...reach, allows: judge }, { ...listed, cursor }, (run) => run.id);
+      const page = await this.lists.runs(
+        scope,
+        { ...reach, allows: judge },
+        { ...listed, cursor },
+        (run) => run.id,
+      );
       ids.push(...page.items);
       if (page.next_cursor === null) return ids;
       cursor = page.next_cursor;

@@ -48,16 +48,22 @@ export function tooMany(limit: Limit): InvalidArgumentError {
   );
 }
 
-const NOT_SUMMED_YET = 'Too many of these runs have not been summed yet. Try again in a few minutes, or bring from and to closer.';
+const NOT_SUMMED_YET =
+  'Too many of these runs have not been summed yet. Try again in a few minutes, or bring from and to closer.';
 
 const USAGE = raw(
   USAGE_FIGURES.map(
-    (figure) => `trim_scale(${figure})::text AS ${figure}, trim_scale(sum(${figure}) OVER ())::text AS total_${figure}`,
+    (figure) =>
+      `trim_scale(${figure})::text AS ${figure}, trim_scale(sum(${figure}) OVER ())::text AS total_${figure}`,
   ).join(', '),
 );
 
 /** Each source is read only up to its limit, and a request past one is refused: no figure is ever of a part. */
-export async function sumGroups(queries: Queries, { runs, rollups }: Sources, grouping: Grouping): Promise<Groups> {
+export async function sumGroups(
+  queries: Queries,
+  { runs, rollups }: Sources,
+  grouping: Grouping,
+): Promise<Groups> {
   const { countedRuns, groups, answers } = STATS_LIMITS;
   const starts = instants(grouping.periods.map(({ from }) => from));
   const rows = await queries.rows<Row>(sql`
@@ -97,9 +103,15 @@ export function toGroups(rows: Row[], usage: readonly UsageFigure[]): Groups {
     groups: rows.map((row, at) => ({
       period: row.period,
       agent: row.agent,
-      figures: Object.assign(toFigures(row, usage, (figure) => row[figure]), each[at]),
+      figures: Object.assign(
+        toFigures(row, usage, (figure) => row[figure]),
+        each[at],
+      ),
     })),
-    total: Object.assign(toFigures(totals, usage, (figure) => rows[0]?.[`total_${figure}`] ?? '0'), all),
+    total: Object.assign(
+      toFigures(totals, usage, (figure) => rows[0]?.[`total_${figure}`] ?? '0'),
+      all,
+    ),
   };
 }
 
@@ -107,7 +119,11 @@ const STATUS_COLUMNS = RUN_STATUSES.map((status) => [status, `runs_${status}`] a
 const OUTCOME_COLUMNS = PAUSE_OUTCOMES.map((outcome) => [outcome, `pauses_${outcome}`] as const);
 
 /** All but the percentiles. */
-function toFigures(counts: Counts, usage: readonly UsageFigure[], decimalOf: (figure: UsageFigure) => string): Figures {
+function toFigures(
+  counts: Counts,
+  usage: readonly UsageFigure[],
+  decimalOf: (figure: UsageFigure) => string,
+): Figures {
   const figures = { runs: 0, by_status: {}, pauses: counts.pauses, by_outcome: {} } as Figures;
   for (const [status, column] of STATUS_COLUMNS) figures.runs += figures.by_status[status] = counts[column];
   for (const [outcome, column] of OUTCOME_COLUMNS) figures.by_outcome[outcome] = counts[column];

@@ -26,7 +26,9 @@ const COUNTS_THE_RUN = '(p.id IS NULL OR p.id = r.last_pause_id)';
 
 const OWN_FIGURES = raw(
   [
-    ...RUN_STATUSES.map((status) => `(r.status = '${status}' AND ${COUNTS_THE_RUN})::integer AS runs_${status}`),
+    ...RUN_STATUSES.map(
+      (status) => `(r.status = '${status}' AND ${COUNTS_THE_RUN})::integer AS runs_${status}`,
+    ),
     '(p.id IS NOT NULL)::integer AS pauses',
     ...PAUSE_OUTCOMES.map((outcome) => `(p.outcome = '${outcome}')::integer AS pauses_${outcome}`),
     ...USAGE_FIGURES.map((figure) => `CASE WHEN ${COUNTS_THE_RUN} THEN r.${figure} END AS ${figure}`),
