@@ -14,7 +14,7 @@ const MOST_PAGES = 20;
 
 /**
  * All in one tenant, evenly over 29 days up to now, so that the last 30 days hold them in any zone. There are 20 agents, and a
- * third of the runs have a pause. One in 21 is shared with the member's group, and one in 101 has a label. Of the newest
+ * third of the runs have a pause. One in 23 is shared with the member's group, and one in 101 has a label. Of the newest
  * hundredth, those with a pause still wait, and a tenth of the others are running.
  */
 const runs = (count) => `
@@ -23,7 +23,7 @@ const runs = (count) => `
   SELECT id, '${TENANT}', 'agent-' || i % 20,
     CASE WHEN is_new AND i % 3 = 0 THEN 'waiting_approval' WHEN is_new AND i % 10 = 1 THEN 'running'
       WHEN i % 13 = 0 THEN 'error' WHEN i % 47 = 0 THEN 'cancelled' ELSE 'success' END,
-    'user-' || i % 4999, 'worker', ARRAY[CASE WHEN i % 21 = 1 THEN 'group:reviewers' ELSE 'group:team-' || i % 199 END],
+    'user-' || i % 4999, 'worker', ARRAY[CASE WHEN i % 23 = 1 THEN 'group:reviewers' ELSE 'group:team-' || i % 199 END],
     CASE WHEN i % 101 = 0 THEN '{"plan": "gold"}' ELSE '{}' END::jsonb, '{}', CASE WHEN i % 3 = 0 THEN id END,
     false, 3, 850, 500 + i % 2000, 100 + i % 700, round((1 + i % 9973) * 0.0000031, 12), at, at, at, at
   FROM (

@@ -12,50 +12,53 @@ export function percentilesOf(groups: readonly (Uint8Array | null)[]): {
 } {
   const bytes = groups.reduce((sum, packed) => sum + (packed?.length ?? 0), 0);
   const times = new Float64Array(bytes / ANSWER_TIME_BYTES);
+  const bands = new Uint16Array(times.length);
   let filled = 0;
   const each = groups.map((packed) => {
-    const own = times.subarray(filled, (filled += (packed?.length ?? 0) / ANSWER_TIME_BYTES));
-    if (packed) unpack(packed, own);
-    return percentiles(own);
+    const start = filled;
+    filled += (packed?.length ?? 0) / ANSWER_TIME_BYTES;
+    const own = [times.subarray(start, filled), bands.subarray(start, filled)] as const;
+    if (packed) unpack(packed, ...own);
+    return percentiles(...own);
   });
-  return { each, all: percentiles(times) };
+  return { each, all: percentiles(times, bands) };
 }
 
-function unpack({ buffer, byteOffset, length }: Uint8Array, times: Float64Array): void {
+function unpack({ buffer, byteOffset, length }: Uint8Array, times: Float64Array, bands: Uint16Array): void {
   const view = new DataView(buffer, byteOffset, length);
-  for (let index = 0, at = 0; at < length; at += ANSWER_TIME_BYTES)
-    times[index++] = view.getUint8(at) * 2 ** 32 + view.getUint32(at + 1);
-}
-
-/** By nearest rank, so each is a time that some answer took. It reorders `times`. */
-function percentiles(times: Float64Array): Percentiles {
-  if (times.length === 0) return { answer_p50_s: null, answer_p95_s: null };
-  const rankOf = (percent: number) => Math.ceil((times.length * percent) / 100) - 1;
-  const [middle, high] = [rankOf(50), rankOf(95)];
-  return {
-    answer_p50_s: select(times, middle, 0) / 1000,
-    answer_p95_s: select(times, high, middle) / 1000,
-  };
-}
-
-/**
- * Moves the value of that rank to its place, with none greater before it, as is already so of `low`. A sort takes five
- * times as long. The pivot is random, so that no order of answers is slow.
- */
-function select(values: Float64Array, rank: number, low: number): number {
-  for (let high = values.length - 1; low < high;) {
-    const pivot = values[low + Math.floor(Math.random() * (high - low + 1))] as number;
-    let [left, right] = [low, high];
-    while (left <= right) {
-      while ((values[left] as number) < pivot) left++;
-      while ((values[right] as number) > pivot) right--;
-      if (left > right) break;
-      const value = values[left] as number;
-      values[left++] = values[right] as number;
-      values[right--] = value;
-    }
-    if (right < rank) low = left;
-    if (rank < left) high = right;
+  for (let index = 0, at = 0; at < length; index++, at += ANSWER_TIME_BYTES) {
+    const ms = view.getUint8(at) * 2 ** 32 + view.getUint32(at + 1);
+    times[index] = ms;
+    bands[index] = bandOf(ms);
   }
-  return values[rank] as number;
+}
+
+/** Each doubling of time has 2 ** `FINE_BITS` bands. */
+const FINE_BITS = 4;
+const BANDS = (8 * ANSWER_TIME_BYTES + 1) << FINE_BITS;
+
+const scratch = new Float32Array(1);
+const scratchBits = new Uint32Array(scratch.buffer);
+
+/** A float's highest bits are about its logarithm, so a longer time is never in a lower band. */
+function bandOf(ms: number): number {
+  scratch[0] = ms + 1;
+  return ((scratchBits[0] as number) >>> (23 - FINE_BITS)) - (127 << FINE_BITS);
+}
+
+/** By nearest rank, so each is a time that some answer took. Only the band that holds it is sorted. */
+function percentiles(times: Float64Array, bands: Uint16Array): Percentiles {
+  if (times.length === 0) return { answer_p50_s: null, answer_p95_s: null };
+  const sizes = new Uint32Array(BANDS);
+  for (let at = 0; at < bands.length; at++) (sizes[bands[at] as number] as number) += 1;
+
+  const percentile = (percent: number) => {
+    let [band, rank] = [0, Math.ceil((times.length * percent) / 100) - 1];
+    while (rank >= (sizes[band] as number)) rank -= sizes[band++] as number;
+    const near = new Float64Array(sizes[band] as number);
+    for (let found = 0, at = -1; found < near.length; found++)
+      near[found] = times[(at = bands.indexOf(band, at + 1))] as number;
+    return (near.sort()[rank] as number) / 1000;
+  };
+  return { answer_p50_s: percentile(50), answer_p95_s: percentile(95) };
 }

@@ -18,6 +18,14 @@ import { sumGroups, toGroups, tooMany, type Grouping, type Groups } from './sum-
 /** A page can be short or empty, where filters pass over many runs. */
 const MAX_JUDGED_PAGES = 200;
 
+/**
+ * Compiling takes longer than the statement, and parallel workers would be more than the tenant's share. Groups are found
+ * by hashing, in memory: a sort would copy every answer's time.
+ */
+const PLANNING = sql`
+  SELECT set_config('jit', 'off', true), set_config('max_parallel_workers_per_gather', '0', true),
+    set_config('enable_sort', 'off', true), set_config('work_mem', '32MB', true)`;
+
 const iso = (ms: number) => new Date(ms).toISOString();
 
 /** Answers a request for statistics. */
@@ -68,11 +76,8 @@ export class Statistics {
   ): Promise<Groups> {
     const membersOnly = grouping.usage.filter((figure) => !this.allowlist.usageFigures.includes(figure));
     return this.database.reading(selection.tenant).transaction(async (snapshot) => {
-      // Compiling takes longer than the statement, and parallel workers would be more than the tenant's share.
       await snapshot.rows(sql`SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY`);
-      await snapshot.rows(
-        sql`SELECT set_config('jit', 'off', true), set_config('max_parallel_workers_per_gather', '0', true)`,
-      );
+      await snapshot.rows(PLANNING);
       const sources =
         !ids && suitsRollups(selection)
           ? await fromRollups(snapshot, selection, range, grouping.periods)

@@ -66,25 +66,23 @@ export async function sumGroups(
 ): Promise<Groups> {
   const { countedRuns, groups, answers } = STATS_LIMITS;
   const starts = instants(grouping.periods.map(({ from }) => from));
+  const hasTooManyAnswers = sql`sum(length(answer_times)) OVER () > ${answers * ANSWER_TIME_BYTES}`;
   const rows = await queries.rows<Row>(sql`
-    WITH counted AS MATERIALIZED (${runs} LIMIT ${countedRuns + 1}), grouped AS (
-      SELECT width_bucket(starts_at, ${starts}) - 1 AS period, ${raw(grouping.byAgent ? 'agent_name' : 'NULL')} COLLATE "C" AS agent,
+    WITH counted AS MATERIALIZED (${runs} LIMIT ${countedRuns + 1})
+    SELECT period, agent, ${raw(COUNTS.join(', '))}, ${USAGE}, CASE
+        WHEN (SELECT count(*) FROM counted) > ${countedRuns} THEN 'countedRuns'
+        WHEN count(*) OVER () > ${groups} THEN 'groups'
+        WHEN sum(rollups) OVER () > ${STATS_LIMITS.rollups} THEN 'rollups'
+        WHEN ${hasTooManyAnswers} THEN 'answers'
+      END AS exceeded, CASE WHEN NOT ${hasTooManyAnswers} THEN answer_times END AS answer_times
+    FROM (
+      SELECT width_bucket(starts_at, ${starts}) - 1 AS period, ${raw(grouping.byAgent ? 'agent_name' : 'NULL::text')} AS agent,
         ${SUMS}, sum(is_rollup) AS rollups
       FROM (
         SELECT *, 0 AS is_rollup FROM (${figuresOf(sql`SELECT * FROM counted`)}) f
         ${rollups ? sql`UNION ALL (SELECT *, 1 FROM (${rollups}) f LIMIT ${STATS_LIMITS.rollups + 1})` : empty}
       ) f GROUP BY 1, 2 LIMIT ${groups + 1}
-    ), checked AS (
-      SELECT CASE
-        WHEN (SELECT count(*) FROM counted) > ${countedRuns} THEN 'countedRuns'
-        WHEN count(*) > ${groups} THEN 'groups'
-        WHEN sum(rollups) > ${STATS_LIMITS.rollups} THEN 'rollups'
-        WHEN sum(length(answer_times)) > ${answers * ANSWER_TIME_BYTES} THEN 'answers'
-      END AS exceeded FROM grouped
-    )
-    SELECT exceeded, g.* FROM checked LEFT JOIN (
-      SELECT period, agent, ${raw(COUNTS.join(', '))}, ${USAGE}, answer_times FROM grouped
-    ) g ON exceeded IS NULL WHERE exceeded IS NOT NULL OR period IS NOT NULL`);
+    ) grouped`);
   const exceeded = rows[0]?.exceeded;
   if (exceeded === 'countedRuns' && rollups) throw new UnavailableError(NOT_SUMMED_YET);
   if (exceeded) throw tooMany(exceeded);
