@@ -5,11 +5,12 @@ import { UNSCOPED } from '../../src/domain/tenant-scope.js';
 import { Sweeps } from '../../src/operations/sweeps.js';
 import { STATS_LIMITS } from '../../src/stats/rules/limits.js';
 import { RunStore } from '../../src/store/run-store.js';
+import { RUN_STATUSES } from '../../src/wire.js';
 import { useCleanup } from '../support/cleanup.js';
 import { serve } from '../support/service.js';
 import { range } from '../support/until.js';
 import { backdate, dropRollups, rollUp, used } from './history.js';
-import { listedRuns, recount } from './recount.js';
+import { queryOf } from './recount.js';
 
 const keep = useCleanup(afterEach);
 const YESTERDAY = Math.floor(Date.now() / 86_400_000 - 1) * 86_400_000;
@@ -28,7 +29,9 @@ afterEach(() => jest.restoreAllMocks());
 
 const sweep = (service) => service.app.get(RunStore).sweep(UNSCOPED, 'roll up runs');
 const total = async () => (await worker.on(other).ok('GET', '/stats')).total;
-const expectRecount = async () => expect(await total()).toEqual(recount(await listedRuns(worker), {}).total);
+/** A filter on status has the runs counted one by one, without the rollups. */
+const EVERY_RUN = `/stats?${queryOf({ status: RUN_STATUSES })}`;
+const expectRecount = async () => expect(await total()).toEqual((await worker.ok('GET', EVERY_RUN)).total);
 
 async function oldRun() {
   const runId = await worker.startRun();
