@@ -11,6 +11,7 @@ const CAPABILITIES = [
   'feed',
   'keys',
   'webhooks',
+  'stats',
   'operations',
   'console',
 ];
@@ -45,7 +46,7 @@ const layering = LAYERS.flatMap((row, level) =>
     return forbid(
       [`src/${folder}/**`],
       [`^(\\.\\./)+(${below.join('|')})/(?!${SHAPES_AND_RULES})`, 'Import only from the layers above.'],
-      [`^(\\.\\./)+store/(reads|writes|rows|upkeep|change-bus)`, 'Go through RunStore.'],
+      [`^(\\.\\./)+store/(reads|writes|rows|stats|upkeep|change-bus)`, 'Go through RunStore.'],
     );
   }),
 );

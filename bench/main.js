@@ -6,6 +6,7 @@ import { compare, TARGETS, WORKLOADS } from './compare/compare.js';
 import { neighbours, ROW_NAMES } from './neighbours/neighbours.js';
 import { describeMachine } from './report.js';
 import { scale } from './wide/scale.js';
+import { stats } from './wide/stats.js';
 
 function numberIn(least, most, parse = Number) {
   return (text) => {
@@ -70,6 +71,13 @@ command('scale', 'list pages with many runs stored, against 10,000', 0.5, scale)
   '--runs <count>',
   'how many',
   numberIn(10_000, 10_000_000, parseInt),
+  1_000_000,
+);
+
+command('stats', 'statistics of 30 days, against a page of the run list', 1, stats).option(
+  '--runs <count>',
+  'how many',
+  numberIn(10_000, 5_000_000, parseInt),
   1_000_000,
 );
 

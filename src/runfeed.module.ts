@@ -12,6 +12,7 @@ import { KeysModule } from './keys/keys.module.js';
 import { Sweeps } from './operations/sweeps.js';
 import { PausesModule } from './pauses/pauses.module.js';
 import { RunsModule } from './runs/runs.module.js';
+import { StatsModule } from './stats/stats.module.js';
 import { StoreModule } from './store/store.module.js';
 import { TelemetryModule } from './telemetry/telemetry.module.js';
 import { WebhookDeliveryModule, WebhooksModule } from './webhooks/webhooks.module.js';
@@ -26,6 +27,7 @@ export const ROUTE_MODULES = [
   KeysModule,
   FeedModule,
   WebhooksModule,
+  StatsModule,
 ];
 const EXPORTED = [StoreModule, EventFeedModule, AccessModule, TelemetryModule, WebhookDeliveryModule];
 

@@ -12,5 +12,6 @@ export type * from './pauses/approvals.dto.js';
 export type * from './pauses/pauses.dto.js';
 export type * from './runs/bulk-runs.dto.js';
 export type * from './runs/runs.dto.js';
+export type * from './stats/stats.dto.js';
 export type * from './webhooks/webhooks.dto.js';
 export type { Page, PageQuery } from './validation/paging.dto.js';

@@ -46,6 +46,7 @@ export function httpDoor(url, token) {
     getPending: (runId) => get(`/runs/${runId}/pending`),
     getEvents: (runId, query) => get(`/runs/${runId}/events`, query),
     listRuns: (query) => get('/runs', query),
+    getStats: (query) => get('/stats', query),
     listPending: (query) => get('/pending', query),
     async *follow(runId, query) {
       for await (const { event, data } of frames(`/runs/${runId}/live?${stringify(query)}`)) {

@@ -45,12 +45,12 @@ const copies = (count) => `
   FROM runfeed.runs WHERE id NOT IN (SELECT run_id FROM runfeed.run_readers)`;
 
 /** Indexes are built afterwards and foreign keys go unchecked, only to save minutes. */
-async function seed(databaseUrl, count) {
+export async function seed(databaseUrl, inserts) {
   const { rows: indexes } = await sql(databaseUrl, SECONDARY_INDEXES);
   const statements = [
     "SET session_replication_role = replica; SET maintenance_work_mem = '512MB'",
     ...indexes.map(({ indexname }) => `DROP INDEX runfeed.${indexname}`),
-    copies(count),
+    inserts,
     ...indexes.map(({ indexdef }) => indexdef),
   ];
   await sql(databaseUrl, statements.join(';'));
@@ -66,7 +66,7 @@ async function startSite(cluster, count) {
   const door = await forEveryone(async (who) => httpDoor(server.url, await issueKey(who)));
   await door.worker.pause(await newRun(door), approval());
   await server.stop();
-  await seed(databaseUrl, count);
+  await seed(databaseUrl, copies(count));
   return { server: await server.start(), door };
 }
 

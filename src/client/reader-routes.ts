@@ -29,6 +29,11 @@ export abstract class ReaderRoutes extends Routes {
     return this.get('/runs', query, options);
   }
 
+  /** Counts, cost and times to answer, over the runs that were created in a range. */
+  getStats(query?: Wire.StatsQuery, options?: CallOptions): Promise<Wire.Stats> {
+    return this.get('/stats', query, options);
+  }
+
   async getRun(runId: string, options?: CallOptions): Promise<Wire.Run> {
     return this.get(runPath(runId), {}, options);
   }

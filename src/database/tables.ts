@@ -8,11 +8,13 @@ import { BatchWrites1799020800000 } from '../../migrations/1799020800000-batch-w
 import { RevokeKeys1799107200000 } from '../../migrations/1799107200000-revoke-keys.js';
 import { AddWebhooks1799452800000 } from '../../migrations/1799452800000-add-webhooks.js';
 import { KeepFormerAccess1799625600000 } from '../../migrations/1799625600000-keep-former-access.js';
+import { SumRuns1799712000000 } from '../../migrations/1799712000000-sum-runs.js';
 import { KeyEntity } from '../access/key.entity.js';
 import { CheckpointEntity } from '../claims/checkpoint.entity.js';
 import { PauseEntity } from '../pauses/pause.entity.js';
 import { RunEntity } from '../runs/run.entity.js';
 import { ActivityEntity, ActivityHeadEntity, FormerAccessEntity } from '../store/entities/activity.entity.js';
+import { RollupCursorEntity, RollupEntity, StaleQuarterEntity } from '../stats/rollup.entity.js';
 import { EventChunkEntity } from '../store/entities/event-chunk.entity.js';
 import { ReceiptEntity } from '../store/entities/receipt.entity.js';
 import { RunReaderEntity } from '../store/entities/run-reader.entity.js';
@@ -42,6 +44,9 @@ export const TABLES = {
     WebhookLeaseEntity,
     WebhookRetryEntity,
     WebhookAttemptEntity,
+    RollupEntity,
+    StaleQuarterEntity,
+    RollupCursorEntity,
   ],
   migrations: [
     CreateSchema1798761600000,
@@ -54,5 +59,6 @@ export const TABLES = {
     EscalatePauses1799366400000,
     AddWebhooks1799452800000,
     KeepFormerAccess1799625600000,
+    SumRuns1799712000000,
   ],
 };

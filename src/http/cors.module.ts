@@ -15,6 +15,7 @@ const PATHS = [
   'appends',
   'bulk/*rest',
   'live',
+  'stats',
 ];
 
 /** Lets the listed origins call the built-in API routes, and touches no other route. */

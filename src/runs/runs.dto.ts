@@ -55,12 +55,12 @@ const AreLabelChanges = constraint(
   },
 );
 export const IsLabelFilter = constraint('"name:value"', isLabelFilter, { type: 'string', pattern: ':' });
-const IsInstant = constraint(
+export const IsInstant = constraint(
   'an ISO 8601 date, or a time with its zone, such as 2027-01-31 or 2027-01-31T09:30:00Z',
   (value) => typeof value === 'string' && parseInstant(value) !== undefined,
   TIME,
 );
-const toIso = (instant: string) => parseInstant(instant)?.toISOString();
+export const toIso = (instant: string) => parseInstant(instant)?.toISOString();
 
 /** The sums of a run's `llm.completed` events. A figure that their view rule hides is absent. */
 export class Usage {

@@ -12,6 +12,8 @@ import { RunQueries } from './reads/run-queries.js';
 import { RunResults } from './reads/run-results.js';
 import { SealedCursors } from './reads/sealed-cursors.js';
 import { RunStore } from './run-store.js';
+import { Rollups } from './stats/rollups.js';
+import { Statistics } from './stats/statistics.js';
 import { Deadlines } from './upkeep/deadlines.js';
 import { Erasure } from './upkeep/erasure.js';
 import { QueueGauges } from './upkeep/queue-gauges.js';
@@ -35,6 +37,7 @@ const WRITES = [
   Claims,
   WaitingClaims,
 ];
+const STATS = [Statistics, Rollups];
 const allowlist = {
   provide: Allowlist,
   inject: [Settings],
@@ -44,7 +47,7 @@ const allowlist = {
 /** `RunStore` is the only way to runs. The allowlist is here because history and live feeds must share it. */
 @Module({
   imports: [DatabaseModule, TelemetryModule],
-  providers: [RunStore, ChangeBus, allowlist, ...READS, ...WRITES, Deadlines, Erasure, QueueGauges],
+  providers: [RunStore, ChangeBus, allowlist, ...READS, ...WRITES, ...STATS, Deadlines, Erasure, QueueGauges],
   exports: [RunStore, Allowlist],
 })
 export class StoreModule {}

@@ -65,6 +65,7 @@ describe('every method of the store and the feed', () => {
     submitToolResults: answer('client_tool', { results: [{ call_id: 'c1', success: true }] }),
     resume: answer('paused'),
     listRuns: withoutRun(),
+    getStats: withoutRun(),
     listPending: withoutRun({}, WORKER),
     eraseRuns: withoutRun(),
     followAll: withoutRun({}, { caller: { principal: WORKER.actor } }),

@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import * as fc from 'fast-check';
+import { backdate, rollUp } from '../stats/history.js';
+import { listedRuns, recount } from '../stats/recount.js';
 import { outcome, USER_SCOPES } from '../support/api.js';
 import { agePause } from '../support/pauses.js';
 import { useService } from '../support/service.js';
@@ -296,6 +298,14 @@ test('random and concurrent steps follow the status diagram, with no gap, no sec
     mirror.close();
     expect([...mirror.heard]).toEqual(expect.arrayContaining(['changed', 'removed']));
   }
+  const runs = await listedRuns(root);
+  const expectRecount = async () =>
+    expect((await root.ok('GET', '/stats')).total).toEqual(recount(runs, {}).total);
+  await expectRecount();
+  for (const { run_id, created_at } of runs)
+    await backdate(service, run_id, Date.parse(created_at) - 86_400_000);
+  await rollUp(service);
+  await expectRecount();
   expect([...new Set(seen)]).toEqual(
     expect.arrayContaining([
       ...['approved', 'rejected', 'expired', 'cancelled'],

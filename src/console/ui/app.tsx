@@ -3,6 +3,7 @@ import { links } from './model/route.js';
 import { SessionContext, useSession } from './parts/hooks.js';
 import { Empty, Loading, Problem } from './parts/states.js';
 import { InboxScreen } from './screens/inbox-screen.js';
+import { OverviewScreen } from './screens/overview-screen.js';
 import { Reports } from './screens/reports.js';
 import { RunListScreen } from './screens/run-list-screen.js';
 import { RunScreen } from './screens/run-screen.js';
@@ -46,6 +47,7 @@ function Screen() {
     case 'settings':
       return <SettingsScreen query={current.query} />;
     case 'overview':
+      return <OverviewScreen query={current.query} />;
     case 'audit':
     case 'unknown':
       return (

@@ -8,6 +8,7 @@ import './styles/inbox.css';
 import './styles/pause.css';
 import './styles/forms.css';
 import './styles/runs.css';
+import './styles/overview.css';
 import './styles/timeline.css';
 import './styles/settings.css';
 

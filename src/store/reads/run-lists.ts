@@ -9,7 +9,7 @@ import { entryKey, subjectKey } from '../../domain/subjects.js';
 import { EVERY_TENANT, tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
 import { splitLabel } from '../../domain/values.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
-import type { InboxQuery, Page, PageQuery, Run, RunsQuery } from '../../wire.js';
+import type { InboxQuery, Page, PageQuery, RunsQuery } from '../../wire.js';
 import { LISTED_COLUMNS, WAITING_COLUMNS, type ListedRun, type WaitingRun } from '../rows/listed-run.js';
 import {
   extraWeight,
@@ -39,6 +39,30 @@ const labelAsJson = (label: string) => JSON.stringify(Object.fromEntries([splitL
 function filterBy(name: keyof typeof INDEXED, ...given: (string | undefined)[]): Filter[] {
   const values = [...new Set(given)].filter((value) => value !== undefined);
   return values.length > 0 ? [{ ...INDEXED[name], values }] : [];
+}
+
+/** What the run list's filters select. Undefined if they name a tenant outside the scope. */
+export function runSelection(scope: TenantFilter, reach: Reach, query: RunsQuery): Selection | undefined {
+  const { status = [], label = [], tenant_id, owner_id } = query;
+  const tenant = scope === EVERY_TENANT && tenant_id !== undefined ? tenantFilter(tenant_id) : scope;
+  if (tenant_id !== undefined && tenant_id !== tenant) return undefined;
+  const filters = [
+    ...filterBy('request', query.request_id),
+    ...filterBy('parent', query.parent_run_id),
+    ...filterBy('failure', query.failure_reason),
+    ...filterBy('owner', owner_id && subjectKey(owner_id)),
+    ...filterBy('agent', query.agent_name),
+    ...filterBy('status', ...status),
+  ];
+  const labels = label.map(labelAsJson);
+  return {
+    list: NEWEST,
+    tenant,
+    reach,
+    filters,
+    labels,
+    between: [query.created_after, query.created_before],
+  };
 }
 
 /** Wider than `mayAnswer`, which has the last word: it ignores the case of every entry, and all but `approvers`. */
@@ -82,30 +106,14 @@ export class RunLists {
     private readonly cursors: SealedCursors,
   ) {}
 
-  async runs(
+  async runs<Item>(
     scope: TenantFilter,
     reach: Reach,
     query: RunsQuery,
-    toItem: (run: ListedRun) => Run,
-  ): Promise<Page<Run>> {
-    const { status = [], label = [], tenant_id, owner_id } = query;
-    const tenant = scope === EVERY_TENANT && tenant_id !== undefined ? tenantFilter(tenant_id) : scope;
-    if (tenant_id !== undefined && tenant_id !== tenant) return { items: [], next_cursor: null };
-    const filters = [
-      ...filterBy('request', query.request_id),
-      ...filterBy('parent', query.parent_run_id),
-      ...filterBy('failure', query.failure_reason),
-      ...filterBy('owner', owner_id && subjectKey(owner_id)),
-      ...filterBy('agent', query.agent_name),
-      ...filterBy('status', ...status),
-    ];
-    const labels = label.map(labelAsJson);
-    return this.page(
-      { list: NEWEST, tenant, reach, filters, labels, between: [query.created_after, query.created_before] },
-      RUN_ALONE,
-      query,
-      toItem,
-    );
+    toItem: (run: ListedRun) => Item,
+  ): Promise<Page<Item>> {
+    const selection = runSelection(scope, reach, query);
+    return selection ? this.page(selection, RUN_ALONE, query, toItem) : { items: [], next_cursor: null };
   }
 
   inbox<Item>(

@@ -39,7 +39,7 @@ function inRange(
   ]);
 }
 
-const conditionsOf = ({ filters, labels = [], condition }: Selection): Sql[] => [
+export const conditionsOf = ({ filters, labels = [], condition }: Selection): Sql[] => [
   ...filters.map(({ key, type, values }) => sql`${key} = ANY(${values}::${raw(type)}[])`),
   ...labels.map((label) => sql`r.labels @> ${label}::text::jsonb`),
   ...(condition ? [condition] : []),
