@@ -28,6 +28,8 @@ export class GivenDecision {
 /** One person's answer to a pause. */
 export class GivenAnswer {
   @ApiProperty() answered_by!: string;
+  /** Their display name at the time, if their credential had one. */
+  @ApiProperty(orNull()) answered_by_name!: string | null;
   @ApiProperty(orNull(ID)) answered_with_key_id!: string | null;
   /** The subject who issued that key, and so could have used it. */
   @ApiProperty(orNull()) key_issued_by!: string | null;

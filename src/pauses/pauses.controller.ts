@@ -14,6 +14,7 @@ import {
   PausesQuery,
   PendingPause,
 } from './pauses.dto.js';
+import { onlookerOf } from './rules/pause-views.js';
 
 @RunfeedController('Pauses')
 export class PausesController {
@@ -115,13 +116,12 @@ export class PausesController {
   @RunOperation({
     summary: 'Read the audit trail',
     description:
-      'With `runs:approve` it includes the arguments and decisions of past approvals that named you, or nobody. Other past arguments and answers need `include_payloads`.',
+      'With `runs:approve` it includes the arguments and decisions of past approvals that named you, or nobody; with `runs:audit`, of all past approvals. Other past arguments and answers need `include_payloads`.',
     scope: 'runs:read',
     responses: { 200: ["The run's pauses, oldest first.", pageOf(AuditedPause)] },
   })
   listPauses(@CurrentCaller() caller: Caller, @Param('run_id') runId: string, @Query() query: PausesQuery) {
-    const { tenant, principal: actor, audience } = caller;
-    const asApprover = actor.scopes.includes('runs:approve');
-    return this.store.listPauses(tenant, runId, query, { actor, audience, asApprover });
+    const { tenant, principal, audience } = caller;
+    return this.store.listPauses(tenant, runId, query, { ...onlookerOf(principal), audience });
   }
 }

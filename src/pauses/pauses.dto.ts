@@ -228,6 +228,8 @@ export class PauseEnding {
 
 /** A pause in the audit trail. */
 export class AuditedPause extends IntersectionType(PauseTerms, PauseEnding) {
+  /** The display name of `answered_by` at the time, if their credential had one. */
+  @ApiProperty(orNull()) answered_by_name!: string | null;
   @ApiProperty(INTEGER) sequence_index!: number;
   @ApiProperty({ type: [AuditedCall] }) tool_calls!: AuditedCall[];
   @ApiProperty(orNull()) text!: string | null;

@@ -5,6 +5,8 @@ import { assertNotGuest, type Actor, type Principal, type Reach } from '../domai
 import { subjectKey } from '../domain/subjects.js';
 import { isName } from '../domain/values.js';
 import { VIEW_LEVELS, type Audience } from '../pauses/rules/audience.js';
+import type { TrailReader } from '../pauses/rules/audit-entries.js';
+import type { Onlooker } from '../pauses/rules/pause-views.js';
 import { checkedId, checkedName, refusal } from '../validation/check.js';
 import { hashText, type ReceiptKey } from './writes/receipts.js';
 
@@ -19,6 +21,14 @@ export interface ViewOptions {
 export interface ListOptions {
   /** Without it, every run of the tenant scope. */
   reach?: Reach;
+}
+
+/** Who reads an audit trail. */
+export interface TrailOptions extends ViewOptions, Onlooker {}
+
+export interface ExportOptions extends TrailOptions, ListOptions {
+  /** Ends the export, which then throws the signal's reason. */
+  signal?: AbortSignal;
 }
 
 export interface WriteOptions {
@@ -98,9 +108,21 @@ export function checkedActor<Given extends Actor>(options: { actor: Given } | un
     if (!Array.isArray(names) || names.length > LIMITS.listItems || !names.every(isName))
       throw refusal(`actor.${list}`, `a list of at most ${LIMITS.listItems} names`);
   }
+  if (actor?.name) checkedName(actor.name, 'actor.name');
   if (actor?.keyId !== undefined) checkedId(actor.keyId, 'actor.keyId');
   if (actor?.keyIssuer !== undefined) checkedName(actor.keyIssuer, 'actor.keyIssuer');
   return actor as Given;
+}
+
+export function checkedTrailReader(options: TrailOptions & ListOptions, includePayloads?: boolean): TrailReader {
+  const audience = checkedAudience(options, includePayloads);
+  return {
+    audience,
+    reach: options.reach ?? {},
+    actor: options.actor && checkedActor({ actor: options.actor }),
+    asApprover: options.asApprover,
+    asAuditor: options.asAuditor && typeof audience === 'string',
+  };
 }
 
 /** `namespace` is given for a key that holds across a tenant scope instead of within one run. */

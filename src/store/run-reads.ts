@@ -1,10 +1,12 @@
 import { Inject } from '@nestjs/common';
+import { InvalidArgumentError } from '../domain/errors.js';
 import { stringifyJson } from '../domain/json.js';
-import { isGuest, type Actor, type RunAccess } from '../domain/reach.js';
+import { isGuest, type RunAccess } from '../domain/reach.js';
 import { tenantFilter, type TenantScope } from '../domain/tenant-scope.js';
 import { EventsQuery, type EventPage, type EventView } from '../events/events.dto.js';
 import { toView, withData } from '../events/rules/event-views.js';
 import type { StoredEvent } from '../events/rules/stored-events.js';
+import { AuditQuery, type AuditEntry, type ExportQuery } from '../pauses/audit.dto.js';
 import {
   InboxQuery,
   PausesQuery,
@@ -22,14 +24,18 @@ import {
   checkedActor,
   checkedAudience,
   checkedRunId,
+  checkedTrailReader,
   forCaller,
+  type ExportOptions,
   type ListOptions,
   type TextOptions,
+  type TrailOptions,
   type Viewer,
   type ViewOptions,
   type WaitOptions,
 } from './call-options.js';
 import { FeedReads } from './feed-reads.js';
+import { AuditTrail } from './reads/audit-trail.js';
 import { readHistory } from './reads/history.js';
 import { readState } from './reads/pause-queries.js';
 import { RunLists } from './reads/run-lists.js';
@@ -39,6 +45,7 @@ import { Answering, seesAllUsage, viewersStanding } from './writes/answering.js'
 /** The part of `RunStore` that reads runs, pauses and history. */
 export abstract class RunReads extends FeedReads {
   @Inject(RunLists) private readonly lists!: RunLists;
+  @Inject(AuditTrail) private readonly audit!: AuditTrail;
   @Inject(RunResults) private readonly results!: RunResults;
   @Inject(Answering) protected readonly answering!: Answering;
 
@@ -122,20 +129,32 @@ export abstract class RunReads extends FeedReads {
 
   /**
    * The audit trail, oldest first. `asApprover` also shows the arguments and decisions of past approvals: those that
-   * named nobody, and those that named `actor`.
+   * named nobody, and those that named `actor`. `asAuditor` shows those of every past approval.
    */
   async listPauses(
     scope: TenantScope,
     runId: string,
     query: PausesQuery = {},
-    options: ViewOptions & { asApprover?: boolean; actor?: Actor } = {},
+    options: TrailOptions = {},
   ): Promise<Page<AuditedPause>> {
     const [tenant, page] = [tenantFilter(scope), checked(PausesQuery, query)];
-    const audience = checkedAudience(options, page.include_payloads);
-    const actor = options.actor && checkedActor({ actor: options.actor });
-    const onlooker = { actor, asApprover: options.asApprover };
+    const reader = checkedTrailReader(options, page.include_payloads);
     const { id } = await this.runs.get(tenant, checkedRunId(runId));
-    return this.pauses.trail(tenant, id, page, (pause) => auditedPause(pause, audience, onlooker));
+    return this.pauses.trail(tenant, id, page, (pause) => auditedPause(pause, reader.audience, reader));
+  }
+
+  /** The audit trail across runs, newest first. Each pause is as `listPauses` shows it, or as a guest sees it where `reach` makes the reader one. */
+  async searchPauses(scope: TenantScope, query: AuditQuery = {}, options: TrailOptions & ListOptions = {}): Promise<Page<AuditEntry>> {
+    const [tenant, filters] = [tenantFilter(scope), checked(AuditQuery, query)];
+    return this.audit.page(tenant, checkedTrailReader(options, filters.include_payloads), filters);
+  }
+
+  /** All that `searchPauses` finds, as the text of a CSV file. It reads only as fast as it is consumed, and throws if it cannot finish. */
+  async exportPauses(scope: TenantScope, query: ExportQuery = {}, options: ExportOptions = {}): Promise<AsyncGenerator<string, void>> {
+    const [tenant, filters] = [tenantFilter(scope), checked(AuditQuery, query)];
+    if (filters.cursor !== undefined || filters.limit !== undefined)
+      throw new InvalidArgumentError('cursor and limit do not apply to CSV, which holds every match.');
+    return this.audit.csv(tenant, checkedTrailReader(options, filters.include_payloads), filters, options.signal);
   }
 
   /** Events as stored, with nothing redacted. */

@@ -16,7 +16,7 @@ import { escalateIfDue, guestsWith, timeAfter } from './escalation.js';
 import { pausedEventData } from './pause-views.js';
 import { assertQuorumPossible, settled, withVote } from './quorum.js';
 import { outcomeOf, type Resolution } from './resolve-answer.js';
-import type { StoredPause } from './stored-pause.js';
+import { displayName, type StoredPause } from './stored-pause.js';
 
 export function openPause(
   snapshot: Snapshot,
@@ -92,6 +92,7 @@ export function reopenPause(
     answered_by: null,
     answered_with_key_id: null,
     answered_at: null,
+    opened_in: { tenant: run.tenant, agent_name: run.agent_name },
   };
   const opened = withRun(withCheckpoint(snapshot, checkpoint), {
     last_pause_id: pauseId,
@@ -162,7 +163,7 @@ export function closedPause(
   return {
     ...pause,
     outcome,
-    answer: { ...answer, key_issued_by: actor?.keyIssuer, votes },
+    answer: { ...answer, answered_by_name: displayName(actor), key_issued_by: actor?.keyIssuer, votes },
     escalates_at: null,
     answered_by: actor?.subject ?? null,
     answered_with_key_id: actor?.keyId ?? null,

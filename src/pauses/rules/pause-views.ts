@@ -10,6 +10,7 @@ import type {
   PauseTerms,
   PendingPause,
   PendingToolCall,
+  Scope,
 } from '../../wire.js';
 import { levelFor, type Audience, type ViewLevel } from './audience.js';
 import { lockedFields } from './edits.js';
@@ -85,6 +86,7 @@ export function givenAnswers(pause: StoredPause, detail: Detail): GivenAnswer[] 
   if (answer.votes) {
     return answer.votes.map((vote) => ({
       answered_by: vote.answered_by,
+      answered_by_name: vote.answered_by_name ?? null,
       answered_with_key_id: vote.answered_with_key_id,
       key_issued_by: vote.key_issued_by,
       answered_at: vote.answered_at,
@@ -94,7 +96,8 @@ export function givenAnswers(pause: StoredPause, detail: Detail): GivenAnswer[] 
   }
   if (!outcome || outcome === 'expired' || outcome === 'cancelled' || !answered_by || !answered_at) return [];
   const [key_issued_by, decisions] = [answer.key_issued_by ?? null, decisionsOf(answer.calls)];
-  return [{ answered_by, answered_with_key_id, key_issued_by, answered_at, outcome, decisions }];
+  const answered_by_name = answer.answered_by_name ?? null;
+  return [{ answered_by, answered_by_name, answered_with_key_id, key_issued_by, answered_at, outcome, decisions }];
 }
 
 /** Who is looking at a pause. Where that is not known, no pause names them. */
@@ -102,6 +105,14 @@ export interface Onlooker {
   actor?: Actor;
   /** They hold `runs:approve`. */
   asApprover?: boolean;
+  /** They hold `runs:audit`, which gives a guest nothing. */
+  asAuditor?: boolean;
+}
+
+/** Only a scope that is known to be held counts. */
+export function onlookerOf(actor: (Actor & { scopes?: readonly Scope[] }) | undefined): Onlooker {
+  const { scopes = [] } = actor ?? {};
+  return { actor, asApprover: scopes.includes('runs:approve'), asAuditor: scopes.includes('runs:audit') };
 }
 
 /** What an active pause shows to one person beyond what their audience sees. */
@@ -121,9 +132,11 @@ export function standingOf(pause: StoredPause, level: ViewLevel, onlooker: Onloo
   };
 }
 
-function showsPast(pause: StoredPause, level: ViewLevel, { actor, asApprover }: Onlooker): boolean {
+function showsPast(pause: StoredPause, level: ViewLevel, { actor, asApprover, asAuditor }: Onlooker): boolean {
   if (level === 'payloads') return true;
-  if (asApprover !== true || level === 'guest' || !isApproval(pause)) return false;
+  if (level === 'guest' || !isApproval(pause)) return false;
+  if (asAuditor === true && !actor?.isGuest) return true;
+  if (asApprover !== true) return false;
   if (pause.approvers === null) return !actor?.isGuest;
   // Naming oneself in a reassignment must not open what only the approvers see.
   return actor !== undefined && isNamedIn(pause, actor) && !isAmong(actor, pause.excluded);
@@ -170,6 +183,7 @@ export function auditedPause(pause: StoredPause, audience: Audience, onlooker: O
     tool_calls: active ? pendingCalls(pause, level) : pause.tool_calls.map(pastCall),
     outcome: pause.outcome,
     answered_by: pause.answered_by,
+    answered_by_name: pause.answer.answered_by_name ?? null,
     answered_with_key_id: pause.answered_with_key_id,
     answered_at: pause.answered_at,
     text: open ? (pause.answer.text ?? null) : null,

@@ -3,11 +3,12 @@ import { InvalidArgumentError } from '../../domain/errors.js';
 import type { Actor } from '../../domain/reach.js';
 import type { CallAnswer } from '../../wire.js';
 import { approversOf, stepsAhead } from './escalation.js';
-import { barredNames, type RunHolders, type StoredPause, type Vote } from './stored-pause.js';
+import { barredNames, displayName, type RunHolders, type StoredPause, type Vote } from './stored-pause.js';
 
 export function withVote(pause: StoredPause, calls: CallAnswer[], actor: Actor, now: string): StoredPause {
   const vote: Vote = {
     answered_by: actor.subject,
+    answered_by_name: displayName(actor),
     answered_with_key_id: actor.keyId ?? null,
     key_issued_by: actor.keyIssuer ?? null,
     answered_at: now,

@@ -25,7 +25,8 @@ export interface AnsweredCall extends Omit<ClaimedCall, 'progress' | 'recorded'>
 }
 
 /** One person's answer to an approval that needs several. */
-export interface Vote extends Omit<GivenAnswer, 'outcome' | 'decisions'> {
+export interface Vote extends Omit<GivenAnswer, 'outcome' | 'decisions' | 'answered_by_name'> {
+  answered_by_name?: string;
   calls: CallAnswer[];
   /** Their other names and their groups, kept only while the pause is active. */
   aliases?: readonly string[];
@@ -37,6 +38,8 @@ export interface PauseAnswer {
   text?: string;
   value?: Json;
   calls?: CallAnswer[];
+  /** Of the person in `answered_by`. */
+  answered_by_name?: string;
   /** Of the key in `answered_with_key_id`. */
   key_issued_by?: string;
   votes?: Vote[];
@@ -59,6 +62,8 @@ export interface StoredPause extends PauseTerms, PauseEnding {
   /** The time of the first step of `escalate` that has not been taken. */
   escalates_at: string | null;
   answer: PauseAnswer;
+  /** What the audit trail files a new pause under. One that was read back does not have it. */
+  opened_in?: { tenant: string; agent_name: string };
 }
 
 export const SCOPE_TO_ANSWER: Record<AnswerForm, Scope> = {
@@ -92,6 +97,9 @@ export function barredNames(
     ? [run.owner_id, run.created_by, ...run.creator_aliases, owner_at_pause, ...excluded]
     : excluded;
 }
+
+/** An application's own user may have an empty name, or a null one. */
+export const displayName = (actor: Actor | undefined) => (actor?.name ? actor.name : undefined);
 
 export function voterOf({ answered_by: subject, aliases, groups }: Vote): Actor {
   return { subject, aliases, groups };

@@ -14,12 +14,15 @@ import type { RunState } from '../results.js';
 import {
   extraWeight,
   IS_ACTIVE_PAUSE,
+  IS_OVERDUE,
   PAUSE_BYTES,
   PAUSE_COLUMNS,
   toOptionalPause,
   toPause,
+  toTrailPause,
   type MaybePauseRow,
   type PauseRow,
+  type TrailRow,
 } from '../rows/pause-row.js';
 import { RUN_COLUMNS } from '../rows/run-row.js';
 import { readLog } from './history.js';
@@ -73,23 +76,17 @@ export class PauseQueries {
     toItem: (pause: StoredPause) => Item,
   ): Promise<Page<Item>> {
     const following = (index: number, limit: number) => sql`
-      SELECT ${PAUSE_COLUMNS}, p.outcome IS NULL AND p.expires_at <= now() AS overdue,
-        ${PAUSE_BYTES} AS bytes
+      SELECT ${PAUSE_COLUMNS}, ${IS_OVERDUE} AS overdue, ${PAUSE_BYTES} AS bytes
       FROM runfeed.pauses p WHERE p.run_id = ${runId} AND p.sequence_index > ${index}::bigint
       ORDER BY p.sequence_index LIMIT ${limit}`;
-    return readPage<PauseRow & { overdue: boolean | null }, Item>(query, {
+    return readPage<TrailRow, Item>(query, {
       fetch: (after, limit) =>
         this.database
           .reading(tenant)
           .rows(cutByBytes(following(after?.position ?? -1, limit), 'pause_sequence_index')),
       keysetOf: (row) => ({ position: row.pause_sequence_index, id: row.pause_id }),
       extraWeight,
-      toItem: (row) =>
-        toItem(
-          toPause(
-            row.overdue ? { ...row, pause_outcome: 'expired', pause_answered_at: row.pause_expires_at } : row,
-          ),
-        ),
+      toItem: (row) => toItem(toTrailPause(row)),
     });
   }
 }

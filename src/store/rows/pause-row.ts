@@ -1,13 +1,16 @@
 import { raw } from 'sql-template-tag';
 import { parseOwnJson, stringifyJson } from '../../domain/json.js';
-import { PauseEntity } from '../../pauses/pause.entity.js';
+import { PauseEntity, SEARCH_COLUMNS, type SearchColumn } from '../../pauses/pause.entity.js';
 import type { PauseAnswer, StoredPause } from '../../pauses/rules/stored-pause.js';
 
-const COLUMNS = Object.keys(new PauseEntity()) as (keyof PauseEntity)[];
+type ReadColumn = Exclude<keyof PauseEntity, SearchColumn>;
+const COLUMNS = Object.keys(new PauseEntity()).filter(
+  (column) => !SEARCH_COLUMNS.some((unread) => unread === column),
+) as ReadColumn[];
 
 /** Every statement calls the pauses table `p`. The prefix lets its columns stand beside a run's. */
 export const PAUSE_COLUMNS = raw(COLUMNS.map((column) => `p.${column} AS pause_${column}`).join(', '));
-export type PauseRow = { [Column in keyof PauseEntity as `pause_${Column}`]: PauseEntity[Column] };
+export type PauseRow = { [Column in ReadColumn as `pause_${Column}`]: PauseEntity[Column] };
 
 /** About what a pause takes in a response; 0 where an outer join found none. */
 export const PAUSE_BYTES = raw(`coalesce(octet_length(p.content), 0) + coalesce(octet_length(p.answer), 0)
@@ -18,11 +21,15 @@ export const IS_ACTIVE_PAUSE = raw(
   `p.id = r.last_pause_id AND p.outcome IS NULL AND (p.expires_at IS NULL OR p.expires_at > now())`,
 );
 
+/** True where a pause is past its expiry and no sweep has seen it; otherwise false or NULL. */
+export const IS_OVERDUE = raw('(p.outcome IS NULL AND p.expires_at <= now())');
+export type TrailRow = PauseRow & { overdue: boolean | null };
+
 /** The columns of an outer join that may have found no pause. */
 export type MaybePauseRow = PauseRow | { pause_id: null };
 
 /** Whatever has no column of its own is stored as one JSON text. */
-type PauseContent = Omit<StoredPause, keyof PauseEntity | 'pause_id'>;
+type PauseContent = Omit<StoredPause, keyof PauseEntity | 'pause_id' | 'opened_in'>;
 /** Most pauses leave these out. */
 type Rare = 'schema' | 'required_approvals';
 type StoredContent = Omit<PauseContent, Rare> & Partial<Pick<PauseContent, Rare>>;
@@ -59,6 +66,11 @@ export function toPause(row: PauseRow): StoredPause {
   };
 }
 
+/** In the audit trail, a pause that is overdue has expired. */
+export function toTrailPause(row: TrailRow): StoredPause {
+  return toPause(row.overdue ? { ...row, pause_outcome: 'expired', pause_answered_at: row.pause_expires_at } : row);
+}
+
 /** What a pause counts for in a page besides its bytes. An object, a list or a key takes as long to handle as 30 bytes of text. */
 export function extraWeight(row: MaybePauseRow): number {
   const text = row.pause_id === null ? '' : row.pause_content + (row.pause_answer ?? '');
@@ -69,12 +81,18 @@ export function toOptionalPause(row: MaybePauseRow): StoredPause | undefined {
   return row.pause_id === null ? undefined : toPause(row);
 }
 
-/** The columns that can change, which is all but `content`. */
+/** Every column but `content`. */
 export function toPauseFields(pause: StoredPause): Record<string, unknown> {
   const fields: Record<string, unknown> = {};
   for (const column of COLUMNS) fields[column] = pause[column as keyof StoredPause];
   const answer = pause.outcome || pause.answer.votes ? stringifyJson(pause.answer) : null;
-  return Object.assign(fields, { id: pause.pause_id, answer });
+  return Object.assign(fields, { id: pause.pause_id, answer }, searchFields(pause));
+}
+
+function searchFields({ opened_in, tool_calls }: StoredPause): Partial<Pick<PauseEntity, SearchColumn>> {
+  if (!opened_in) return {};
+  const [tool, ...others] = new Set(tool_calls.map(({ name }) => name));
+  return { ...opened_in, tool, other_tools: others.length > 0 ? others : undefined };
 }
 
 export function encodeContent(pause: StoredPause): string {

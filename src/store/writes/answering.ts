@@ -6,7 +6,7 @@ import { isApproval, KIND_RULES } from '../../domain/pause-kinds.js';
 import { asGuest, isGuest, type Actor, type Reach } from '../../domain/reach.js';
 import { levelFor, type Audience, type ViewLevel } from '../../pauses/rules/audience.js';
 import { answerPause, catchUp, expectedPause } from '../../pauses/rules/pause-transitions.js';
-import { pendingPause, standingOf, type Standing } from '../../pauses/rules/pause-views.js';
+import { onlookerOf, pendingPause, standingOf, type Standing } from '../../pauses/rules/pause-views.js';
 import { resolveAnswer, type Answer } from '../../pauses/rules/resolve-answer.js';
 import {
   hasAnswered,
@@ -14,7 +14,7 @@ import {
   SCOPE_TO_ANSWER,
   type StoredPause,
 } from '../../pauses/rules/stored-pause.js';
-import type { ApprovalRequest, Run, Scope } from '../../wire.js';
+import type { ApprovalRequest, Run } from '../../wire.js';
 import type { Viewer } from '../call-options.js';
 import { readState } from '../reads/pause-queries.js';
 import type { WaitingRun } from '../rows/listed-run.js';
@@ -34,12 +34,8 @@ export function seesAllUsage({ viewer, reach }: PauseReader, run: WaitingRun): b
 
 /** Reasons are shown only by a scope that is known to be held. */
 export function viewersStanding(pause: StoredPause, level: ViewLevel, viewer?: Viewer): Standing {
-  const holds = (scope: Scope) => viewer?.scopes?.includes(scope) === true;
-  const seesAll = level !== 'guest' && !viewer?.isGuest && holds('runs:payloads');
-  return standingOf(pause, seesAll ? 'payloads' : level, {
-    actor: viewer,
-    asApprover: holds('runs:approve'),
-  });
+  const seesAll = level !== 'guest' && !viewer?.isGuest && viewer?.scopes?.includes('runs:payloads');
+  return standingOf(pause, seesAll ? 'payloads' : level, onlookerOf(viewer));
 }
 
 /** An answer lands once, on the pause that it names, from someone who may give it. */
