@@ -22,7 +22,9 @@ export class AuditController {
     description:
       "The pauses of every run that you reach, each as its run's own trail shows it to you. `runs:audit` adds the arguments, edits and reasons of past approvals.",
     scope: 'runs:read',
-    responses: { 200: ['The pauses that match, newest first. As CSV, a row for each call.', pageOf(AuditEntry)] },
+    responses: {
+      200: ['The pauses that match, newest first. As CSV, a row for each call.', pageOf(AuditEntry)],
+    },
     alsoProduces: 'text/csv',
   })
   async searchPauses(
@@ -37,7 +39,10 @@ export class AuditController {
       return;
     }
     // A policy is asked again each second, and its latest rule counts.
-    const current = { ...reach, allows: reach.allows && ((run) => caller.reach.allows?.(run) ?? false) } satisfies typeof reach;
+    const current = {
+      ...reach,
+      allows: reach.allows && ((run) => caller.reach.allows?.(run) ?? false),
+    } satisfies typeof reach;
     await this.downloads.send(caller, response, (signal) =>
       this.store.exportPauses(tenant, query, { ...options, reach: current, signal }),
     );

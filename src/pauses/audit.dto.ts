@@ -16,7 +16,9 @@ export class AuditEntry extends AuditedPause {
 }
 
 export class AuditQuery extends PausesQuery {
-  @Optional({ description: 'The subject of anyone who answered or cancelled it, alone or as one of several.' })
+  @Optional({
+    description: 'The subject of anyone who answered or cancelled it, alone or as one of several.',
+  })
   @IsName()
   answered_by?: string;
 

@@ -32,7 +32,11 @@ export class CsvDownloads implements OnModuleDestroy {
 
   constructor(private readonly recheck: AccessRecheck) {}
 
-  async send(caller: Caller, response: ServerResponse, open: (signal: AbortSignal) => Promise<AsyncIterable<string>>): Promise<void> {
+  async send(
+    caller: Caller,
+    response: ServerResponse,
+    open: (signal: AbortSignal) => Promise<AsyncIterable<string>>,
+  ): Promise<void> {
     const stop = new AbortController();
     const signal = AbortSignal.any([stop.signal, this.shutdown.signal]);
     const tenant = tenantFilter(caller.tenant);
@@ -76,7 +80,11 @@ function sameAccess(caller: Caller, lost: Rechecked['lost']): Rechecked {
   };
 }
 
-async function write(chunks: AsyncIterable<string>, response: ServerResponse, signal: AbortSignal): Promise<void> {
+async function write(
+  chunks: AsyncIterable<string>,
+  response: ServerResponse,
+  signal: AbortSignal,
+): Promise<void> {
   response.writeHead(200, HEADERS);
   for await (const chunk of chunks) {
     if (response.req.method === 'HEAD') break;

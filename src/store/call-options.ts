@@ -114,7 +114,10 @@ export function checkedActor<Given extends Actor>(options: { actor: Given } | un
   return actor as Given;
 }
 
-export function checkedTrailReader(options: TrailOptions & ListOptions, includePayloads?: boolean): TrailReader {
+export function checkedTrailReader(
+  options: TrailOptions & ListOptions,
+  includePayloads?: boolean,
+): TrailReader {
   const audience = checkedAudience(options, includePayloads);
   return {
     audience,

@@ -144,17 +144,30 @@ export abstract class RunReads extends FeedReads {
   }
 
   /** The audit trail across runs, newest first. Each pause is as `listPauses` shows it, or as a guest sees it where `reach` makes the reader one. */
-  async searchPauses(scope: TenantScope, query: AuditQuery = {}, options: TrailOptions & ListOptions = {}): Promise<Page<AuditEntry>> {
+  async searchPauses(
+    scope: TenantScope,
+    query: AuditQuery = {},
+    options: TrailOptions & ListOptions = {},
+  ): Promise<Page<AuditEntry>> {
     const [tenant, filters] = [tenantFilter(scope), checked(AuditQuery, query)];
     return this.audit.page(tenant, checkedTrailReader(options, filters.include_payloads), filters);
   }
 
   /** All that `searchPauses` finds, as the text of a CSV file. It reads only as fast as it is consumed, and throws if it cannot finish. */
-  async exportPauses(scope: TenantScope, query: ExportQuery = {}, options: ExportOptions = {}): Promise<AsyncGenerator<string, void>> {
+  async exportPauses(
+    scope: TenantScope,
+    query: ExportQuery = {},
+    options: ExportOptions = {},
+  ): Promise<AsyncGenerator<string, void>> {
     const [tenant, filters] = [tenantFilter(scope), checked(AuditQuery, query)];
     if (filters.cursor !== undefined || filters.limit !== undefined)
       throw new InvalidArgumentError('cursor and limit do not apply to CSV, which holds every match.');
-    return this.audit.csv(tenant, checkedTrailReader(options, filters.include_payloads), filters, options.signal);
+    return this.audit.csv(
+      tenant,
+      checkedTrailReader(options, filters.include_payloads),
+      filters,
+      options.signal,
+    );
   }
 
   /** Events as stored, with nothing redacted. */

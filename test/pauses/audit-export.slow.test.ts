@@ -62,11 +62,15 @@ const freeSlots = async () => {
   both.forEach(({ response }) => response.destroy());
   return both.filter(({ response }) => response.statusCode === 200).length;
 };
-const hasStopped = () => until(async () => (await auditor.get('/pauses?format=csv&tool=absent')).status === 200);
+const hasStopped = () =>
+  until(async () => (await auditor.get('/pauses?format=csv&tool=absent')).status === 200);
 
 test('an export has every row once, across pages', async () => {
   const rows = await exportAll(auditor);
-  expect([rows.length, new Set(rows.map((row) => row.pause_id + row.call_id)).size]).toEqual([PAUSES * CALLS, PAUSES * CALLS]);
+  expect([rows.length, new Set(rows.map((row) => row.pause_id + row.call_id)).size]).toEqual([
+    PAUSES * CALLS,
+    PAUSES * CALLS,
+  ]);
 });
 
 test('it reads no faster than its client, holds no connection meanwhile, is bounded for its tenant, and stops when the client leaves', async () => {
@@ -91,7 +95,12 @@ test.each([
 ])('it ends unfinished once its caller loses %s', async (_, change) => {
   await hasStopped();
   const caller = host.signIn({ subject: 'leaver', scopes: SCOPES });
-  const downloads = [await begin(caller), await until(async () => ((download) => download.response.statusCode === 200 && download)(await begin(caller)))];
+  const downloads = [
+    await begin(caller),
+    await until(async () =>
+      ((download) => download.response.statusCode === 200 && download)(await begin(caller)),
+    ),
+  ];
   caller.change(change);
   await hasStopped();
   for (const download of downloads) expect((await download.rest()).isWhole).toBe(false);
@@ -109,7 +118,10 @@ describe('when the database fails', () => {
   });
 
   test('later, the transfer fails and the last row says so', async () => {
-    expect(await (await begin()).rest()).toEqual({ isWhole: false, lastRow: expect.stringMatching(/^INCOMPLETE/) });
+    expect(await (await begin()).rest()).toEqual({
+      isWhole: false,
+      lastRow: expect.stringMatching(/^INCOMPLETE/),
+    });
   });
 
   test("later, the client's stream fails", async () => {

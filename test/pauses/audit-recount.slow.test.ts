@@ -14,7 +14,10 @@ const PEOPLE = [
   { subject: 'bob', name: 'Bob' },
   { subject: 'Bob' },
 ];
-const [AGENTS, TOOLS] = [['billing', 'support'], ['refund', 'email', 'a\\u0000"b']];
+const [AGENTS, TOOLS] = [
+  ['billing', 'support'],
+  ['refund', 'email', 'a\\u0000"b'],
+];
 /** A few instants and waits, so that times tie, and fall on both sides of a range and on its edges. */
 const at = (seconds) => new Date(Date.UTC(2026, 0, 1, 0, 0, seconds)).toISOString();
 const seconds = fc.constantFrom(0, 3, 5, 6, 100, 105, 7_200);
@@ -49,7 +52,9 @@ async function play(tenant, id, plan) {
   const { store } = host;
   const tool_calls = tools.map((name, n) => ({ id: `c${n}`, name, params: { n, odd: '\0\ud800' } }));
   const quorum = plan.named ? plan.quorum : 1;
-  const approvers = plan.named ? [...PEOPLE.map(({ subject }) => `user:${subject}`), 'group:finance'] : undefined;
+  const approvers = plan.named
+    ? [...PEOPLE.map(({ subject }) => `user:${subject}`), 'group:finance']
+    : undefined;
   const terms = {
     approval: { tool_calls, approvers, required_approvals: quorum, message: 'Look' },
     client_tool: { tool_calls },
@@ -57,14 +62,20 @@ async function play(tenant, id, plan) {
     paused: { reason: 'Budget' },
   }[kind];
   const { pause_id } = await store.pause(tenant, id, { kind, ...terms }, WORKER);
-  const answer = (method, actor, body) => store[method](tenant, id, { expected_pause_id: pause_id, ...body }, { actor });
+  const answer = (method, actor, body) =>
+    store[method](tenant, id, { expected_pause_id: pause_id, ...body }, { actor });
   const decide = (actor, approved) =>
     answer('submitApproval', actor, {
-      decisions: tool_calls.map(({ id: call_id }, n) => ({ call_id, approved: approved(n), reason: `Why\0 ${n}` })),
+      decisions: tool_calls.map(({ id: call_id }, n) => ({
+        call_id,
+        approved: approved(n),
+        reason: `Why\0 ${n}`,
+      })),
     });
 
   if (kind === 'approval' && quorum > 1) await decide(people[1], () => true);
-  if (kind === 'approval' && ending === 'reassigned') await answer('setApprovers', { subject: 'boss' }, { approvers: ['group:finance'] });
+  if (kind === 'approval' && ending === 'reassigned')
+    await answer('setApprovers', { subject: 'boss' }, { approvers: ['group:finance'] });
   if (ending === 'cancelled') await store.cancel(tenant, id, {}, { actor: people[verdicts[0] ? 1 : 2] });
   if (ending === 'answered') {
     // A quorum takes "bob" and "Bob" for one person.
@@ -88,7 +99,11 @@ async function play(tenant, id, plan) {
 }
 
 beforeAll(async () => {
-  for (const { tenant, pauses, ...start } of await fc.sample(runPlan, { seed, numRuns: 70, unbiased: true })) {
+  for (const { tenant, pauses, ...start } of await fc.sample(runPlan, {
+    seed,
+    numRuns: 70,
+    unbiased: true,
+  })) {
     const { run_id, tenant_id, agent_name } = (await host.store.createRun(tenant, start, WORKER)).run;
     runs.push({ run_id, tenant_id, agent_name });
     for (const plan of pauses) if (!(await play(tenant, run_id, plan))) break;
@@ -100,13 +115,21 @@ const CALLERS = {
   'an owner': () => ({ subject: 'OLGA@example.com', scopes: [READ, APPROVE] }),
   'a member': () => ({ subject: 'mia', groups: ['team'], scopes: [READ, 'runs:respond'] }),
   'a guest': () => ({ subject: 'ann@example.com', scopes: [READ, APPROVE, AUDIT] }),
-  'a member of some runs and a guest of others': () => ({ subject: 'gus', groups: ['team', 'finance'], scopes: [READ, AUDIT, 'runs:payloads'] }),
+  'a member of some runs and a guest of others': () => ({
+    subject: 'gus',
+    groups: ['team', 'finance'],
+    scopes: [READ, AUDIT, 'runs:payloads'],
+  }),
   'an administrator': () => ({ subject: 'root', scopes: [READ, ALL] }),
   'an auditor': () => ({ subject: 'root', scopes: [READ, ALL, AUDIT] }),
   'an auditor of no tenant': () => ({ subject: 'root', tenant: null, scopes: [READ, ALL, AUDIT] }),
   'an operator': () => ({ subject: 'root', tenant: UNSCOPED, scopes: [READ, ALL, 'runs:payloads'] }),
   'a member in all tenants': () => ({ subject: 'mia', groups: ['team'], tenant: UNSCOPED, scopes: [READ] }),
-  'a key for one run': () => ({ subject: 'root', scopes: [READ, ALL, AUDIT], runId: runs.find((run) => run.tenant_id === 'acme').run_id }),
+  'a key for one run': () => ({
+    subject: 'root',
+    scopes: [READ, ALL, AUDIT],
+    runId: runs.find((run) => run.tenant_id === 'acme').run_id,
+  }),
   "an application's policy": () => ({ subject: 'pol', region: 'north', scopes: [READ, APPROVE] }),
 };
 
@@ -125,7 +148,8 @@ async function crawl(api, query) {
 
 const person = (subject) => (subject?.includes('@') ? subject.toLowerCase() : subject);
 const TESTS = {
-  answered_by: (entry, who) => [entry, ...entry.answers].some(({ answered_by }) => person(answered_by) === person(who)),
+  answered_by: (entry, who) =>
+    [entry, ...entry.answers].some(({ answered_by }) => person(answered_by) === person(who)),
   outcome: (entry, outcome) => entry.outcome === outcome,
   kind: (entry, kind) => entry.kind === kind,
   agent_name: (entry, name) => entry.agent_name === name,
@@ -157,9 +181,18 @@ const cell = (value) => String(value ?? '').replace('\0', '\uFFFD');
 const rowsOf = (entry) =>
   (entry.tool_calls.length > 0 ? entry.tool_calls : [{}]).map((call) => ({
     ...Object.fromEntries(
-      ['run_id', 'pause_id', 'tenant_id', 'outcome', 'answered_at', 'answered_by', 'answered_by_name', 'question', 'text', 'message'].map(
-        (name) => [name, cell(entry[name])],
-      ),
+      [
+        'run_id',
+        'pause_id',
+        'tenant_id',
+        'outcome',
+        'answered_at',
+        'answered_by',
+        'answered_by_name',
+        'question',
+        'text',
+        'message',
+      ].map((name) => [name, cell(entry[name])]),
     ),
     pause_reason: cell(entry.reason),
     tool: cell(call.name),
@@ -184,12 +217,16 @@ test("pages and exports hold what a recount of each run's own trail finds, for e
   const found = new Set();
   await fc.assert(
     fc.property(one(views), filters, one([3, 10, 100]), async ({ api, ask, all }, given, limit) => {
-      const expected = all.filter((entry) => Object.entries(given).every(([name, value]) => TESTS[name](entry, value)));
+      const expected = all.filter((entry) =>
+        Object.entries(given).every(([name, value]) => TESTS[name](entry, value)),
+      );
       expect(await searchAll(api, { ...ask, ...given, limit })).toEqual(expected);
       const rows = await exportAll(api, { ...ask, ...given });
       expect(rows).toMatchObject(expected.flatMap(rowsOf));
       expect(rows.map(({ answers }) => answers.match(/"reason"/g)?.length ?? 0)).toEqual(
-        expected.flatMap((entry) => rowsOf(entry).map(() => entry.answers.filter(({ decisions }) => decisions[0]?.reason).length)),
+        expected.flatMap((entry) =>
+          rowsOf(entry).map(() => entry.answers.filter(({ decisions }) => decisions[0]?.reason).length),
+        ),
       );
       if (expected.length > 0) for (const name of Object.keys(given)) found.add(name);
     }),

@@ -6,7 +6,8 @@ import { useAuditHost } from './audit-host.js';
 
 const host = useAuditHost();
 let tenant, worker, auditor;
-const person = (subject, more) => host.signIn({ tenant, subject, scopes: [...USER_SCOPES, 'runs:all'], ...more });
+const person = (subject, more) =>
+  host.signIn({ tenant, subject, scopes: [...USER_SCOPES, 'runs:all'], ...more });
 beforeEach(() => {
   tenant = crypto.randomUUID();
   worker = person('worker');
@@ -14,20 +15,27 @@ beforeEach(() => {
 });
 
 const call = (name, params = {}, id = name) => ({ id, name, params, editable: true });
-const idsFound = async (filters, api = auditor) => (await searchAll(api, filters)).map((entry) => entry.pause_id);
+const idsFound = async (filters, api = auditor) =>
+  (await searchAll(api, filters)).map((entry) => entry.pause_id);
 
 describe('runs:audit', () => {
   test("shows a past approval's arguments, edits and reasons, here and in the run's own trail, but no real value", async () => {
     const run = await waitingRun(worker, {
-      tool_calls: [{ ...call('refund', { to: '<IBAN_1>', amount: 40 }), execution_params: { to: 'DE89', amount: 40 } }],
+      tool_calls: [
+        { ...call('refund', { to: '<IBAN_1>', amount: 40 }), execution_params: { to: 'DE89', amount: 40 } },
+      ],
       approvers: ['user:ann'],
     });
     const params = { to: '<IBAN_1>', amount: 25 };
-    await run.decide(person('ann'), { decisions: [{ call_id: 'refund', approved: true, reason: 'Less', params }] });
+    await run.decide(person('ann'), {
+      decisions: [{ call_id: 'refund', approved: true, reason: 'Less', params }],
+    });
 
     const own = await run.audited(auditor);
     expect(own.tool_calls).toMatchObject([{ params: { amount: 40 }, edited_params: params, reason: 'Less' }]);
-    expect(await searchAll(auditor)).toEqual([{ ...own, run_id: run.id, tenant_id: tenant, agent_name: 'billing' }]);
+    expect(await searchAll(auditor)).toEqual([
+      { ...own, run_id: run.id, tenant_id: tenant, agent_name: 'billing' },
+    ]);
     expect(JSON.stringify([own, await exportAll(auditor)])).not.toContain('DE89');
     expect(JSON.stringify([await searchAll(worker), await exportAll(worker)])).not.toMatch(/Less|amount/);
   });
@@ -37,7 +45,9 @@ describe('runs:audit', () => {
     await worker.ok('POST', `${run.path}/input`, { expected_pause_id: run.pauseId, text: 'Secret' });
     await worker.claim(run.id);
     const next = await worker.pause(run.id, approval({ approvers: ['user:gus'] }));
-    expect(outcome(await auditor.post(`${run.path}/approval`, { expected_pause_id: next, approved: true }))).toBe('403 forbidden');
+    expect(
+      outcome(await auditor.post(`${run.path}/approval`, { expected_pause_id: next, approved: true })),
+    ).toBe('403 forbidden');
     await person('gus').approve(run.id, next);
 
     expect(JSON.stringify(await searchAll(auditor))).not.toContain('Secret');
@@ -67,9 +77,9 @@ describe('a display name', () => {
   test.each([['x'.repeat(256)], ['a\0'], [7], [{}]])('that is no name is refused: %#', async (name) => {
     const run = await waitingRun(worker);
     const answer = { expected_pause_id: run.pauseId, approved: true };
-    await expect(host.store.submitApproval(tenant, run.id, answer, { actor: { subject: 'ann', name } })).rejects.toThrow(
-      'actor.name must be a name',
-    );
+    await expect(
+      host.store.submitApproval(tenant, run.id, answer, { actor: { subject: 'ann', name } }),
+    ).rejects.toThrow('actor.name must be a name');
   });
 });
 
@@ -88,7 +98,9 @@ describe('a search', () => {
 
   test("takes no answer's own text for a person", async () => {
     const run = await waitingRun(worker, { kind: 'client_tool', tool_calls: [call('read')] });
-    const results = [{ call_id: 'read', success: true, result: { votes: [{ answered_by: 'cfo' }], odd: '\0' } }];
+    const results = [
+      { call_id: 'read', success: true, result: { votes: [{ answered_by: 'cfo' }], odd: '\0' } },
+    ];
     await worker.ok('POST', `${run.path}/tool-results`, { expected_pause_id: run.pauseId, results });
     expect(await idsFound({ answered_by: 'cfo' })).toEqual([]);
   });
@@ -118,25 +130,38 @@ describe('a search', () => {
   test.each([
     ['outcome=Approved', 'outcome must be one of'],
     ['answered_after=yesterday', 'answered_after must be an ISO 8601 date'],
-    ['answered_after=2027-02-01&answered_before=2027-01-01', 'answered_after must be earlier than answered_before'],
+    [
+      'answered_after=2027-02-01&answered_before=2027-01-01',
+      'answered_after must be earlier than answered_before',
+    ],
     ['format=xlsx', 'format must be one of'],
     ['format=csv&limit=5', 'cursor and limit do not apply to CSV'],
     [`cursor=${'a'.repeat(104)}`, 'cursor must be the next_cursor'],
     ['person=ann', 'person is not known here'],
   ])('refuses %s', async (query, detail) => {
-    expect((await auditor.get(`/pauses?${query}`)).body).toMatchObject({ status: 400, detail: expect.stringContaining(detail) });
+    expect((await auditor.get(`/pauses?${query}`)).body).toMatchObject({
+      status: 400,
+      detail: expect.stringContaining(detail),
+    });
   });
 });
 
 describe('the CSV', () => {
   test('is the same through the route, the client and the library, with a byte order mark and exact numbers', async () => {
     const runId = await worker.startRun();
-    await worker.ok('POST', `/runs/${runId}/pauses`, `{"kind":"approval","tool_calls":[{"id":"c1","name":"pay","params":{"id":1234567890123456789}},{"id":"c2","name":"pay","params":1234567890123456789}]}`);
+    await worker.ok(
+      'POST',
+      `/runs/${runId}/pauses`,
+      `{"kind":"approval","tool_calls":[{"id":"c1","name":"pay","params":{"id":1234567890123456789}},{"id":"c2","name":"pay","params":1234567890123456789}]}`,
+    );
     const client = new RunfeedClient({ url: auditor.url, token: auditor.key });
     const bytes = Buffer.concat(await Array.fromAsync(await client.exportPauses({ tool: 'pay' })));
     const text = bytes.toString();
     expect([...bytes.subarray(0, 3)]).toEqual([0xef, 0xbb, 0xbf]);
-    expect(readCsv(text).map((row) => row.params)).toEqual(['{"id":1234567890123456789}', "'1234567890123456789"]);
+    expect(readCsv(text).map((row) => row.params)).toEqual([
+      '{"id":1234567890123456789}',
+      "'1234567890123456789",
+    ]);
     expect((await Array.fromAsync(await host.store.exportPauses(tenant))).join('')).toBe(text);
     expect((await client.searchPauses({ tool: 'pay' })).items).toMatchObject([{ run_id: runId }]);
     const { headers } = await auditor.get('/pauses?format=csv');
@@ -147,14 +172,55 @@ describe('the CSV', () => {
   });
 
   test('keeps text as text', async () => {
-    const guarded = ['=1+1', ' +1', '-x', '@SUM(A1)', '\t=1', '\r\n=1', '＝1', "'tis", '007', '1234567890123456789', '1e5', '1/2', '2027-01-31', 'MAR1', '9 pm', '$5', 'TRUE', '#N/A'];
-    const plain = ['a,"b"\r\nc', 'a\nb', 'a;=1', 'Øre 😀', '00u1abcXYZ', '2 orders', 'may', '01b8d9c0-0000-7000-8000-000000000000'];
+    const guarded = [
+      '=1+1',
+      ' +1',
+      '-x',
+      '@SUM(A1)',
+      '\t=1',
+      '\r\n=1',
+      '＝1',
+      "'tis",
+      '007',
+      '1234567890123456789',
+      '1e5',
+      '1/2',
+      '2027-01-31',
+      'MAR1',
+      '9 pm',
+      '$5',
+      'TRUE',
+      '#N/A',
+    ];
+    const plain = [
+      'a,"b"\r\nc',
+      'a\nb',
+      'a;=1',
+      'Øre 😀',
+      '00u1abcXYZ',
+      '2 orders',
+      'may',
+      '01b8d9c0-0000-7000-8000-000000000000',
+    ];
     const reasons = [...guarded, ...plain];
-    const run = await waitingRun(worker, { tool_calls: reasons.map((_, n) => call('=cmd', {}, `${n}`)) }, { agent_name: '+agent' });
-    await run.decide(person('@ann', { name: '=Ann' }), { decisions: reasons.map((reason, n) => ({ call_id: `${n}`, approved: true, reason })) });
+    const run = await waitingRun(
+      worker,
+      { tool_calls: reasons.map((_, n) => call('=cmd', {}, `${n}`)) },
+      { agent_name: '+agent' },
+    );
+    await run.decide(person('@ann', { name: '=Ann' }), {
+      decisions: reasons.map((reason, n) => ({ call_id: `${n}`, approved: true, reason })),
+    });
     const rows = await exportAll(auditor);
     expect(rows.map((row) => row.reason)).toEqual([...guarded.map((text) => `'${text}`), ...plain]);
-    expect(rows[0]).toMatchObject({ tool: "'=cmd", call_id: "'0", agent_name: "'+agent", answered_by: "'@ann", answered_by_name: "'=Ann", run_id: run.id });
+    expect(rows[0]).toMatchObject({
+      tool: "'=cmd",
+      call_id: "'0",
+      agent_name: "'+agent",
+      answered_by: "'@ann",
+      answered_by_name: "'=Ann",
+      run_id: run.id,
+    });
   });
 
   test('cuts a cell that a spreadsheet could not hold, and says so', async () => {

@@ -1,7 +1,7 @@
 /** Every entry that a search finds, by following its cursors. */
 export async function searchAll(api, filters = {}) {
   const entries = [];
-  for (let cursor = {}; ; ) {
+  for (let cursor = {}; ;) {
     const page = await api.ok('GET', `/pauses?${new URLSearchParams({ ...filters, ...cursor })}`);
     entries.push(...page.items);
     if (page.next_cursor === null) return entries;
@@ -13,7 +13,7 @@ export async function searchAll(api, filters = {}) {
 export function readCsv(text) {
   const cell = /(?:"((?:[^"]|"")*)"|([^",\r\n]*))(,|\r\n)/y;
   const rows = [[]];
-  for (cell.lastIndex = text.startsWith('\uFEFF') ? 1 : 0; cell.lastIndex < text.length; ) {
+  for (cell.lastIndex = text.startsWith('\uFEFF') ? 1 : 0; cell.lastIndex < text.length;) {
     const at = cell.lastIndex;
     const [, quoted, plain, end] = cell.exec(text) ?? [];
     if (!end) throw new Error(`Not CSV at ${JSON.stringify(text.slice(at, at + 40))}`);

@@ -90,7 +90,10 @@ const FORMAT = { record_delimiter: 'windows', quoted_match: /[\r\n\t;]/, cast: {
 export const CSV_HEADER = stringify([COLUMNS], { ...FORMAT, bom: true });
 
 /** The last row of a file that the server could not finish. */
-export const CSV_CUT_SHORT = stringify([['INCOMPLETE: this export was cut short. Download it again.']], FORMAT);
+export const CSV_CUT_SHORT = stringify(
+  [['INCOMPLETE: this export was cut short. Download it again.']],
+  FORMAT,
+);
 
 /** A row for each call, or one for a pause that has none. */
 function* csvRows(entry: AuditEntry): Generator<Cell[]> {

@@ -13,7 +13,9 @@ export interface TrailReader extends Onlooker {
 /** A pause as its run's own trail shows it to the reader, who may be a guest of that run and a member of the next. */
 export function auditEntry(pause: StoredPause, run: RunAccess, reader: TrailReader): AuditEntry {
   const { run_id, tenant_id, agent_name } = run;
-  const shown = isGuest(reader.reach, run) ? asGuestSees(pause, reader) : auditedPause(pause, reader.audience, reader);
+  const shown = isGuest(reader.reach, run)
+    ? asGuestSees(pause, reader)
+    : auditedPause(pause, reader.audience, reader);
   return Object.assign({ run_id, tenant_id, agent_name }, shown);
 }
 

@@ -97,7 +97,9 @@ export function givenAnswers(pause: StoredPause, detail: Detail): GivenAnswer[] 
   if (!outcome || outcome === 'expired' || outcome === 'cancelled' || !answered_by || !answered_at) return [];
   const [key_issued_by, decisions] = [answer.key_issued_by ?? null, decisionsOf(answer.calls)];
   const answered_by_name = answer.answered_by_name ?? null;
-  return [{ answered_by, answered_by_name, answered_with_key_id, key_issued_by, answered_at, outcome, decisions }];
+  return [
+    { answered_by, answered_by_name, answered_with_key_id, key_issued_by, answered_at, outcome, decisions },
+  ];
 }
 
 /** Who is looking at a pause. Where that is not known, no pause names them. */
@@ -132,7 +134,11 @@ export function standingOf(pause: StoredPause, level: ViewLevel, onlooker: Onloo
   };
 }
 
-function showsPast(pause: StoredPause, level: ViewLevel, { actor, asApprover, asAuditor }: Onlooker): boolean {
+function showsPast(
+  pause: StoredPause,
+  level: ViewLevel,
+  { actor, asApprover, asAuditor }: Onlooker,
+): boolean {
   if (level === 'payloads') return true;
   if (level === 'guest' || !isApproval(pause)) return false;
   if (asAuditor === true && !actor?.isGuest) return true;

@@ -10,7 +10,14 @@ import { EVERY_TENANT, tenantFilter, type TenantFilter } from '../../domain/tena
 import { CSV_HEADER, csvChunks } from '../../pauses/rules/audit-csv.js';
 import { auditEntry, type TrailReader } from '../../pauses/rules/audit-entries.js';
 import type { AuditEntry, AuditQuery, Page, PageQuery } from '../../wire.js';
-import { extraWeight, IS_OVERDUE, PAUSE_BYTES, PAUSE_COLUMNS, toTrailPause, type TrailRow } from '../rows/pause-row.js';
+import {
+  extraWeight,
+  IS_OVERDUE,
+  PAUSE_BYTES,
+  PAUSE_COLUMNS,
+  toTrailPause,
+  type TrailRow,
+} from '../rows/pause-row.js';
 import { ACCESS_COLUMNS, toRunAccess, type AccessRow } from '../rows/run-row.js';
 import { pauseFilters } from './pause-filters.js';
 import { SealedCursors } from './sealed-cursors.js';
@@ -18,7 +25,8 @@ import { selectAmong, selectNarrow, selectPauses, type PauseSelection } from './
 import type { Scanned } from './select-runs.js';
 
 /** The pause and its run are null where it does not match, or the run has been erased. */
-type Row = { key_id: string; key_at: Date } & Pick<Scanned, 'ends_scan'> & ((AccessRow & TrailRow) | { id: null });
+type Row = { key_id: string; key_at: Date } & Pick<Scanned, 'ends_scan'> &
+  ((AccessRow & TrailRow) | { id: null });
 
 /** The run, not the pause's copy of its tenant, decides whose a pause is. */
 const withRuns = (pauses: Sql, tenant: TenantFilter) => sql`
@@ -46,7 +54,12 @@ export class AuditTrail {
   }
 
   /** Every match as CSV. It reads a page at a time, so that a slow consumer holds one page and no connection. */
-  async csv(scope: TenantFilter, reader: TrailReader, query: AuditQuery, signal?: AbortSignal): Promise<AsyncGenerator<string, void>> {
+  async csv(
+    scope: TenantFilter,
+    reader: TrailReader,
+    query: AuditQuery,
+    signal?: AbortSignal,
+  ): Promise<AsyncGenerator<string, void>> {
     const read = (cursor?: string) => {
       signal?.throwIfAborted();
       return this.read(scope, reader, query, { cursor, limit: LIMITS.pageItems });
@@ -67,7 +80,12 @@ export class AuditTrail {
     return chunksFrom(await read());
   }
 
-  private async read(scope: TenantFilter, reader: TrailReader, query: AuditQuery, page: PageQuery): Promise<Page<AuditEntry>> {
+  private async read(
+    scope: TenantFilter,
+    reader: TrailReader,
+    query: AuditQuery,
+    page: PageQuery,
+  ): Promise<Page<AuditEntry>> {
     const { tenant_id, answered_after, answered_before } = query;
     const tenant = scope === EVERY_TENANT && tenant_id !== undefined ? tenantFilter(tenant_id) : scope;
     if (tenant_id !== undefined && tenant_id !== tenant) return { items: [], next_cursor: null };

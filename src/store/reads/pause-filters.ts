@@ -5,11 +5,12 @@ import { PAUSE_KINDS, type AuditQuery } from '../../wire.js';
 import { IS_OVERDUE } from '../rows/pause-row.js';
 import { unseen } from './list-selection.js';
 
-/** Rows `x` of a table that one index has together. Unless `isUnordered`, it has each tenant's in order of time. */
+/** Rows `x` of a table that one index has together. */
 export interface Source {
   table: 'pauses' | 'pause_terms';
   where: Sql;
-  isUnordered?: boolean;
+  /** The order of that index, unless it has each tenant's rows in order of opening. These are then read whole, and sorted. */
+  order?: string;
 }
 
 export interface PauseFilter {
@@ -24,7 +25,11 @@ const withValue = (key: string, value: string, table: Source['table'] = 'pauses'
 });
 
 /** Past their expiry, but not yet swept, and so in no index of outcomes or answers. */
-export const OVERDUE: Source = { table: 'pauses', where: raw('x.outcome IS NULL AND x.expires_at <= now()'), isUnordered: true };
+export const OVERDUE: Source = {
+  table: 'pauses',
+  where: raw('x.outcome IS NULL AND x.expires_at <= now()'),
+  order: 'x.expires_at',
+};
 
 /** A tenant's whole list is the merge of its kinds, which spares every write an index. */
 export const EVERY_KIND = PAUSE_KINDS.map((kind) => withValue('x.kind', kind));

@@ -21,7 +21,17 @@ export interface PauseSelection {
 /** A reach or a filter is narrow if it has no more runs or pauses than this. */
 const MAX_NARROW = 2_500;
 
-const TESTED = ['run_id', 'kind', 'agent_name', 'tool', 'other_tools', 'outcome', 'answered_by', 'answered_at', 'expires_at'];
+const TESTED = [
+  'run_id',
+  'kind',
+  'agent_name',
+  'tool',
+  'other_tools',
+  'outcome',
+  'answered_by',
+  'answered_at',
+  'expires_at',
+];
 const testedOf = (table: string) => raw(TESTED.map((column) => `${table}.${column}`).join(', '));
 const NEWEST_FIRST = raw('ORDER BY created_at DESC, id DESC');
 const PROMPT = raw(PROMPT_ANSWER);
@@ -41,13 +51,18 @@ function testsOf({ reach, filters, answered: [from, until] }: PauseSelection): S
 }
 
 /** One index's pauses in order. */
-function scanSource(source: Source, tenant: TenantFilter, bounds: (Sql | undefined)[], after: Keyset | undefined): Sql {
+function scanSource(
+  source: Source,
+  tenant: TenantFilter,
+  bounds: (Sql | undefined)[],
+  after: Keyset | undefined,
+): Sql {
   const id = idOf(source);
   const where = allOf([ownTenant(tenant), ...bounds, pastKeyset(after, 'x.created_at', id, 'DESC')]);
   const limit = unseen(MAX_SCANNED, 'integer');
-  // OFFSET keeps the planner from walking an ordered index in search of these few.
-  const rows = source.isUnordered
-    ? sql`(SELECT * FROM runfeed.pauses x WHERE ${source.where} OFFSET 0) x WHERE ${where}`
+  // An order and a limit, even a null one, hold the planner to the source's own index.
+  const rows = source.order
+    ? sql`(SELECT * FROM runfeed.pauses x WHERE ${source.where} ORDER BY ${raw(source.order)} LIMIT ${unseen(null, 'integer')}) x WHERE ${where}`
     : sql`runfeed.${raw(source.table)} x WHERE ${source.where} AND ${where}`;
   if (source.table === 'pauses')
     return sql`(SELECT x.created_at, x.id, ${testedOf('x')} FROM ${rows} ${NEWEST_FIRST} LIMIT ${limit})`;
@@ -68,7 +83,8 @@ function leadingFilter({ tenant, reach, filters }: PauseSelection): PauseFilter 
 
 function sourcesOf(selection: PauseSelection): Source[] {
   const { tenant, reach } = selection;
-  if (reach.runId !== undefined) return [{ table: 'pauses', where: sql`x.run_id = ${reach.runId}`, isUnordered: true }];
+  if (reach.runId !== undefined)
+    return [{ table: 'pauses', where: sql`x.run_id = ${reach.runId}`, order: 'x.sequence_index' }];
   if (tenant === EVERY_TENANT) return [{ table: 'pauses', where: raw(`x.${IN_EVERY_TENANT}`) }];
   return leadingFilter(selection)?.sources ?? EVERY_KIND;
 }
@@ -78,20 +94,28 @@ function sourcesOf(selection: PauseSelection): Source[] {
  * range, and the pauses that had opened earlier and were still waiting then follow, from an index of late answers.
  */
 function scan(selection: PauseSelection, after: Keyset | undefined): Sql {
-  const { tenant, reach, answered: [from, until] } = selection;
-  const floor = from !== undefined && reach.runId === undefined ? sql`${from}::timestamptz - ${PROMPT}` : undefined;
+  const {
+    tenant,
+    reach,
+    answered: [from, until],
+  } = selection;
+  const floor =
+    from !== undefined && reach.runId === undefined ? sql`${from}::timestamptz - ${PROMPT}` : undefined;
   // By another instance's clock, an answer can be a little earlier than its pause.
-  const bounds = [floor && sql`x.created_at >= ${floor}`, until === undefined ? undefined : sql`x.created_at < ${until}::timestamptz + ${PROMPT}`];
+  const ceiling = until === undefined ? undefined : sql`${until}::timestamptz + ${PROMPT}`;
+  const bounds = [floor && sql`x.created_at >= ${floor}`, ceiling && sql`x.created_at < ${ceiling}`];
   const recent = merged(sourcesOf(selection).map((source) => scanSource(source, tenant, bounds, after)));
   if (!floor) return recent;
 
   const where = allOf([
-    sql`x.answered_at - x.created_at > ${PROMPT} AND x.answered_at > ${from}::timestamptz AND x.created_at < ${floor}`,
-    until === undefined ? undefined : sql`x.answered_at < ${until}::timestamptz`,
+    sql`x.answered_at - x.created_at > ${PROMPT} AND x.answered_at > ${unseen(from, 'timestamptz')} AND x.created_at < (SELECT ${floor})`,
+    until === undefined ? undefined : sql`x.answered_at < ${unseen(until, 'timestamptz')}`,
     ownTenant(tenant),
   ]);
-  const late: Source[] = [{ table: 'pauses', where, isUnordered: true }, OVERDUE];
-  const earlier = merged(late.map((source) => scanSource(source, tenant, [sql`x.created_at < ${floor}`], after)));
+  const late: Source[] = [{ table: 'pauses', where, order: 'x.tenant, x.answered_at' }, OVERDUE];
+  const earlier = merged(
+    late.map((source) => scanSource(source, tenant, [sql`x.created_at < ${floor}`], after)),
+  );
   return sql`(${recent} UNION ALL ${earlier})`;
 }
 
@@ -106,7 +130,12 @@ export function selectPauses(selection: PauseSelection, after: Keyset | undefine
 }
 
 /** The same from a few pauses that are known by id. */
-export function selectAmong(ids: string[], selection: PauseSelection, after: Keyset | undefined, limit: number): Sql {
+export function selectAmong(
+  ids: string[],
+  selection: PauseSelection,
+  after: Keyset | undefined,
+  limit: number,
+): Sql {
   return sql`
     SELECT p.id, p.created_at, true AS is_match, false AS ends_scan
     FROM unnest(${ids}::uuid[]) known (id), LATERAL (SELECT * FROM runfeed.pauses WHERE id = known.id OFFSET 0) p
@@ -124,7 +153,7 @@ const idsIfFew = (pauses: Sql) => sql`(
 /** Only a source's own index has this order. */
 const idsOf = (source: Source, tenant: TenantFilter) => sql`(
   SELECT ${raw(idOf(source))} AS id FROM runfeed.${raw(source.table)} x WHERE ${allOf([source.where, ownTenant(tenant)])}
-  ORDER BY ${raw(source.isUnordered ? 'x.expires_at' : 'x.tenant, x.created_at')} ${JUST_TOO_MANY})`;
+  ORDER BY ${raw(source.order ?? 'x.tenant, x.created_at')} ${JUST_TOO_MANY})`;
 
 const ofFewRuns = (readers: readonly string[], tenant: TenantFilter) => sql`(
   WITH reached AS MATERIALIZED (
@@ -146,7 +175,14 @@ export function selectNarrow(selection: PauseSelection): Sql | undefined {
   if (reach.runId !== undefined) return undefined;
   const probes = filters
     .filter((filter) => filter !== leadingFilter(selection))
-    .map(({ sources }) => idsIfFew(join(sources.map((source) => idsOf(source, tenant)), ' UNION ALL ')));
+    .map(({ sources }) =>
+      idsIfFew(
+        join(
+          sources.map((source) => idsOf(source, tenant)),
+          ' UNION ALL ',
+        ),
+      ),
+    );
   if (reach.readers) probes.push(ofFewRuns(reach.readers, tenant));
   return probes.length > 0 ? sql`SELECT coalesce(${join(probes)}) AS ids` : undefined;
 }

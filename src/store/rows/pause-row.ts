@@ -68,7 +68,9 @@ export function toPause(row: PauseRow): StoredPause {
 
 /** In the audit trail, a pause that is overdue has expired. */
 export function toTrailPause(row: TrailRow): StoredPause {
-  return toPause(row.overdue ? { ...row, pause_outcome: 'expired', pause_answered_at: row.pause_expires_at } : row);
+  return toPause(
+    row.overdue ? { ...row, pause_outcome: 'expired', pause_answered_at: row.pause_expires_at } : row,
+  );
 }
 
 /** What a pause counts for in a page besides its bytes. An object, a list or a key takes as long to handle as 30 bytes of text. */
