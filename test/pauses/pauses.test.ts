@@ -216,6 +216,7 @@ describe('an answer', () => {
       answers: [
         {
           answered_by: 'owner',
+          answered_by_name: null,
           answered_with_key_id: expect.any(String),
           key_issued_by: 'runfeed:root',
           answered_at: expect.any(String),

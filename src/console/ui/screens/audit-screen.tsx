@@ -77,7 +77,7 @@ function Download({ filters }: { filters: AuditFilters }) {
   const { auditDownload } = useSession();
   const bytes = auditDownload.bytes.value;
   return bytes === undefined ? (
-    <button onClick={() => auditDownload.start(toAuditQuery(filters))}>
+    <button onClick={() => void auditDownload.start(toAuditQuery(filters))}>
       <Icon name="down" /> Download CSV
     </button>
   ) : (
