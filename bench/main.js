@@ -5,6 +5,7 @@ import { adapters } from './adapters/adapters.js';
 import { compare, TARGETS, WORKLOADS } from './compare/compare.js';
 import { neighbours, ROW_NAMES } from './neighbours/neighbours.js';
 import { describeMachine } from './report.js';
+import { audit } from './wide/audit.js';
 import { scale } from './wide/scale.js';
 import { stats } from './wide/stats.js';
 
@@ -78,6 +79,13 @@ command('stats', 'statistics of 30 days, against a page of the run list', 1, sta
   '--runs <count>',
   'how many',
   numberIn(10_000, 5_000_000, parseInt),
+  1_000_000,
+);
+
+command('audit', "the audit trail's pages against 10,000 runs, and an export's memory", 0.1, audit).option(
+  '--runs <count>',
+  'how many',
+  numberIn(10_000, 10_000_000, parseInt),
   1_000_000,
 );
 

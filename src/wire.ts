@@ -9,6 +9,7 @@ export type * from './http/problem.dto.js';
 export type * from './keys/keys.dto.js';
 export type * from './pauses/answers.dto.js';
 export type * from './pauses/approvals.dto.js';
+export type * from './pauses/audit.dto.js';
 export type * from './pauses/pauses.dto.js';
 export type * from './runs/bulk-runs.dto.js';
 export type * from './runs/runs.dto.js';

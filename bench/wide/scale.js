@@ -9,9 +9,9 @@ import { httpDoor } from './http-door.js';
 import { forEveryone, READERS, TENANT } from './people.js';
 import { timeInTurn } from './timing.js';
 
-const FEW_RUNS = 10_000;
+export const FEW_RUNS = 10_000;
 const PAGE = 100;
-const MOST_GROWTH = 2;
+export const MOST_GROWTH = 2;
 const LISTS = { 'Run list': 'listRuns', Inbox: 'listPending' };
 
 const SECONDARY_INDEXES = `

@@ -62,6 +62,19 @@ export abstract class ReaderRoutes extends Routes {
     return this.get(runPath(runId, '/pauses'), query, options);
   }
 
+  /** The audit trail across runs, newest first. */
+  searchPauses(query?: Wire.AuditQuery, options?: CallOptions): Promise<Wire.Page<Wire.AuditEntry>> {
+    return this.get('/pauses', query, options);
+  }
+
+  /** All that `searchPauses` finds, as a CSV file. The stream fails if the file is cut short; `timeoutMs` covers only its start. */
+  exportPauses(query?: Wire.ExportQuery, options?: CallOptions): Promise<ReadableStream<Uint8Array>> {
+    return this.transport.stream(
+      { method: 'GET', path: '/pauses', query: { ...query, format: 'csv' } },
+      options,
+    );
+  }
+
   /** Every event of a run, once and in order: history, then live, until the run finishes. Reconnects by itself. */
   follow(runId: string, options: FollowOptions = {}): AsyncGenerator<Wire.EventView, void, undefined> {
     const { after_sequence_index, include_payloads, max_duration_s } = options;

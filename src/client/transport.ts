@@ -96,6 +96,30 @@ export class Transport {
     return this.retrying(attempt, options, call.repeatable ? isTransient : isRateLimited);
   }
 
+  /** The body of a read, as it arrives. The read is repeated, and timed, only until it begins. */
+  stream(call: Omit<Call, 'body'>, options: CallOptions = {}): Promise<ReadableStream<Uint8Array>> {
+    return this.retrying(async () => {
+      const watchdog = new Watchdog(undefined);
+      watchdog.arm(options.timeoutMs ?? this.options.timeoutMs ?? 30_000);
+      const signal = AbortSignal.any([watchdog.signal, ...(options.signal ? [options.signal] : [])]);
+      const response = await this.open(call, signal).finally(() => watchdog.release());
+      const reader = response.body?.getReader() as ReadableStreamDefaultReader<Uint8Array> | undefined;
+      if (!reader || response.headers.get('content-type')?.includes('html'))
+        throw unexpectedResponse(response);
+      return new ReadableStream<Uint8Array>({
+        async pull(controller) {
+          const next = await reader.read().catch((cause: unknown) => {
+            signal.throwIfAborted();
+            throw connectionFailed(cause);
+          });
+          if (next.done) controller.close();
+          else controller.enqueue(next.value);
+        },
+        cancel: (reason) => reader.cancel(reason),
+      });
+    }, options);
+  }
+
   /** Repeats an attempt for as long as it fails in a way that may pass. */
   async retrying<Answer>(
     attempt: () => Promise<Answer>,

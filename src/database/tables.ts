@@ -9,8 +9,10 @@ import { RevokeKeys1799107200000 } from '../../migrations/1799107200000-revoke-k
 import { AddWebhooks1799452800000 } from '../../migrations/1799452800000-add-webhooks.js';
 import { KeepFormerAccess1799625600000 } from '../../migrations/1799625600000-keep-former-access.js';
 import { SumRuns1799712000000 } from '../../migrations/1799712000000-sum-runs.js';
+import { SearchPauses1799539200000 } from '../../migrations/1799539200000-search-pauses.js';
 import { KeyEntity } from '../access/key.entity.js';
 import { CheckpointEntity } from '../claims/checkpoint.entity.js';
+import { PauseTermEntity } from '../pauses/pause-term.entity.js';
 import { PauseEntity } from '../pauses/pause.entity.js';
 import { RunEntity } from '../runs/run.entity.js';
 import { ActivityEntity, ActivityHeadEntity, FormerAccessEntity } from '../store/entities/activity.entity.js';
@@ -32,6 +34,7 @@ export const TABLES = {
     RunReaderEntity,
     EventChunkEntity,
     PauseEntity,
+    PauseTermEntity,
     CheckpointEntity,
     ReceiptEntity,
     ActivityEntity,
@@ -58,6 +61,7 @@ export const TABLES = {
     QueueRuns1799280000000,
     EscalatePauses1799366400000,
     AddWebhooks1799452800000,
+    SearchPauses1799539200000,
     KeepFormerAccess1799625600000,
     SumRuns1799712000000,
   ],

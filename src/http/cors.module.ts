@@ -11,6 +11,7 @@ const PATHS = [
   'runs',
   'runs/*rest',
   'pending',
+  'pauses',
   'claims',
   'appends',
   'bulk/*rest',

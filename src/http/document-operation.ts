@@ -24,7 +24,7 @@ export function documentOperation(
   route: RouteArguments,
   operationId: string,
 ): MethodDecorator {
-  const { summary, scope, alsoNeeds, produces, examples = { empty: {} } } = spec;
+  const { summary, scope, alsoNeeds, produces, alsoProduces, examples = { empty: {} } } = spec;
   const { ids, query, headers, body } = route;
   const scopes = [scope].flat().filter((each) => each.includes(':'));
   const also = alsoNeeds ? ` with \`${alsoNeeds}\`` : '';
@@ -41,7 +41,14 @@ export function documentOperation(
     description,
     ...(produces && status === '200'
       ? { content: { [produces]: { schema: { type: 'string' } } } }
-      : { type, nullable: nullable && true }),
+      : alsoProduces && type
+        ? {
+            content: {
+              'application/json': { schema: { $ref: swagger.getSchemaPath(type) } },
+              [alsoProduces]: { schema: { type: 'string' } },
+            },
+          }
+        : { type, nullable: nullable && true }),
   }));
   const failures = [...new Set(errors.map((code) => ERROR_STATUS[code]))].map((status) => ({
     status,
@@ -52,7 +59,7 @@ export function documentOperation(
   const isBodyNeeded = body && validateSync(new body(), { forbidUnknownValues: false }).length > 0;
   return applyDecorators(
     swagger.ApiOperation({ operationId, summary, description }),
-    swagger.ApiExtraModels(Problem),
+    swagger.ApiExtraModels(Problem, ...Object.values(spec.responses).flatMap(([, type]) => type ?? [])),
     ...(scope === 'open' ? [] : [swagger.ApiBearerAuth()]),
     ...ids.map((name) =>
       swagger.ApiParam({ name, schema: { type: 'string', format: 'uuid' }, example: EXAMPLE_ID }),

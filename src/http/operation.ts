@@ -36,6 +36,8 @@ export interface OperationSpec {
   responses: Partial<Record<200 | 201 | 204, [description: string, type?: Type, nullable?: 'or null']>>;
   /** For a route that does not answer in JSON. */
   produces?: 'text/event-stream' | 'text/plain';
+  /** For a route that answers in JSON unless it is asked for this. */
+  alsoProduces?: 'text/csv';
   /** Besides those that follow from the above. */
   errors?: ErrorCode[];
 }

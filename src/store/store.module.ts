@@ -6,6 +6,7 @@ import { TelemetryModule } from '../telemetry/telemetry.module.js';
 import { ChangeBus } from './change-bus.js';
 import { ActivityLog } from './reads/activity-log.js';
 import { ActivityPages } from './reads/activity-pages.js';
+import { AuditTrail } from './reads/audit-trail.js';
 import { PauseQueries } from './reads/pause-queries.js';
 import { RunLists } from './reads/run-lists.js';
 import { RunQueries } from './reads/run-queries.js';
@@ -26,7 +27,16 @@ import { RunTransactions } from './writes/run-transactions.js';
 import { SavedRuns } from './writes/saved-runs.js';
 import { WaitingClaims } from './writes/waiting-claims.js';
 
-const READS = [RunQueries, RunLists, SealedCursors, PauseQueries, ActivityLog, ActivityPages, RunResults];
+const READS = [
+  RunQueries,
+  RunLists,
+  SealedCursors,
+  PauseQueries,
+  AuditTrail,
+  ActivityLog,
+  ActivityPages,
+  RunResults,
+];
 const WRITES = [
   SavedRuns,
   RunTransactions,

@@ -45,7 +45,7 @@ test("the entities' indexes and the migrated ones do not differ, in their predic
   // TypeORM cannot describe these: expressions, and an operator class.
   const indexes = `SELECT indexdef FROM pg_indexes WHERE schemaname = 'runfeed'
     AND indexname !~ '^PK_|_pkey$'
-    AND indexname NOT IN ('runs_by_owner', 'runs_by_label', 'keys_revoked', 'keys_expiring', 'keys_confined') ORDER BY indexname`;
+    AND indexname NOT IN ('runs_by_owner', 'runs_by_label', 'pauses_by_person', 'keys_revoked', 'keys_expiring', 'keys_confined') ORDER BY indexname`;
   const migrated = await (await start()).sql(indexes);
   expect(migrated.filter(({ indexdef }) => indexdef.includes(' WHERE ')).length).toBeGreaterThan(10);
   expect(await drafted.query(indexes)).toEqual(migrated);

@@ -66,6 +66,8 @@ describe('every method of the store and the feed', () => {
     resume: answer('paused'),
     listRuns: withoutRun(),
     getStats: withoutRun(),
+    searchPauses: withoutRun(),
+    exportPauses: withoutRun(),
     listPending: withoutRun({}, WORKER),
     eraseRuns: withoutRun(),
     followAll: withoutRun({}, { caller: { principal: WORKER.actor } }),

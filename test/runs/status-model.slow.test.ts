@@ -1,12 +1,14 @@
 import { randomUUID } from 'node:crypto';
+import { jest } from '@jest/globals';
 import * as fc from 'fast-check';
 import { backdate, rollUp } from '../stats/history.js';
 import { listedRuns, recount } from '../stats/recount.js';
+import { Access } from '../../src/access/access.js';
 import { outcome, USER_SCOPES } from '../support/api.js';
 import { agePause } from '../support/pauses.js';
 import { useService } from '../support/service.js';
 import { range, until } from '../support/until.js';
-import { AFTER_S, ANN, observeTerms } from './status-model/approvals.js';
+import { AFTER_S, ANN, nameOf, observeTerms } from './status-model/approvals.js';
 import { sendInBulk } from './status-model/bulk.js';
 import { passLease, passStartBy, sweep } from './status-model/deadlines.js';
 import {
@@ -257,6 +259,11 @@ class Play {
       if (result === 'approved') expect(answers).toHaveLength(required_approvals);
       seen.push(result, required_approvals > 1 && `${result} after ${answers.length} of 2`);
     }
+    for (const each of trail.body.items.flatMap((pause) => [pause, ...pause.answers]))
+      expect(each.answered_by_name).toBe(each.answered_by && nameOf(each.answered_by));
+    const { items } = await reader.ok('GET', '/pauses?limit=1000');
+    const ofThisRun = items.filter(({ run_id }) => run_id === this.id);
+    expect(ofThisRun.sort((a, b) => a.sequence_index - b.sequence_index)).toMatchObject(trail.body.items);
     await feed.received(log.length);
     feed.close();
     expect(feed.indexes).toEqual(range(log.length));
@@ -266,6 +273,12 @@ class Play {
 
 test('random and concurrent steps follow the status diagram, with no gap, no second outcome and no leak', async () => {
   const { root } = service;
+  const access = service.app.get(Access);
+  const identify = access.identify.bind(access);
+  jest.spyOn(access, 'identify').mockImplementation(async (...request) => {
+    const { principal, reach } = await identify(...request);
+    return { principal: { ...principal, name: nameOf(principal.subject) }, reach };
+  });
   const inFinance = (subject, scopes = ['runs:approve']) =>
     root.issue({ subject, scopes, groups: ['finance'] });
   Object.assign(callers, {

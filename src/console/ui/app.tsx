@@ -2,6 +2,7 @@ import { useSignalEffect } from '@preact/signals';
 import { links } from './model/route.js';
 import { SessionContext, useSession } from './parts/hooks.js';
 import { Empty, Loading, Problem } from './parts/states.js';
+import { AuditScreen } from './screens/audit-screen.js';
 import { InboxScreen } from './screens/inbox-screen.js';
 import { OverviewScreen } from './screens/overview-screen.js';
 import { Reports } from './screens/reports.js';
@@ -49,6 +50,7 @@ function Screen() {
     case 'overview':
       return <OverviewScreen query={current.query} />;
     case 'audit':
+      return <AuditScreen query={current.query} />;
     case 'unknown':
       return (
         <main>

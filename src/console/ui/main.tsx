@@ -11,6 +11,7 @@ import './styles/runs.css';
 import './styles/overview.css';
 import './styles/timeline.css';
 import './styles/settings.css';
+import './styles/audit.css';
 
 const auth = new Auth();
 render(<App auth={auth} />, document.getElementById('app') as HTMLElement);

@@ -48,7 +48,14 @@ export function withAnswer(terms, asks, person, { approved, decisions }) {
 export const isSettled = ({ answered, required, rejected }, asks) =>
   answered.length === required || rejected.length === asks.length;
 
-export const peopleOf = (answers) => answers.map(({ answered_by }) => answered_by.toLowerCase());
+/** Everybody has a display name, which each of their answers keeps. */
+export const nameOf = (subject) => `Dr ${subject}`;
+
+export const peopleOf = (answers) =>
+  answers.map(({ answered_by, answered_by_name }) => {
+    expect(answered_by_name).toBe(nameOf(answered_by));
+    return answered_by.toLowerCase();
+  });
 
 /** A pending pause in these terms. No read shows who is barred. */
 export const observeTerms = (pending) =>

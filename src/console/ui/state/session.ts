@@ -4,6 +4,7 @@ import { personId } from '../model/person.js';
 import { ActivityFeed } from './activity-feed.js';
 import { Address } from './address.js';
 import { Api, type Ending } from './api.js';
+import { AuditDownload } from './audit-download.js';
 import type { Credential } from './credential.js';
 import { InboxList } from './inbox-list.js';
 import { Outbox } from './outbox.js';
@@ -30,6 +31,7 @@ export class Session {
   readonly drafts: SavedDrafts;
   readonly outbox: Outbox;
   readonly settings: Settings;
+  readonly auditDownload: AuditDownload;
   readonly alerts = signal<Alert[]>([]);
   /** The feed of the run on screen, if there is one. */
   readonly runConnection = signal<ConnectionState>();
@@ -49,6 +51,7 @@ export class Session {
     this.inboxList = new InboxList(this.pending, this.address, this.feed, lifetime);
     this.drafts = new SavedDrafts(personId(me), this.pending, lifetime);
     this.outbox = new Outbox(this.api, this.pending, this.drafts);
+    this.auditDownload = new AuditDownload(this.api, (text) => this.alert({ text }));
   }
 
   can(scope: Scope): boolean {
