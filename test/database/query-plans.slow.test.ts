@@ -112,6 +112,15 @@ describe('among 20,000 runs', () => {
     expect(await rowsTouched(append)).toBeLessThan(10);
   });
 
+  test('a rare tool is found behind 1,000 other pauses by one statement, which fetches none of them', async () => {
+    const admin = await service.root.issue({ tenant_id: 'many', scopes: ['runs:read', 'runs:all'] });
+    const runId = await service.root.startRun({ tenant_id: 'many' });
+    await service.root.pause(runId);
+    const pages = await statementsOf(/bytes_before/, () => admin.ok('GET', '/pending?tool=refund'));
+    expect(pages.map(({ result }) => result.map(({ id }) => id))).toEqual([[runId]]);
+    expect(await rowsTouched(pages[0])).toBeLessThan(3_100);
+  });
+
   test.each([
     ['an owner', { subject: 'user-1' }],
     ['a group member', { subject: 'member', groups: ['team-0', 'team-1'] }],

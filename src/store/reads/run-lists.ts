@@ -31,6 +31,7 @@ import {
   type Selection,
 } from './list-selection.js';
 import { narrowIds } from './narrow-filters.js';
+import { pauseFilters } from './pause-filters.js';
 import { SealedCursors } from './sealed-cursors.js';
 import { leadingFilter, selectAmong, selectRuns, type Scanned } from './select-runs.js';
 
@@ -72,6 +73,9 @@ const mightAnswer = (actor: Actor) => sql`EXISTS (
       ${actorEntries(actor).map((entry) => entry.replace(/[A-Z]+/g, (upper) => upper.toLowerCase()))}::text[])
   )) OFFSET 0
 )`;
+
+const pausePasses = (test: Sql) =>
+  sql`EXISTS (SELECT FROM runfeed.pauses p WHERE ${IS_ACTIVE_PAUSE} AND ${test} OFFSET 0)`;
 
 /** What a list reads of each run. */
 interface RowShape<Row> {
@@ -126,7 +130,9 @@ export class RunLists {
       ...filterBy('agent', query.agent_name),
       ...filterBy('status', query.kind && KIND_RULES[query.kind].status),
     ];
-    const condition = query.can_answer ? mightAnswer(viewer) : undefined;
+    const conditions = pauseFilters({ tool: query.tool }).map(({ test }) => pausePasses(test));
+    if (query.can_answer) conditions.push(mightAnswer(viewer));
+    const condition = conditions.length > 0 ? allOf(conditions) : undefined;
     return this.page(
       { list: LONGEST_PAUSED, tenant, reach, filters, labels: query.label?.map(labelAsJson), condition },
       RUN_WITH_PAUSE,

@@ -1,5 +1,5 @@
 import type { AuditedPause } from 'runfeed/client';
-import { deciders } from '../model/quorum.js';
+import { deciders, nameOfDecider } from '../model/quorum.js';
 import { OUTCOME, WAITING } from '../model/words.js';
 import { useOwned, useSession } from '../parts/hooks.js';
 import { Moment } from '../parts/moment.js';
@@ -40,7 +40,7 @@ export function RunPauseList({ runId, shownId, show }: Props) {
 
 function Decision({ pause }: { pause: AuditedPause }) {
   const { kind, tool_calls, outcome, answered_at, created_at } = pause;
-  const names = deciders(pause);
+  const names = deciders(pause).map((subject) => nameOfDecider(pause, subject));
   return (
     <>
       <span class="clipped">
