@@ -37,22 +37,28 @@ async function main() {
 
   const workerKey = async (subject, tenant_id, groups) =>
     (await root.createKey({ subject, tenant_id, groups, scopes: ['runs:write'] })).key;
-  const personKey = async (subject, scopes) =>
+  const personKey = async (subject, name, scopes) =>
     (
       await root.createKey({
         subject,
+        name,
         groups: ['finance'],
         all_tenants: true,
         scopes: ['runs:all', 'runs:read', 'runs:approve', ...scopes],
         expires_in_s: KEY_HOURS * 3600,
       })
     ).key;
-  const key = await personKey('support-lead', ['runs:write', 'runs:respond', 'runs:payloads']);
-  const secondKey = await personKey('controller', []);
+  const key = await personKey('support-lead', 'Support lead', [
+    'runs:write',
+    'runs:respond',
+    'runs:payloads',
+  ]);
+  const secondKey = await personKey('controller', 'Financial controller', []);
   // The group lets the worker reach the runs that others queue for its agent.
   startWorker(url, await workerKey('support-worker', 'web-shop', ['agent:support-agent']));
   const starter = await root.createKey({
     subject: 'help-desk',
+    name: 'Help desk',
     tenant_id: 'web-shop',
     scopes: ['runs:start'],
   });

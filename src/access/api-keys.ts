@@ -16,6 +16,7 @@ export const hashSecret = (secret: string) => hash('sha256', secret, 'base64url'
 export function principalOfKey({
   id,
   subject,
+  name,
   groups,
   scopes,
   tenant,
@@ -27,6 +28,7 @@ export function principalOfKey({
     keyId: id,
     keyIssuer: issued_by,
     subject,
+    name: name ?? undefined,
     groups,
     scopes,
     tenant: tenant === null ? UNSCOPED : tenant || null,

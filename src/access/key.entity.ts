@@ -15,6 +15,7 @@ export class KeyEntity {
   /** The secret is 256 random bits, so a fast hash is enough. */
   @Column('text') secret_hash!: string;
   @Column('text') subject!: string;
+  @Column('text', { nullable: true }) name!: string | null;
   @Column('text', { array: true }) groups!: string[];
   @Column('text', { array: true }) scopes!: Scope[];
   /** `''` for untenanted runs, null for all tenants. */

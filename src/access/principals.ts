@@ -12,6 +12,7 @@ export const ROOT: Principal = Object.freeze({
 
 export function describePrincipal({
   subject,
+  name,
   groups = [],
   scopes,
   tenant,
@@ -21,6 +22,7 @@ export function describePrincipal({
 }: Principal): Me {
   return {
     subject,
+    name: name ?? null,
     groups: [...groups],
     scopes: [...scopes],
     tenant_id: tenant === UNSCOPED ? null : tenant,

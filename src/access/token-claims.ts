@@ -23,6 +23,12 @@ function names(value: unknown): string[] {
   return [value].flat().filter(isName);
 }
 
+/** A name decides nothing, so one that cannot be shown is left out, and never refuses the token. */
+function displayName(value: unknown): string | undefined {
+  const name = typeof value === 'string' ? value.trim() : undefined;
+  return isName(name) ? name : undefined;
+}
+
 /** Never `keys:issue`: a client may have had its scopes for the asking, and a key outlasts a sign-out. */
 function claimedScopes(payload: JWTPayload, { oidcScopesClaim }: Settings): unknown[] {
   if (oidcScopesClaim === undefined) return [];
@@ -51,6 +57,7 @@ export function principalOfClaims(payload: JWTPayload, settings: Settings): Prin
   const aliases = ALIAS_CLAIMS.map((key) => payload[key]).filter((alias) => typeof alias === 'string');
   return {
     subject,
+    name: displayName(claim(payload, settings.oidcNameClaim)),
     aliases: [...new Set(aliases)],
     groups,
     tenant: tenant as string | null,

@@ -22,7 +22,7 @@ interface TenantFlags {
   allTenants?: true;
 }
 
-interface KeyFlags extends TenantFlags, Pick<KeyRequest, 'subject' | 'scopes' | 'groups'> {
+interface KeyFlags extends TenantFlags, Pick<KeyRequest, 'subject' | 'name' | 'scopes' | 'groups'> {
   expiresInS?: number;
   run?: string;
 }
@@ -87,14 +87,15 @@ function addKeyCommands(keys: Command): void {
     .description('issue a key, and print it once as JSON')
     .requiredOption('--subject <name>', 'who the key stands for')
     .requiredOption('--scopes <list>', `comma-separated, from ${SCOPES.join(', ')}`, commaList)
+    .option('--name <text>', 'a display name, for the console and the audit trail')
     .option('--groups <list>', 'comma-separated', commaList)
     .option('--expires-in-s <seconds>', 'how long it lasts', (text) => fromText(Number, text))
     .option('--run <run_id>', 'confine it to one run')
     .action((flags: KeyFlags) => {
-      const { subject, scopes, groups, expiresInS: expires_in_s, run: run_id } = flags;
+      const { subject, name, scopes, groups, expiresInS: expires_in_s, run: run_id } = flags;
       const tenant = tenantScope(flags);
       const place = tenant === UNSCOPED ? { all_tenants: true as const } : { tenant_id: tenant };
-      const request = { subject, scopes, groups, expires_in_s, run_id, ...place };
+      const request = { subject, name, scopes, groups, expires_in_s, run_id, ...place };
       return withDatabase(
         async (context) => print(await context.get(KeysService).issue(ROOT, request)),
         'if empty',

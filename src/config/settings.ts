@@ -63,7 +63,7 @@ export class Settings {
   @IsString() dataDir: string = '.runfeed';
   @IsIntBetween(2, 1_000) poolSize: number = 10;
 
-  /** Waiting for a connection or a lock may take 40% of  */
+  /** Waiting for a connection or a lock may take 40% of this. */
   @IsNumberBetween(0.1, 3_600) statementTimeoutS: number = 5;
 
   /** Whether to bring the schema up to date at start. */
@@ -101,6 +101,7 @@ export class Settings {
   @IsListOf(IsRange) webhookAllow: string[] = [];
   @Optional() @IsIssuer() oidcIssuer?: string;
   @Optional() @IsName() oidcAudience?: string;
+  @IsName() oidcNameClaim: string = 'name';
   @IsName() oidcTenantClaim: string = 'tenant_id';
   @IsName() oidcGroupsClaim: string = 'groups';
 

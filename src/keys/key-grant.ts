@@ -7,7 +7,7 @@ import type { KeyRequest } from './keys.dto.js';
 
 /** The principal that a requested key will stand for. It never exceeds its issuer in tenant, scopes, reach or lifetime. */
 export function grant(issuer: Principal, request: KeyRequest, now: Date): Principal {
-  const { subject, groups = [], scopes, run_id, expires_in_s } = request;
+  const { subject, name, groups = [], scopes, run_id, expires_in_s } = request;
   const tenant = requestedTenant(issuer, request);
   if (issuer.runId !== undefined)
     throw new ForbiddenError('A credential that is confined to one run cannot issue keys.');
@@ -32,6 +32,7 @@ export function grant(issuer: Principal, request: KeyRequest, now: Date): Princi
   }
   return {
     subject,
+    name: name?.trim(),
     groups: [...new Set(groups)],
     scopes: [...new Set(scopes)],
     tenant,

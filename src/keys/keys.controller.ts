@@ -31,6 +31,7 @@ export class KeysController {
       worker: { subject: 'billing-worker', tenant_id: 'acme', scopes: ['runs:read', 'runs:write'] },
       approver: {
         subject: 'support-lead',
+        name: 'Support lead',
         tenant_id: 'acme',
         groups: ['support'],
         scopes: ['runs:read', 'runs:approve', 'runs:respond'],

@@ -18,6 +18,8 @@ import { ApiProperty } from '../validation/swagger.js';
 
 export class Me {
   @ApiProperty() subject!: string;
+  @ApiProperty(orNull({ type: String, description: 'The display name. It decides nothing.' }))
+  name!: string | null;
   @ApiProperty() groups!: string[];
   @ApiProperty({ enum: SCOPES, isArray: true }) scopes!: Scope[];
   @ApiProperty(orNull()) tenant_id!: string | null;
@@ -43,6 +45,10 @@ export class KeyRequest {
   @IsListOf(oneOf(SCOPES), 1) scopes!: Scope[];
   @OptionalOrNull() @IsListOf(IsName) groups?: string[];
 
+  @OptionalOrNull({ description: 'A display name, for the console and the audit trail. It decides nothing.' })
+  @IsName()
+  name?: string;
+
   @Optional({ description: 'Null for untenanted runs only. An issuer bound to a tenant may leave it out.' })
   @Nullable()
   @IsName()
@@ -59,7 +65,8 @@ export class KeyRequest {
 
   @Optional({ description: 'Confine the key to this run.' }) @IsId() run_id?: string;
 
-  static verify({ all_tenants, tenant_id, scopes, run_id }: KeyRequest): void {
+  static verify({ name, all_tenants, tenant_id, scopes, run_id }: KeyRequest): void {
+    if (name?.trim() === '') throw new InvalidArgumentError('name must not be blank. Leave it out instead.');
     if (all_tenants && tenant_id !== undefined)
       throw new InvalidArgumentError('Send tenant_id or all_tenants, not both.');
     if (all_tenants && !scopes.includes('runs:all'))

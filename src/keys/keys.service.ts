@@ -50,7 +50,7 @@ export class KeysService {
   async issue(issuer: Principal, request: KeyRequest): Promise<IssuedKey> {
     const now = new Date();
     const granted = grant(issuer, checked(KeyRequest, request), now);
-    const { subject, groups = [], scopes, tenant, runId, expiresAt } = granted;
+    const { subject, name, groups = [], scopes, tenant, runId, expiresAt } = granted;
     if (runId !== undefined)
       await this.store.getRunAccess(tenant, runId, { reach: await this.access.reachOf(issuer) });
 
@@ -59,6 +59,7 @@ export class KeysService {
       id: uuidv7(),
       secret_hash: hashSecret(secret),
       subject,
+      name: name ?? null,
       groups: [...groups],
       scopes: [...scopes],
       tenant: tenantOrNull(tenantFilter(tenant)),

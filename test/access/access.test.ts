@@ -190,6 +190,7 @@ describe('a key', () => {
   test('shows its secret once, is stored hashed, and says what it stands for', async () => {
     const api = await service.root.issue({ groups: ['support'] });
     expect(await api.ok('GET', '/me')).toEqual({
+      name: null,
       subject: 'owner',
       groups: ['support'],
       scopes: USER_SCOPES,

@@ -67,6 +67,12 @@ describe('with rights from the scope claim', () => {
     });
   });
 
+  test('its name is shown, and one that cannot be is left out without refusing the token', async () => {
+    expect((await me({ name: ' Žofia Nováková ' })).body.name).toBe('Žofia Nováková');
+    for (const name of [undefined, null, '', ' ', 7, ['Maya'], {}, 'a\0b', '\ud800', 'x'.repeat(256)])
+      expect((await me({ name })).body).toMatchObject({ subject: 'owner', name: null });
+  });
+
   test('a token from the code flow with PKCE is accepted', async () => {
     const client = { client_id: CONSOLE_CLIENT_ID, redirect_uri: `${service.url}/console` };
     provider.allowRedirect(client.redirect_uri);
@@ -219,6 +225,7 @@ describe('with configured claims', () => {
     oidcTenantClaim: 'https://example.com/org',
     oidcGroupsClaim: 'realm_access.roles',
     oidcScopesClaim: 'scp',
+    oidcNameClaim: 'profile.display',
     oidcGroupScopes: { finance: ['runs:approve'] },
     oidcAllowUntenanted: true,
   });
@@ -245,8 +252,11 @@ describe('with configured claims', () => {
       realm_access: { roles: ['finance', 'constructor'] },
       scp: ['runs:read'],
       groups: ['ignored'],
+      name: 'Ignored',
+      profile: { display: 'Maya' },
     });
     expect(body).toMatchObject({
+      name: 'Maya',
       tenant_id: 'globex',
       groups: ['finance', 'constructor'],
       scopes: ['runs:read', 'runs:approve'],
