@@ -1,10 +1,8 @@
-import { once } from 'node:events';
-import { createServer, request as forward } from 'node:http';
-import express from 'express';
 import { button, connectionIs, newTeam, sees, signIn, useBrowser } from '../support/browser.js';
 import { useCleanup } from '../support/cleanup.js';
 import { useSpawnedService } from '../support/console-service.js';
 import { CONSOLE_CLIENT_ID, startProvider } from '../support/oidc-provider.js';
+import { startBalancer } from '../support/proxies.js';
 
 const keep = useCleanup(afterAll);
 let provider;
@@ -21,24 +19,6 @@ function watchForLeaks(page) {
   page.on('request', (request) => urls.push(request.url()));
   return async () =>
     [...urls, page.url(), await page.evaluate(() => JSON.stringify(localStorage))].join('\n');
-}
-
-/** A proxy that serves the service under `/tools/runfeed`, and nothing else. */
-async function startPrefixProxy() {
-  const app = express().use('/tools/runfeed', (request, response) => {
-    const { method, headers } = request;
-    const upstream = forward(service.url + request.url, { method, headers }, (answer) =>
-      answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
-    );
-    request.pipe(upstream).on('error', () => response.destroy());
-    response.on('close', () => upstream.destroy());
-  });
-  const server = createServer(app).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  return {
-    url: `http://127.0.0.1:${server.address().port}/tools/runfeed`,
-    stop: () => server.close().closeAllConnections(),
-  };
 }
 
 describe('signing in to the console', () => {
@@ -71,6 +51,12 @@ describe('signing in to the console', () => {
     const page = await signIn(await newTab(), reviewer);
     await service.root.ok('DELETE', `/keys/${reviewer.keyId}`);
     await sees(page, 'expired or was revoked');
+  });
+
+  it('shows the display name as text, and has the subject at hand', async () => {
+    const { member } = await newTeam(service);
+    const page = await signIn(await newTab(), await member('u-17', { name: '<b>Support</b> lead' }));
+    await sees(page.getByRole('banner').getByTitle('u-17'), '<b>Support</b> lead');
   });
 
   it('signs in by OIDC with PKCE, comes back to the deep link, and decides as that person', async () => {
@@ -109,7 +95,7 @@ describe('signing in to the console', () => {
         route.request().postDataJSON().refresh_token === 'fresh'
           ? { access_token: await provider.token({ sub: 'dana' }) }
           : { ...(await (await route.fetch()).json()), access_token: 'stale', refresh_token: 'fresh' };
-      await route.fulfill({ json, headers: { 'access-control-allow-origin': service.url } });
+      await route.fulfill({ json, headers: { 'access-control-allow-origin': '*' } });
     });
     await page.goto(service.url);
     await button(page, 'Continue with single sign-on').click();
@@ -129,10 +115,10 @@ describe('signing in to the console', () => {
 
 describe('serving the console', () => {
   it('works behind a path prefix', async () => {
-    const { url } = await keep(startPrefixProxy());
+    const { url } = await keep(startBalancer(service.instances));
     const { reviewer, paused } = await newTeam(service);
     const page = await newTab();
-    for (const path of ['/', '/console']) {
+    for (const path of ['', '/', '/console']) {
       await page.goto(url + path);
       expect(page.url()).toBe(`${url}/console/`);
     }

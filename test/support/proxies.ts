@@ -44,22 +44,41 @@ async function startProgram(name, setUp) {
   return { port, stop };
 }
 
-/** nginx with nothing but `proxy_pass`, so with its default buffering, and with gzip on for pages and JSON. */
-export async function startNginx(target) {
+/** nginx with its default buffering, and with gzip on for pages and JSON. */
+async function startNginxWith({ upstream = '', location }) {
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
     (kind) => `${kind}_temp_path ${kind};`,
   );
   const nginx = await startProgram('nginx', (port, folder) => ({
     args: ['-p', folder, '-c', 'nginx.conf', '-e', 'stderr'],
     files: {
-      'nginx.conf': `daemon off; master_process off; pid nginx.pid; events {}
+      'nginx.conf': `daemon off; master_process off; pid nginx.pid; events { worker_connections 4096; }
         http {
           access_log off; gzip on; gzip_types application/json; ${temporary.join(' ')}
-          server { listen 127.0.0.1:${port}; location / { proxy_pass ${target}; } }
+          ${upstream}
+          server { listen 127.0.0.1:${port}; ${location} }
         }`,
     },
   }));
   return { ...nginx, url: `http://127.0.0.1:${nginx.port}` };
+}
+
+/** nginx with nothing but `proxy_pass`. */
+export function startNginx(target) {
+  return startNginxWith({ location: `location / { proxy_pass ${target}; }` });
+}
+
+/** nginx that gives each request under `/tools/runfeed` to the next of the instances, and serves nothing else. */
+export async function startBalancer(instances) {
+  const prefix = '/tools/runfeed';
+  // Otherwise an instance that has been restarted is left out for 10 s.
+  const servers = instances.map(({ port }) => `server 127.0.0.1:${port} max_fails=0;`);
+  const nginx = await startNginxWith({
+    upstream: `upstream runfeed { ${servers.join(' ')} }`,
+    location: `location / { return 404; }
+      location ${prefix}/ { proxy_pass http://runfeed/; proxy_http_version 1.1; client_max_body_size 9m; }`,
+  });
+  return { ...nginx, url: nginx.url + prefix };
 }
 
 /** PgBouncer in transaction mode, with fewer server connections than one instance's pool. */
