@@ -31,9 +31,8 @@ async function main() {
   const rootKey = randomBytes(32).toString('hex');
 
   console.log('Starting Runfeed on the embedded database...');
-  startService(port, rootKey);
-  const root = new RunfeedClient({ url, token: rootKey, backoff: { minMs: 100, maxMs: 200 } });
-  await root.me({ retryForMs: 120_000 });
+  await startService(port, rootKey);
+  const root = new RunfeedClient({ url, token: rootKey });
 
   const workerKey = async (subject, tenant_id, groups) =>
     (await root.createKey({ subject, tenant_id, groups, scopes: ['runs:write'] })).key;
@@ -82,6 +81,7 @@ It will pause for an approval. Ctrl-C stops the demo and deletes its data.
   await Promise.all([narrate(root, runId), playScene({ url, workerKey, wordDelayMs: wordDelayMs / 4 })]);
 }
 
+/** Resolves once it listens. Until then, whatever answers on the port is something else. */
 function startService(port, rootKey) {
   const service = startChild('../../dist/src/main.js', ['serve'], {
     DATABASE_URL: undefined,
@@ -96,6 +96,9 @@ function startService(port, rootKey) {
     stream.on('data', (text) => (lastOutput = (lastOutput + text).slice(-2000)));
   }
   service.on('close', () => stop(new Error(`The service stopped.\n${lastOutput}`)));
+  return new Promise((resolve) => {
+    createInterface(service.stderr).on('line', (line) => line.startsWith('Runfeed is running') && resolve());
+  });
 }
 
 /** A worker that is killed gets a successor. */
@@ -148,7 +151,7 @@ function startChild(script, args, env) {
   return child;
 }
 
-/** Checked here, or the demo would take whatever already listens on the port for its own service. */
+/** Checked here, because the service would take seconds to find the port taken. */
 async function freePort(wanted) {
   const probe = createServer().listen(wanted, '127.0.0.1');
   await once(probe, 'listening').catch((cause) => {

@@ -18,6 +18,7 @@ import { RunStore } from '../store/run-store.js';
 import type { ScopeNeed } from '../wire.js';
 import { BearerAuthenticator } from './bearer-authenticator.js';
 import type { AccessChecks, Identity } from './caller.js';
+import { expiredCredential } from './refusals.js';
 
 /** The two checks that every request passes, and that every open feed passes again each second. */
 @Injectable()
@@ -35,8 +36,8 @@ export class Access implements AccessChecks {
 
   async identify(request: Request, scopes: readonly ScopeNeed[]): Promise<Identity> {
     const principal = await this.authenticate(request);
-    if (!principal || (principal.expiresAt && principal.expiresAt.getTime() <= Date.now()))
-      throw new UnauthenticatedError();
+    if (!principal) throw new UnauthenticatedError();
+    if (principal.expiresAt && principal.expiresAt.getTime() <= Date.now()) throw expiredCredential();
     tenantFilter(principal.tenant);
     const lacking = unmetNeed(principal.scopes, scopes);
     if (lacking)

@@ -6,6 +6,7 @@ import { Settings } from '../config/settings.js';
 import { RunfeedError, UnauthenticatedError, UnavailableError } from '../domain/errors.js';
 import type { Principal } from '../domain/reach.js';
 import { FailureLog } from '../telemetry/failure-log.js';
+import { expiredCredential, wrongClaim } from './refusals.js';
 import { principalOfClaims } from './token-claims.js';
 import { assertAccessToken } from './token-kind.js';
 
@@ -45,12 +46,9 @@ export class Tokens {
       return principal;
     } catch (error) {
       if (error instanceof RunfeedError) throw error;
-      if (error instanceof errors.JWTClaimValidationFailed)
-        throw new UnauthenticatedError(
-          `The token's ${error.claim} claim is missing or is not what this service expects.`,
-        );
+      if (error instanceof errors.JOSEError) throw refusalOf(error);
       // Anything else is no fault of the token, such as a key of the provider's that is too short.
-      if (!(error instanceof errors.JOSEError)) this.failures.report(error);
+      this.failures.report(error);
       return undefined;
     }
   }
@@ -98,6 +96,16 @@ export class Tokens {
     this.nextFetchAt = performance.now() + REFETCH_AFTER_MS;
     return fetch(url, options);
   }
+}
+
+function refusalOf(error: errors.JOSEError): UnauthenticatedError {
+  if (error instanceof errors.JWTExpired) return expiredCredential();
+  if (error instanceof errors.JWTClaimValidationFailed) return wrongClaim(error.claim);
+  return new UnauthenticatedError(
+    error instanceof errors.JWSInvalid || error instanceof errors.JWTInvalid
+      ? 'The credential is neither an API key nor a signed JWT. A provider must issue JWT access tokens for this service.'
+      : "The token is not signed with a key that this service's issuer publishes.",
+  );
 }
 
 /** A failed fetch keeps the useful part, such as a refused certificate, in its cause. */

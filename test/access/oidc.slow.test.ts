@@ -132,6 +132,18 @@ describe('with rights from the scope claim', () => {
       expect(outcome(await bearer(token).get('/me'))).toBe('401 unauthenticated');
   });
 
+  test('a refusal says what is wrong with the token', async () => {
+    const [header, payload] = (await provider.token()).split('.');
+    for (const [token, reason] of [
+      [await provider.token({ exp: inSeconds(-5) }), 'has expired'],
+      [await provider.token({ exp: inSeconds(-500) }), 'has expired'],
+      [await provider.token({ aud: 'other' }), 'aud claim'],
+      [`${header}.${payload}.c2lnbmVk`, 'not signed with a key'],
+      ['opaque', 'neither an API key nor a signed JWT'],
+    ])
+      expect((await bearer(token).get('/me')).body.detail).toContain(reason);
+  });
+
   test('one audience among several is enough, and a start a moment ahead is put down to the clocks', async () => {
     expect(outcome(await me({ aud: ['account', AUDIENCE], nbf: inSeconds(2) }))).toBe('200');
   });

@@ -17,7 +17,8 @@ const BACKEND = {
   response_types: [],
 };
 const LOGIN_PAGE = `<!doctype html><html lang="en"><title>Sign in</title><link rel="icon" href="data:,">
-<form method="post"><label>User <input name="login"></label><button>Sign in</button></form></html>`;
+<form method="post"><label>User <input name="login"></label><button>Sign in</button>
+<button name="cancel">Cancel</button></form></html>`;
 
 const newKey = () => ({
   ...generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ format: 'jwk' }),
@@ -27,7 +28,12 @@ const newKey = () => ({
 /** Signs in whoever is named, and consents for them. The provider's own pages load a web font. */
 async function interact(provider, request, response) {
   if (request.method === 'GET') return response.setHeader('Content-Type', 'text/html').end(LOGIN_PAGE);
-  const accountId = new URLSearchParams(await text(request)).get('login');
+  const form = new URLSearchParams(await text(request));
+  if (form.has('cancel')) {
+    const refusal = { error: 'access_denied', error_description: 'The user cancelled.' };
+    return provider.interactionFinished(request, response, refusal);
+  }
+  const accountId = form.get('login');
   const { params } = await provider.interactionDetails(request, response);
   const grant = new provider.Grant({ accountId, clientId: params.client_id });
   grant.addOIDCScope(params.scope);
@@ -42,9 +48,10 @@ async function interact(provider, request, response) {
  * - `token(claims)` gets a token from its token endpoint, by default for the user `owner` of the tenant acme. A claim
  *   set to undefined is left out.
  * - `allowRedirect(uri)` registers the public client for the code flow with PKCE. Its login page has a field "User"
- *   and a button "Sign in"; `accounts` holds further claims by user, and `tokenS` is how long those tokens last. With
- *   `refreshTokens` it also gives refresh tokens, each good once: a second use revokes its successors. All three are
- *   fields of the result too, and can be changed. `renewals` holds `ok` or the error for each use of a refresh token.
+ *   and the buttons "Sign in" and "Cancel"; `accounts` holds further claims by user, and `tokenS` is how long those
+ *   tokens last. With `refreshTokens` it also gives refresh tokens, each good once: a second use revokes its
+ *   successors. All three are fields of the result too, and can be changed. `renewals` holds `ok` or the error for
+ *   each use of a refresh token.
  * - `rotate()` signs with a new key from now on, and withdraws the old ones unless `keepOld` is set.
  * - While `away` is true it answers 503. `requests` lists the paths that it was asked for.
  */

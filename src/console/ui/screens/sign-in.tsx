@@ -25,7 +25,7 @@ export function SignIn({ auth }: { auth: Auth }) {
             <button
               type="button"
               class="primary"
-              disabled={auth.busy.value}
+              disabled={auth.busy.value === 'provider'}
               onClick={() => void auth.signInWithOidc()}
             >
               Continue with single sign-on
@@ -44,12 +44,12 @@ export function SignIn({ auth }: { auth: Auth }) {
             onInput={(event) => (key.value = event.currentTarget.value)}
           />
         </label>
-        <button class={hasOidc ? '' : 'primary'} disabled={auth.busy.value}>
+        <button class={hasOidc ? '' : 'primary'} disabled={auth.busy.value === 'key'}>
           Sign in
         </button>
         <p class="muted small">
-          The key stays in this tab, until you close it. To get one, ask your operator or run{' '}
-          <code>runfeed keys create</code>.
+          The key stays in this tab, until you close it. To get one, ask whoever runs Runfeed. If you are
+          trying it out on your own machine, look in the terminal where you started it.
         </p>
       </form>
     </main>

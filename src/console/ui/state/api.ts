@@ -3,8 +3,10 @@ import { messageOf } from '../model/format.js';
 import { hasSameAccess } from '../model/person.js';
 import type { Credential } from './credential.js';
 
+const LAPSED = 'Your access has expired or was revoked. Sign in again.';
+
 /** Why a session cannot go on: its credential is dead, or was renewed as another person or with other rights. */
-export type Ending = 'refused' | 'changed';
+export type Ending = { refusal: string } | 'changed';
 
 /** Runfeed, called as one person with one set of rights. */
 export class Api {
@@ -24,8 +26,15 @@ export class Api {
 
   /** The words for a failed call. One that shows the credential to be dead also ends the session. */
   explain(error: unknown): string {
-    if (isRunfeedError(error, 'unauthenticated')) this.end('refused');
+    if (isRunfeedError(error, 'unauthenticated'))
+      this.end({ refusal: this.hasLapsed() ? LAPSED : this.credential.explainRefusal(error) });
     return messageOf(error);
+  }
+
+  /** Whether a refusal has nothing more to tell than that. */
+  private hasLapsed(): boolean {
+    const { isKey, saved } = this.credential;
+    return isKey || (!saved.renewal && Date.parse(this.me.expires_at ?? '') <= Date.now());
   }
 
   /** The client asks once, and again after a 401. No request gets a renewed token before it is known whose it is. */

@@ -15,10 +15,11 @@ import {
 } from './sign-in-storage.js';
 import { Session } from './session.js';
 
-const REFUSED = 'Your access has expired or was revoked. Sign in again.';
 const CHANGED = 'Your provider changed your account or your rights, so the console started afresh.';
 /** It names no run, since the next person may be the one who reads it. */
 const UNCONFIRMED = 'An answer sent from this tab was not confirmed, and may not have been recorded.';
+
+type Way = 'key' | 'provider' | 'saved';
 
 /**
  * Starts and ends sessions, one at a time. While the sign-in screen shows, the tab holds no credential, so a reload
@@ -29,7 +30,8 @@ export class Auth {
   readonly oidc = signal<Oidc>();
   /** Whether a saved credential is being checked. */
   readonly isRestoring = signal(true);
-  readonly busy = signal(false);
+  /** The way in that is being tried. The other stays open, and takes its place. */
+  readonly busy = signal<Way>();
   readonly problem = signal<string>();
   private heartbeatMs: number | undefined;
   /** Of the session, from the first step of its sign-in. */
@@ -47,7 +49,7 @@ export class Auth {
 
   restore(): Promise<void> {
     this.isRestoring.value = true;
-    return this.attempt(async (lifetime) => {
+    return this.attempt('saved', async (lifetime) => {
       const response = await fetch('config.json', { signal: lifetime });
       const { oidc, heartbeat_s } = (await response.json()) as ConsoleConfig;
       this.heartbeatMs = heartbeat_s * 1000;
@@ -65,16 +67,11 @@ export class Auth {
   }
 
   signInWithKey(key: string): Promise<void> {
-    return this.attempt((lifetime) =>
-      this.open({ token: key }, lifetime).catch((cause: unknown) => {
-        if (!isRunfeedError(cause, 'unauthenticated')) throw cause;
-        throw new Error('That key was not accepted. It may be mistyped, expired or revoked.', { cause });
-      }),
-    );
+    return this.attempt('key', (lifetime) => this.open({ token: key }, lifetime));
   }
 
   signInWithOidc(): Promise<void> {
-    return this.attempt(async () => this.oidc.value?.begin(hasSomebodyLeft()));
+    return this.attempt('provider', async (lifetime) => this.oidc.value?.begin(hasSomebodyLeft(), lifetime));
   }
 
   signOut(): void {
@@ -84,20 +81,23 @@ export class Auth {
 
   private async open(saved: SavedCredential, lifetime: AbortSignal): Promise<Session> {
     const credential = new Credential(saved, this.oidc.value, lifetime);
-    const me = await credential.identify();
+    const me = await credential.identify().catch((cause: unknown) => {
+      if (!isRunfeedError(cause, 'unauthenticated')) throw cause;
+      throw new Error(credential.explainRefusal(cause), { cause });
+    });
     if (!me.scopes.includes('runs:read'))
       throw new Error('The console needs a credential with the runs:read scope.');
     credential.save();
     return (this.session.value = new Session(credential, me, this.heartbeatMs, (ending) => {
       if (ending === 'changed') void this.reopen(credential.saved);
-      else this.close(REFUSED);
+      else this.close(ending.refusal);
     }));
   }
 
   private reopen(renewed: SavedCredential): Promise<void> {
     const text = this.withUnconfirmed(CHANGED);
     this.isRestoring.value = true;
-    return this.attempt(async (lifetime) => {
+    return this.attempt('saved', async (lifetime) => {
       const session = await this.open(renewed, lifetime).catch((cause: unknown) => {
         throw new Error(`${text} ${messageOf(cause)}`, { cause });
       });
@@ -109,10 +109,15 @@ export class Auth {
     batch(() => {
       this.problem.value = this.withUnconfirmed(problem);
       this.discardSession();
-      this.busy.value = this.isRestoring.value = false;
+      this.settle();
     });
     forgetCredential();
     hideAddress();
+  }
+
+  private settle(): void {
+    this.busy.value = undefined;
+    this.isRestoring.value = false;
   }
 
   private withUnconfirmed(message: string): string {
@@ -126,14 +131,14 @@ export class Auth {
   }
 
   /** Takes the place of the session, or of the attempt before it. */
-  private async attempt(action: (lifetime: AbortSignal) => Promise<unknown>): Promise<void> {
+  private async attempt(way: Way, action: (lifetime: AbortSignal) => Promise<unknown>): Promise<void> {
     this.discardSession();
     const lifetime = this.lifetime.signal;
-    this.busy.value = true;
+    this.busy.value = way;
     this.problem.value = undefined;
     try {
       await action(lifetime);
-      if (!lifetime.aborted) this.busy.value = this.isRestoring.value = false;
+      if (!lifetime.aborted) this.settle();
     } catch (error) {
       if (!lifetime.aborted) this.close(messageOf(error));
     }

@@ -18,6 +18,7 @@ export interface Renewal {
 export interface SavedCredential {
   /** An API key or an access token. */
   token: string;
+  isFromProvider?: true;
   renewal?: Renewal;
 }
 
@@ -32,7 +33,7 @@ export function saveCredential(credential: SavedCredential): void {
 }
 
 export function forgetCredential(): void {
-  if (sessionStorage.getItem(CREDENTIAL) !== null) localStorage.setItem(SIGNED_OUT, '');
+  if (sessionStorage.getItem(CREDENTIAL) !== null) noteSomebodyLeft();
   sessionStorage.removeItem(CREDENTIAL);
   // The Back button could otherwise finish a sign-in that the last person abandoned.
   for (const name of Object.keys(sessionStorage))
@@ -42,6 +43,10 @@ export function forgetCredential(): void {
 /** Whether the provider may remember somebody who has left. Its cookie belongs to every tab, and so does this. */
 export function hasSomebodyLeft(): boolean {
   return localStorage.getItem(SIGNED_OUT) !== null;
+}
+
+export function noteSomebodyLeft(): void {
+  localStorage.setItem(SIGNED_OUT, '');
 }
 
 export function noteProviderSignIn(): void {
