@@ -1,13 +1,14 @@
 /** Writes the OpenAPI document and Swagger UI's page to dist/api-docs, so that the service needs no @nestjs/swagger to serve them. */
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { NestFactory } from '@nestjs/core';
 import * as swagger from '@nestjs/swagger';
+import { build } from 'esbuild';
 import { ServiceModule } from '../../dist/src/service/service.module.js';
 import { applySwaggerDecorators } from '../../dist/src/validation/swagger.js';
 
 const INTRODUCTION = `Watch and approve AI-agent runs.
 
-1. Press **Authorize** and paste a key. With the embedded database, the root key is in \`.runfeed/root-key\`.
+1. Press **Authorize** and paste a key. If you are trying Runfeed out on your own machine, look for one in the terminal where you started it.
 2. **Start a run**, and use its \`run_id\` in the other routes.
 3. **Append events** and **pause** it, then **approve** with its \`pause_id\`, **claim** it and **finish** it.`;
 
@@ -27,6 +28,8 @@ const builder = new swagger.DocumentBuilder()
   .setTitle('Runfeed')
   .setDescription(INTRODUCTION)
   .setVersion(JSON.parse(readFileSync('package.json', 'utf8')).version)
+  // Relative to the document, so that calls stay under any path prefix.
+  .addServer('.', 'This service')
   .addBearerAuth({ type: 'http', scheme: 'bearer', bearerFormat: 'API key or JWT' });
 for (const tag of TAGS) builder.addTag(tag);
 
@@ -46,6 +49,11 @@ function spellOutNull(_, schema) {
   return reference ? { ...schemas[reference.split('/').pop()], nullable: true } : schema;
 }
 
-for (const file of ['index.html', 'swagger-ui-init.js'])
-  cpSync(`tools/api-docs/${file}`, `dist/api-docs/${file}`);
+await build({
+  entryPoints: ['index.html', 'swagger-ui-init.js'].map((file) => `tools/api-docs/${file}`),
+  outdir: 'dist/api-docs',
+  loader: { '.html': 'copy' },
+  bundle: true,
+  logLevel: 'warning',
+});
 writeFileSync('dist/api-docs/openapi.json', JSON.stringify(document, spellOutNull));
