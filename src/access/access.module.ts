@@ -5,6 +5,7 @@ import { AccessRecheck } from './access-recheck.js';
 import { Access } from './access.js';
 import { ApiKeys } from './api-keys.js';
 import { BearerAuthenticator } from './bearer-authenticator.js';
+import { Issuer } from './issuer.js';
 import { KeyPurge } from './key-purge.js';
 import { TenantRates } from './tenant-rates.js';
 import { Tokens } from './tokens.js';
@@ -12,7 +13,7 @@ import { Tokens } from './tokens.js';
 /** Who a caller is and what they reach: all that `TenantGuard` and `RunOwnershipGuard` need. */
 @Module({
   imports: [DatabaseModule, StoreModule],
-  providers: [Access, AccessRecheck, ApiKeys, BearerAuthenticator, KeyPurge, TenantRates, Tokens],
-  exports: [Access, AccessRecheck, ApiKeys, KeyPurge, TenantRates],
+  providers: [Access, AccessRecheck, ApiKeys, BearerAuthenticator, Issuer, KeyPurge, TenantRates, Tokens],
+  exports: [Access, AccessRecheck, ApiKeys, Issuer, KeyPurge, TenantRates],
 })
 export class AccessModule {}

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import type { Request } from 'express';
 import { Hooks, type Authenticator } from '../config/options.js';
 import { Database } from '../database/database.js';
-import { ForbiddenError, UnauthenticatedError } from '../domain/errors.js';
+import { UnauthenticatedError } from '../domain/errors.js';
 import {
   asGuest,
   assertNotGuest,
@@ -18,7 +18,7 @@ import { RunStore } from '../store/run-store.js';
 import type { ScopeNeed } from '../wire.js';
 import { BearerAuthenticator } from './bearer-authenticator.js';
 import type { AccessChecks, Identity } from './caller.js';
-import { expiredCredential } from './refusals.js';
+import { expiredCredential, MissingScopeError } from './refusals.js';
 
 /** The two checks that every request passes, and that every open feed passes again each second. */
 @Injectable()
@@ -40,8 +40,7 @@ export class Access implements AccessChecks {
     if (principal.expiresAt && principal.expiresAt.getTime() <= Date.now()) throw expiredCredential();
     tenantFilter(principal.tenant);
     const lacking = unmetNeed(principal.scopes, scopes);
-    if (lacking)
-      throw new ForbiddenError(`This needs the scope ${lacking.join(' or ')}. Use a credential that has it.`);
+    if (lacking) throw new MissingScopeError(lacking);
     return { principal, reach: await this.reachOf(principal) };
   }
 

@@ -1,9 +1,10 @@
 import type { JWTPayload } from 'jose';
-import type { Settings } from '../config/settings.js';
+import { audiencesOf, type Settings } from '../config/settings.js';
 import { UnauthenticatedError } from '../domain/errors.js';
 import type { Principal } from '../domain/reach.js';
 import { EXPECTED, isName } from '../domain/values.js';
 import { SCOPES } from '../wire.js';
+import { wrongClaim } from './refusals.js';
 
 /** The claims by which providers name a person. */
 const ALIAS_CLAIMS = ['sub', 'oid', 'email', 'upn', 'preferred_username'];
@@ -30,26 +31,58 @@ function displayName(value: unknown): string | undefined {
 }
 
 /** Never `keys:issue`: a client may have had its scopes for the asking, and a key outlasts a sign-out. */
-function claimedScopes(payload: JWTPayload, { oidcScopesClaim }: Settings): unknown[] {
+function claimedScopes(payload: JWTPayload, { oidcScopesClaim, oidcScopePrefix = '' }: Settings): string[] {
   if (oidcScopesClaim === undefined) return [];
   const scopes = claim(payload, oidcScopesClaim);
-  return (typeof scopes === 'string' ? scopes.split(' ') : [scopes].flat()).filter(
-    (scope) => scope !== 'keys:issue',
+  return names(typeof scopes === 'string' ? scopes.split(' ') : scopes)
+    .filter((scope) => scope.startsWith(oidcScopePrefix))
+    .map((scope) => scope.slice(oidcScopePrefix.length))
+    .filter((scope) => scope !== 'keys:issue');
+}
+
+function tenantOf(
+  payload: JWTPayload,
+  { oidcTenant, oidcTenantClaim, oidcAllowUntenanted }: Settings,
+): string | null {
+  if (oidcTenant !== undefined) return oidcTenant;
+  const given = claim(payload, oidcTenantClaim) ?? null;
+  if (given === null && oidcAllowUntenanted) return null;
+  const only: unknown = Array.isArray(given) && given.length === 1 ? given[0] : given;
+  // A longer number has been rounded by now, and two tenants could have become one.
+  const tenant = Number.isSafeInteger(only) ? String(only) : only;
+  if (isName(tenant)) return tenant;
+  throw new UnauthenticatedError(
+    `The token's ${oidcTenantClaim} claim must name a tenant. Ask whoever runs your sign-in to add it.`,
   );
+}
+
+/** Entra leaves out a long list of groups, and says only where to fetch it. Taking that for none would hide the person's work. */
+function groupsOf(payload: JWTPayload, { oidcGroupsClaim }: Settings): string[] {
+  const groups = claim(payload, oidcGroupsClaim);
+  const isElsewhere =
+    own(payload._claim_names, oidcGroupsClaim) !== undefined ||
+    (oidcGroupsClaim === 'groups' && payload.hasgroups === true);
+  if (groups !== undefined || !isElsewhere) return names(groups);
+  throw new UnauthenticatedError(
+    `The token's ${oidcGroupsClaim} claim was left out, because you are in too many groups. Ask whoever runs your sign-in to send only the groups that are assigned to this application.`,
+  );
+}
+
+export function assertAudience(payload: JWTPayload, settings: Settings): void {
+  const accepted = audiencesOf(settings);
+  if (!names(claim(payload, settings.oidcAudienceClaim)).some((audience) => accepted.includes(audience)))
+    throw wrongClaim(settings.oidcAudienceClaim);
 }
 
 /** The principal of a verified token. It is never all-tenant. */
 export function principalOfClaims(payload: JWTPayload, settings: Settings): Principal {
-  const subject = payload.sub;
-  if (subject === undefined || !isName(subject))
-    throw new UnauthenticatedError(`The token's sub claim must be ${EXPECTED.name}.`);
-  const tenant = claim(payload, settings.oidcTenantClaim) ?? null;
-  if (tenant === null ? !settings.oidcAllowUntenanted : !isName(tenant)) {
+  const subject = claim(payload, settings.oidcSubjectClaim);
+  if (!isName(subject))
     throw new UnauthenticatedError(
-      `The token's ${settings.oidcTenantClaim} claim must name a tenant. Ask whoever runs your sign-in to add it.`,
+      `The token's ${settings.oidcSubjectClaim} claim must be ${EXPECTED.name}.`,
     );
-  }
-  const groups = names(claim(payload, settings.oidcGroupsClaim));
+  const tenant = tenantOf(payload, settings);
+  const groups = groupsOf(payload, settings);
   const granted = [
     ...claimedScopes(payload, settings),
     ...groups.flatMap((group) => own(settings.oidcGroupScopes, group)),
@@ -60,7 +93,7 @@ export function principalOfClaims(payload: JWTPayload, settings: Settings): Prin
     name: displayName(claim(payload, settings.oidcNameClaim)),
     aliases: [...new Set(aliases)],
     groups,
-    tenant: tenant as string | null,
+    tenant,
     scopes: SCOPES.filter((scope) => granted.includes(scope)),
     expiresAt: new Date((payload.exp ?? 0) * 1000),
   };

@@ -1,20 +1,17 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
-import { createRemoteJWKSet, customFetch, errors, jwtVerify, type JWTVerifyGetKey } from 'jose';
+import { errors, jwtVerify, type JWTVerifyGetKey } from 'jose';
 import { LRUCache } from 'lru-cache';
 import { Settings } from '../config/settings.js';
 import { RunfeedError, UnauthenticatedError, UnavailableError } from '../domain/errors.js';
 import type { Principal } from '../domain/reach.js';
 import { FailureLog } from '../telemetry/failure-log.js';
+import { Issuer } from './issuer.js';
 import { expiredCredential, wrongClaim } from './refusals.js';
-import { principalOfClaims } from './token-claims.js';
+import { assertAudience, principalOfClaims } from './token-claims.js';
 import { assertAccessToken } from './token-kind.js';
 
-const PROVIDER_TIMEOUT_MS = 4_000;
-/** A token with an unknown key id fetches the keys again, at most this often. */
-const REFETCH_AFTER_MS = 1_000;
-/** Together these bound how long a withdrawn signing key is still trusted. */
-const TRUST_MS = { keys: 240_000, token: 60_000 };
+/** With the age of the issuer's keys, this bounds how long a withdrawn one is still trusted. */
+const TRUST_TOKEN_MS = 60_000;
 /** How far the provider's clock may be ahead. Expiry gets no such allowance: every request checks it again. */
 const CLOCK_TOLERANCE_S = 30;
 const TOKENS_FAULTS = [errors.JWKSNoMatchingKey, errors.JWKSMultipleMatchingKeys, errors.JOSENotSupported];
@@ -23,24 +20,27 @@ const TOKENS_FAULTS = [errors.JWKSNoMatchingKey, errors.JWKSMultipleMatchingKeys
 @Injectable()
 export class Tokens {
   private readonly failures = new FailureLog('Checking a token with the keys of RUNFEED_OIDC_ISSUER');
-  private readonly verified = new LRUCache<string, Principal>({ max: 20_000, ttl: TRUST_MS.token });
-  private signingKeys: Promise<JWTVerifyGetKey> | undefined;
-  private nextFetchAt = 0;
+  private readonly verified = new LRUCache<string, Principal>({ max: 20_000, ttl: TRUST_TOKEN_MS });
 
-  constructor(private readonly settings: Settings) {}
+  constructor(
+    private readonly settings: Settings,
+    private readonly issuer: Issuer,
+  ) {}
 
   async find(token: string, tokenHash: string): Promise<Principal | undefined> {
-    const { oidcIssuer: issuer, oidcAudience: audience } = this.settings;
+    const { oidcIssuer: issuer } = this.settings;
     const known = this.verified.get(tokenHash);
-    if (known || issuer === undefined) return known;
+    if (known) return known;
+    if (issuer === undefined)
+      throw new UnauthenticatedError('The credential is not an API key, and this service takes no tokens.');
     try {
-      const verified = await jwtVerify(token, (header, input) => this.keyFor(issuer, header, input), {
+      const verified = await jwtVerify(token, (header, input) => this.keyFor(header, input), {
         issuer,
-        audience,
-        requiredClaims: ['exp', 'sub'],
+        requiredClaims: ['exp'],
         clockTolerance: CLOCK_TOLERANCE_S,
       });
       assertAccessToken(verified);
+      assertAudience(verified.payload, this.settings);
       const principal = principalOfClaims(verified.payload, this.settings);
       this.verified.set(tokenHash, principal);
       return principal;
@@ -53,10 +53,10 @@ export class Tokens {
     }
   }
 
-  private async keyFor(issuer: string, ...token: Parameters<JWTVerifyGetKey>) {
+  private async keyFor(...token: Parameters<JWTVerifyGetKey>) {
     try {
-      const keys = await (this.signingKeys ??= this.discover(issuer));
-      return await keys(...token);
+      const { signingKeys } = await this.issuer.discover();
+      return await signingKeys(...token);
     } catch (error) {
       if (TOKENS_FAULTS.some((kind) => error instanceof kind)) throw error;
       const outage = new UnavailableError(
@@ -66,35 +66,6 @@ export class Tokens {
       this.failures.report(outage, reasonOf(error));
       throw outage;
     }
-  }
-
-  private async discover(issuer: string): Promise<JWTVerifyGetKey> {
-    try {
-      const response = await fetch(`${issuer.replace(/\/$/, '')}/.well-known/openid-configuration`, {
-        signal: AbortSignal.timeout(PROVIDER_TIMEOUT_MS),
-      });
-      if (!response.ok) throw new Error(`its discovery document answered ${response.status}`);
-      const metadata = (await response.json()) as { issuer?: string; jwks_uri?: string };
-      if (metadata.issuer !== issuer)
-        throw new Error(`its discovery document names the issuer ${String(metadata.issuer)}`);
-      if (!metadata.jwks_uri) throw new Error('its discovery document names no keys');
-      return createRemoteJWKSet(new URL(metadata.jwks_uri), {
-        timeoutDuration: PROVIDER_TIMEOUT_MS,
-        cacheMaxAge: TRUST_MS.keys,
-        cooldownDuration: 0,
-        [customFetch]: (url, options) => this.pacedFetch(url, options),
-      });
-    } catch (error) {
-      setTimeout(() => (this.signingKeys = undefined), REFETCH_AFTER_MS).unref();
-      throw error;
-    }
-  }
-
-  /** The library's own cool-down would refuse the first tokens of a new key, and would not pace failed fetches. */
-  private async pacedFetch(url: string, options: RequestInit): Promise<Response> {
-    await sleep(Math.max(0, this.nextFetchAt - performance.now()));
-    this.nextFetchAt = performance.now() + REFETCH_AFTER_MS;
-    return fetch(url, options);
   }
 }
 

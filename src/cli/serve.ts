@@ -2,6 +2,7 @@ import { collectDefaultMetrics } from 'prom-client';
 import type { ServiceSettings } from '../config/settings.js';
 import { unknownVariablesWarning } from '../config/variables.js';
 import { createLogger } from '../service/logger.js';
+import { useOutboundProxy } from '../service/outbound-proxy.js';
 import { generatedRootKey, rootKeyPath } from '../service/root-key.js';
 import { startService } from '../service/service.js';
 import { Metrics } from '../telemetry/metrics.js';
@@ -23,6 +24,7 @@ Runfeed is running on the embedded database.
 }
 
 export async function serve(settings: ServiceSettings): Promise<void> {
+  if (settings.oidcIssuer?.startsWith('https:')) useOutboundProxy(process.env);
   const isEmbedded = settings.databaseUrl === undefined;
   const keySource = settings.rootKey
     ? '$RUNFEED_ROOT_KEY'

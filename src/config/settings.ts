@@ -2,6 +2,7 @@ import { IsBoolean, IsIn, IsString, ValidateIf } from 'class-validator';
 import { InvalidArgumentError } from '../domain/errors.js';
 import { isJsonObject } from '../domain/json.js';
 import { LIMITS } from '../domain/limits.js';
+import { isName } from '../domain/values.js';
 import { checkedViewRules, type ViewRules } from '../events/rules/view-rules.js';
 import { Normalize } from '../validation/check.js';
 import {
@@ -41,6 +42,25 @@ const IsPublicUrl = constraint(
 const withoutLastSlash = (url: string) => new URL(url).href.replace(/\/+$/, '');
 const IsRange = constraint('an IP address or a CIDR range such as 10.1.0.0/16', isRange);
 
+export const audiencesOf = ({ oidcAudience }: Pick<Settings, 'oidcAudience'>): string[] =>
+  oidcAudience?.split(',').map((audience) => audience.trim()) ?? [];
+const AreAudiences = constraint(
+  'one audience, or several with commas between them',
+  (oidcAudience) => typeof oidcAudience === 'string' && audiencesOf({ oidcAudience }).every(isName),
+);
+
+/** The code flow depends on these, and a second value could undo it. */
+const FLOW_PARAMETERS =
+  /^(client_id|redirect_uri|response_(type|mode)|scope|state|nonce|prompt|code_challenge.*)$/;
+const AreExtraParameters = constraint(
+  'a query string such as organization=org_123, with no parameter that the console sets itself',
+  (value) =>
+    typeof value === 'string' &&
+    [...new URLSearchParams(value)].every(
+      ([name, text]) => /^[\w.:-]+$/.test(name) && text && !FLOW_PARAMETERS.test(name),
+    ),
+);
+
 const areScopes = (list: unknown) =>
   Array.isArray(list) && list.every((scope: Scope) => SCOPES.includes(scope));
 const AreGroupScopes = constraint(
@@ -48,6 +68,7 @@ const AreGroupScopes = constraint(
   (value) => isJsonObject(value) && Object.values(value).every(areScopes),
 );
 
+const TENANT_CLAIM = 'tenant_id';
 const MOST_FOLLOWERS = 10_000_000;
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 
@@ -100,13 +121,23 @@ export class Settings {
   /** The ranges that webhooks may connect to besides public addresses. */
   @IsListOf(IsRange) webhookAllow: string[] = [];
   @Optional() @IsIssuer() oidcIssuer?: string;
-  @Optional() @IsName() oidcAudience?: string;
+
+  /** Several are separated by commas. The console asks for the first. */
+  @Optional() @AreAudiences() oidcAudience?: string;
+  @IsName() oidcAudienceClaim: string = 'aud';
+  @IsName() oidcSubjectClaim: string = 'sub';
   @IsName() oidcNameClaim: string = 'name';
-  @IsName() oidcTenantClaim: string = 'tenant_id';
+  @IsName() oidcTenantClaim: string = TENANT_CLAIM;
+
+  /** One tenant for every token, in place of a claim. */
+  @Optional() @IsName() oidcTenant?: string;
   @IsName() oidcGroupsClaim: string = 'groups';
 
   /** It has no default, because many providers put in `scope` whatever the client asked for. */
   @Optional() @IsName() oidcScopesClaim?: string;
+
+  /** Only those in the scopes claim that have this prefix count, and it is taken off. */
+  @Optional() @IsName() oidcScopePrefix?: string;
 
   /** Scopes that the members of a group get. It is a token's only way to `keys:issue`. */
   @AreGroupScopes() oidcGroupScopes: Record<string, Scope[]> = {};
@@ -120,7 +151,26 @@ export class Settings {
   /** The scopes that the console asks the provider for. */
   @IsString() oidcConsoleScope: string = 'openid runs:read runs:respond runs:approve';
 
-  static verify({ oidcIssuer, oidcAudience, oidcScopesClaim, oidcGroupScopes }: Settings): void {
+  /** Further parameters for the console's sign-in request, as a query string. */
+  @Optional() @AreExtraParameters() oidcConsoleParams?: string;
+
+  static verify(settings: Settings): void {
+    const { oidcIssuer, oidcAudience, oidcScopesClaim, oidcGroupScopes, oidcTenant, oidcScopePrefix } =
+      settings;
+    // To ignore the claim would put all of its tenants into one.
+    if (
+      oidcTenant !== undefined &&
+      (settings.oidcTenantClaim !== TENANT_CLAIM || settings.oidcAllowUntenanted)
+    ) {
+      throw new InvalidArgumentError(
+        'RUNFEED_OIDC_TENANT (oidcTenant) gives every token one tenant. Unset it, or else RUNFEED_OIDC_TENANT_CLAIM and RUNFEED_OIDC_ALLOW_UNTENANTED.',
+      );
+    }
+    if (oidcScopePrefix !== undefined && oidcScopesClaim === undefined) {
+      throw new InvalidArgumentError(
+        'RUNFEED_OIDC_SCOPE_PREFIX (oidcScopePrefix) needs RUNFEED_OIDC_SCOPES_CLAIM (oidcScopesClaim).',
+      );
+    }
     if ((oidcIssuer === undefined) !== (oidcAudience === undefined)) {
       throw new InvalidArgumentError(
         'RUNFEED_OIDC_ISSUER (oidcIssuer) and RUNFEED_OIDC_AUDIENCE (oidcAudience) must be set together.',

@@ -6,7 +6,8 @@ export interface ConsoleConfig {
 
 export interface OidcConfig {
   issuer: string;
-  audience: string;
   client_id: string;
   scope: string;
+  /** Further parameters of the sign-in request. */
+  params: Record<string, string>;
 }

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { Get, Next, Param, Req, Res } from '@nestjs/common';
 import type { NextFunction, Request, Response } from 'express';
 import { Open } from '../access/tenant.guard.js';
-import { Settings } from '../config/settings.js';
+import { audiencesOf, Settings } from '../config/settings.js';
 import { RunfeedController } from '../http/operation.js';
 import type { ConsoleConfig } from './console-config.js';
 
@@ -30,10 +30,14 @@ export class ConsoleController {
   @Open()
   @Get('console/config.json')
   getConfig(): ConsoleConfig {
-    const { oidcIssuer: issuer, oidcAudience: audience, oidcConsoleClientId: client_id } = this.settings;
-    const scope = this.settings.oidcConsoleScope;
+    const { oidcIssuer: issuer, oidcConsoleClientId: client_id, oidcConsoleScope: scope } = this.settings;
+    const [audience] = this.settings.oidcAudienceClaim === 'aud' ? audiencesOf(this.settings) : [];
+    const params = {
+      ...(audience && { audience }),
+      ...Object.fromEntries(new URLSearchParams(this.settings.oidcConsoleParams)),
+    };
     return {
-      oidc: issuer && audience && client_id ? { issuer, audience, client_id, scope } : null,
+      oidc: issuer && client_id ? { issuer, client_id, scope, params } : null,
       heartbeat_s: this.settings.heartbeatS,
     };
   }

@@ -34,6 +34,39 @@ test('an issuer with no source of rights stops the start, which names both sourc
     expect(() => checked(Settings, settings)).toThrow(/RUNFEED_OIDC_GROUP_SCOPES.*RUNFEED_OIDC_SCOPES_CLAIM/);
 });
 
+test.each([
+  [{ oidcTenant: 'acme', oidcTenantClaim: 'org_id' }, 'RUNFEED_OIDC_TENANT '],
+  [{ oidcTenant: 'acme', oidcAllowUntenanted: true }, 'RUNFEED_OIDC_TENANT '],
+  [{ oidcScopePrefix: 'runfeed/' }, 'RUNFEED_OIDC_SCOPES_CLAIM'],
+  [{ oidcAudience: 'one,' }, 'oidcAudience must'],
+  [{ oidcConsoleParams: 'organization=a&response_type=token' }, 'oidcConsoleParams must'],
+  [{ oidcConsoleParams: '{"organization": "a"}' }, 'oidcConsoleParams must'],
+])('%j stops the start', (settings, cause) => {
+  expect(() => checked(Settings, settings)).toThrow(cause);
+});
+
+describe('with one tenant, a prefix on scopes, and other claims for the subject and the audience', () => {
+  useSignIn({
+    oidcTenant: 'initech',
+    oidcScopePrefix: 'runfeed/',
+    oidcSubjectClaim: 'oid',
+    oidcAudienceClaim: 'client_id',
+    oidcAudience: 'console, backend',
+  });
+
+  test('no claim changes the tenant, and only prefixed scopes count, apart from keys:issue', async () => {
+    const scope = 'runfeed/runs:read runs:all billing/runs:write runfeed/keys:issue';
+    const { body } = await me({ oid: 'o-1', tenant_id: 'globex', scope });
+    expect(body).toMatchObject({ subject: 'o-1', tenant_id: 'initech', scopes: ['runs:read'] });
+  });
+
+  test('sub and aud stand in for neither', async () => {
+    expect((await me()).body.detail).toContain('oid claim');
+    for (const client_id of ['other', undefined])
+      expect((await me({ oid: 'o-1', aud: 'backend', client_id })).body.detail).toContain('client_id claim');
+  });
+});
+
 describe('with rights from groups alone', () => {
   useSignIn({
     oidcScopesClaim: undefined,
@@ -118,6 +151,9 @@ describe('with rights from the scope claim', () => {
     ['a null tenant', { tenant_id: null }],
     ['an empty tenant', { tenant_id: '' }],
     ['a list of tenants', { tenant_id: ['acme', 'globex'] }],
+    ['an empty list of tenants', { tenant_id: [] }],
+    ['a tenant number that a double may have changed', { tenant_id: 2 ** 53 }],
+    ['a fraction as its tenant', { tenant_id: 1.5 }],
   ])('a token with %s is refused', async (_, claims) => {
     expect(outcome(await me(claims))).toBe('401 unauthenticated');
   });
@@ -130,6 +166,31 @@ describe('with rights from the scope claim', () => {
     const altered = genuine.split('.').with(1, unsigned.split('.')[1]).join('.');
     for (const token of [unsigned, shared, altered, 'a.b.c', 'text'])
       expect(outcome(await bearer(token).get('/me'))).toBe('401 unauthenticated');
+  });
+
+  test('a tenant can be a number or a list of one', async () => {
+    for (const tenant_id of [42, [42], ['42']]) expect((await me({ tenant_id })).body.tenant_id).toBe('42');
+  });
+
+  test('groups that were left out are not taken for none', async () => {
+    for (const claims of [{ _claim_names: { groups: 'src1' } }, { hasgroups: true }])
+      expect((await me(claims)).body).toMatchObject({
+        status: 401,
+        detail: expect.stringContaining('too many groups'),
+      });
+    expect(outcome(await me({ _claim_names: { address: 'src1' } }))).toBe('200');
+  });
+
+  test('WWW-Authenticate tells a missing credential from a bad one, and names a missing scope', async () => {
+    const challenge = async (api, path = '/runs') => (await api.get(path)).headers.get('www-authenticate');
+    const realm = 'Bearer realm="runfeed"';
+    expect(await challenge(bearer())).toBe(realm);
+    for (const api of [bearer('rf_wrong'), await signIn({ exp: inSeconds(-5) })])
+      expect(await challenge(api)).toBe(`${realm}, error="invalid_token"`);
+    expect(await challenge(await signIn({ scope: '' }))).toBe(
+      `${realm}, error="insufficient_scope", scope="runs:read"`,
+    );
+    expect(await challenge(await signIn(), '/nowhere')).toBeNull();
   });
 
   test('a refusal says what is wrong with the token', async () => {

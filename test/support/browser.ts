@@ -18,7 +18,7 @@ export function launchChromium() {
  * One Chromium for a whole file, and a fresh profile for each test. Returns a function that opens a tab. An uncaught
  * error or a breach of a CSP fails the test.
  */
-export function useBrowser() {
+export function useBrowser(contextOptions = {}) {
   let browser;
   let context;
   let faults;
@@ -26,7 +26,11 @@ export function useBrowser() {
   afterAll(() => browser?.close());
   beforeEach(async () => {
     faults = [];
-    context = await browser.newContext({ viewport: { width: 1280, height: 800 }, reducedMotion: 'reduce' });
+    context = await browser.newContext({
+      viewport: { width: 1280, height: 800 },
+      reducedMotion: 'reduce',
+      ...contextOptions,
+    });
     context.setDefaultTimeout(30_000);
     context.on('weberror', (event) => faults.push(event.error().stack));
     context.on('console', (message) => {

@@ -50,13 +50,13 @@ function renewalFailed(cause: unknown): never {
 export class Oidc {
   private readonly client: OidcClient;
 
-  constructor({ issuer, audience, client_id, scope }: OidcConfig) {
+  constructor({ issuer, client_id, scope, params }: OidcConfig) {
     this.client = new OidcClient({
       authority: issuer,
       client_id,
       scope,
       redirect_uri: new URL('.', location.href).href,
-      extraQueryParams: { audience },
+      extraQueryParams: params,
       requestTimeoutInSeconds: 2 * PROVIDER_TIMEOUT_S,
       stateStore: new WebStorageStateStore({ store: sessionStorage, prefix: OIDC_STATE_PREFIX }),
     });
