@@ -36,7 +36,7 @@ function renewalFailed(cause: unknown): never {
   // The library throws a plain error for an ID token that is now somebody else's.
   const isFinal =
     cause instanceof ErrorResponse
-      ? !PASSING_ERRORS.includes(cause.error)
+      ? !PASSING_ERRORS.includes(cause.error ?? '')
       : /id.token/i.test(messageOf(cause));
   throw isFinal
     ? new RunfeedError('unauthenticated', `Your provider did not renew it: ${messageOf(cause)}`, { cause })
