@@ -144,8 +144,10 @@ describe('serving the console', () => {
   });
 
   it('serves its own files only, and stays out of the OpenAPI document', async () => {
+    // A proxy would mend or refuse these paths itself.
+    const [{ root }] = service.instances;
     for (const file of ['missing.js', '..%2Fsrc%2Fmain.js', '%00'])
-      expect((await service.root.get(`/console/${file}`)).body.code).toBe('not_found');
+      expect((await root.get(`/console/${file}`)).body.code).toBe('not_found');
     const paths = Object.keys((await service.root.get('/docs-json')).body.paths);
     expect(paths.filter((path) => path === '/' || path.startsWith('/console'))).toEqual([]);
   });
