@@ -31,28 +31,33 @@ async function main() {
   const rootKey = randomBytes(32).toString('hex');
 
   console.log('Starting Runfeed on the embedded database...');
-  startService(port, rootKey);
-  const root = new RunfeedClient({ url, token: rootKey, backoff: { minMs: 100, maxMs: 200 } });
-  await root.me({ retryForMs: 120_000 });
+  await startService(port, rootKey);
+  const root = new RunfeedClient({ url, token: rootKey });
 
   const workerKey = async (subject, tenant_id, groups) =>
     (await root.createKey({ subject, tenant_id, groups, scopes: ['runs:write'] })).key;
-  const personKey = async (subject, scopes) =>
+  const personKey = async (subject, name, scopes) =>
     (
       await root.createKey({
         subject,
+        name,
         groups: ['finance'],
         all_tenants: true,
         scopes: ['runs:all', 'runs:read', 'runs:approve', ...scopes],
         expires_in_s: KEY_HOURS * 3600,
       })
     ).key;
-  const key = await personKey('support-lead', ['runs:write', 'runs:respond', 'runs:payloads']);
-  const secondKey = await personKey('controller', []);
+  const key = await personKey('support-lead', 'Support lead', [
+    'runs:write',
+    'runs:respond',
+    'runs:payloads',
+  ]);
+  const secondKey = await personKey('controller', 'Financial controller', []);
   // The group lets the worker reach the runs that others queue for its agent.
   startWorker(url, await workerKey('support-worker', 'web-shop', ['agent:support-agent']));
   const starter = await root.createKey({
     subject: 'help-desk',
+    name: 'Help desk',
     tenant_id: 'web-shop',
     scopes: ['runs:start'],
   });
@@ -76,6 +81,7 @@ It will pause for an approval. Ctrl-C stops the demo and deletes its data.
   await Promise.all([narrate(root, runId), playScene({ url, workerKey, wordDelayMs: wordDelayMs / 4 })]);
 }
 
+/** Resolves once it listens. Until then, whatever answers on the port is something else. */
 function startService(port, rootKey) {
   const service = startChild('../../dist/src/main.js', ['serve'], {
     DATABASE_URL: undefined,
@@ -90,6 +96,9 @@ function startService(port, rootKey) {
     stream.on('data', (text) => (lastOutput = (lastOutput + text).slice(-2000)));
   }
   service.on('close', () => stop(new Error(`The service stopped.\n${lastOutput}`)));
+  return new Promise((resolve) => {
+    createInterface(service.stderr).on('line', (line) => line.startsWith('Runfeed is running') && resolve());
+  });
 }
 
 /** A worker that is killed gets a successor. */
@@ -142,7 +151,7 @@ function startChild(script, args, env) {
   return child;
 }
 
-/** Checked here, or the demo would take whatever already listens on the port for its own service. */
+/** Checked here, because the service would take seconds to find the port taken. */
 async function freePort(wanted) {
   const probe = createServer().listen(wanted, '127.0.0.1');
   await once(probe, 'listening').catch((cause) => {
