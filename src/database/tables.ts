@@ -10,6 +10,7 @@ import { AddWebhooks1799452800000 } from '../../migrations/1799452800000-add-web
 import { KeepFormerAccess1799625600000 } from '../../migrations/1799625600000-keep-former-access.js';
 import { SumRuns1799712000000 } from '../../migrations/1799712000000-sum-runs.js';
 import { SearchPauses1799539200000 } from '../../migrations/1799539200000-search-pauses.js';
+import { NameKeys1799798400000 } from '../../migrations/1799798400000-name-keys.js';
 import { KeyEntity } from '../access/key.entity.js';
 import { CheckpointEntity } from '../claims/checkpoint.entity.js';
 import { PauseTermEntity } from '../pauses/pause-term.entity.js';
@@ -64,5 +65,6 @@ export const TABLES = {
     SearchPauses1799539200000,
     KeepFormerAccess1799625600000,
     SumRuns1799712000000,
+    NameKeys1799798400000,
   ],
 };

@@ -1,5 +1,6 @@
 import { STATUS_CODES, type ServerResponse } from 'node:http';
 import { Catch, Logger, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
+import { challengeOf } from '../access/challenge.js';
 import {
   ForbiddenError,
   InternalError,
@@ -38,14 +39,16 @@ export const sentProblems = new WeakMap<ServerResponse, RunfeedError[]>();
 
 export function sendProblem(response: ServerResponse, thrown: unknown): void {
   if (thrown instanceof InternalError) logger.error(thrown.message);
-  const problem = toProblem(thrown, response);
+  const error = toRunfeedError(thrown, response);
+  const problem = toProblem(error, response);
   if (response.headersSent) {
     response.destroy();
     return;
   }
   const retryAfterS = RETRY_AFTER_S[problem.status];
   if (retryAfterS) response.setHeader('Retry-After', retryAfterS);
-  if (problem.status === 401) response.setHeader('WWW-Authenticate', 'Bearer');
+  const challenge = challengeOf(error, response.req);
+  if (challenge) response.setHeader('WWW-Authenticate', challenge);
   sendJson(response, problem.status, problem, 'application/problem+json');
 }
 

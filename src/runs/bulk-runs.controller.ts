@@ -34,8 +34,20 @@ export class BulkRunsController {
     examples: {
       two: {
         starts: [
-          { agent_name: 'billing', queued: true, request_id: 'ticket-881', input: 'Refund order A-1042' },
-          { agent_name: 'billing', queued: true, request_id: 'ticket-882', input: 'Refund order A-1043' },
+          {
+            agent_name: 'billing',
+            tenant_id: 'acme',
+            queued: true,
+            request_id: 'ticket-881',
+            input: 'Refund order A-1042',
+          },
+          {
+            agent_name: 'billing',
+            tenant_id: 'acme',
+            queued: true,
+            request_id: 'ticket-882',
+            input: 'Refund order A-1043',
+          },
         ],
       },
     },

@@ -48,13 +48,15 @@ export class RunsController {
         labels: { channel: 'chat' },
         input: { prompt: 'Refund order A-1042' },
       },
-      'in your own tenant': {
+      'shared, and safe to repeat': {
         agent_name: 'billing',
-        request_id: 'ticket-881',
+        tenant_id: 'acme',
+        request_id: 'ticket-880',
         shared_with: ['group:support'],
       },
       'for a worker to claim': {
         agent_name: 'billing',
+        tenant_id: 'acme',
         queued: true,
         start_by_s: 300,
         max_attempts: 3,

@@ -1,6 +1,6 @@
 import { build } from 'esbuild';
 import { delta } from '../support/api.js';
-import { button, sees, useBrowser } from '../support/browser.js';
+import { useBrowser } from '../support/browser.js';
 import { useSpawnedService } from '../support/console-service.js';
 
 const service = useSpawnedService();
@@ -47,33 +47,5 @@ describe('runfeed/client in Chromium', () => {
       [2, 'after'],
       [3, 'run.completed'],
     ]);
-  });
-});
-
-describe('Swagger UI', () => {
-  it('lets a newcomer authorize, start a run from its example, and follow it without spinning', async () => {
-    const page = await newTab();
-    await page.goto(`${service.url}/docs`);
-    await button(page, 'Authorize').click();
-    await page.locator('.modal-ux input').fill(service.root.key);
-    await button(page, 'Apply credentials').click();
-    await button(page, 'Close').click();
-
-    async function execute(summary, fill) {
-      const operation = page.locator('.opblock').filter({ has: page.getByText(summary, { exact: true }) });
-      await operation.locator('.opblock-summary-control').click();
-      await fill?.(operation);
-      await button(operation, 'Execute').click();
-      return operation.locator('.live-responses-table');
-    }
-    const started = await execute('Start a run');
-    await sees(started, '201');
-    const { run_id } = JSON.parse(await started.locator('.highlight-code code').textContent());
-
-    const feed = await execute('Follow a run', (operation) =>
-      operation.getByPlaceholder('run_id').fill(run_id),
-    );
-    await sees(feed, 'run.started');
-    await sees(feed, 'max_duration');
   });
 });

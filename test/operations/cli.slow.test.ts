@@ -89,13 +89,16 @@ describe.each(KINDS)('on one database: %s', (kind) => {
 
   test('keys create prints a key that the service accepts', async () => {
     [issued] = jsonLines(
-      await cli('keys create --subject ci --tenant acme --scopes runs:write,runs:read --expires-in-s 600'),
+      await cli(
+        'keys create --subject ci --name Builds --tenant acme --scopes runs:write,runs:read --expires-in-s 600',
+      ),
     );
     service = await keep(
       spawnService(database, { RUNFEED_ROOT_KEY: '', RUNFEED_LOG_LEVEL: 'debug', RUNFEED_COLOUR: 'blue' }),
     );
     expect(await new Api(service.url, issued.key).ok('GET', '/me')).toMatchObject({
       subject: 'ci',
+      name: 'Builds',
       tenant_id: 'acme',
       scopes: ['runs:write', 'runs:read'],
       expires_at: expect.any(String),

@@ -69,8 +69,8 @@ export function TopBar({ signOut }: { signOut: () => void }) {
         )}
       </nav>
       <Connection />
-      <span class="me" title={me.scopes.join(', ')}>
-        <Text>{me.subject}</Text>
+      <span class="me" title={`${me.subject}: ${me.scopes.join(', ')}`}>
+        <Text>{me.name ?? me.subject}</Text>
         <span class="muted">
           <Text>{me.all_tenants ? 'All tenants' : (me.tenant_id ?? 'No tenant')}</Text>
         </span>
