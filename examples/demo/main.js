@@ -85,6 +85,8 @@ It will pause for an approval. Ctrl-C stops the demo and deletes its data.
 function startService(port, rootKey) {
   const service = startChild('../../dist/src/main.js', ['serve'], {
     DATABASE_URL: undefined,
+    // It fills the empty database with a month of runs before the service opens it.
+    NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --import=${import.meta.resolve('./history.js')}`,
     HOST: '127.0.0.1',
     PORT: port,
     RUNFEED_DATA_DIR: dataDir,

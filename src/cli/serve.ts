@@ -1,5 +1,5 @@
 import { collectDefaultMetrics } from 'prom-client';
-import type { ServiceSettings } from '../config/settings.js';
+import { shutdownDelayMs, type ServiceSettings } from '../config/settings.js';
 import { unknownVariablesWarning } from '../config/variables.js';
 import { createLogger } from '../service/logger.js';
 import { useOutboundProxy } from '../service/outbound-proxy.js';
@@ -7,8 +7,8 @@ import { generatedRootKey, rootKeyPath } from '../service/root-key.js';
 import { startService } from '../service/service.js';
 import { Metrics } from '../telemetry/metrics.js';
 
-/** Whatever is stuck, such as a silent database, the process is gone within 10 s. */
-const EXIT_WITHIN_MS = 9_000;
+/** Whatever is stuck, such as a silent database, the process is gone this long after its delay. */
+const EXIT_WITHIN_MS = 7_800;
 
 const shellQuote = (text: string) => (/^[\w./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
@@ -43,8 +43,9 @@ export async function serve(settings: ServiceSettings): Promise<void> {
       if (stopping) return;
       stopping = true;
       logger.info({ signal }, 'stopping');
-      setTimeout(() => process.exit(1), EXIT_WITHIN_MS).unref();
-      void service.stop().then(() => process.exit(0));
+      const delayMs = signal === 'SIGTERM' ? shutdownDelayMs(settings) : 0;
+      setTimeout(() => process.exit(1), delayMs + EXIT_WITHIN_MS).unref();
+      void service.stop(delayMs).then(() => process.exit(0));
     });
   }
   logger.info({ url: service.url }, 'listening');

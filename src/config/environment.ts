@@ -20,6 +20,7 @@ export function settingsFromEnvironment(environment: NodeJS.ProcessEnv): Service
 function read(setting: string, text: string): unknown {
   if (setting === 'viewRules') return readJson(variableOf(setting), readTextFile(variableOf(setting), text));
   if (setting === 'oidcGroupScopes') return readJson(variableOf(setting), text);
+  if (setting === 'databasePassword') return text;
   const type = declaredType(ServiceSettings, setting);
   if (type === Array) return text.split(/[\s,]+/).filter(Boolean);
   return type === String ? text : fromText(type, text.toLowerCase());

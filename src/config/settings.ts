@@ -22,6 +22,9 @@ const isUrl = (accepts: (url: URL) => boolean) => (value: unknown) =>
 const LOOPBACK = ['localhost', '127.0.0.1', '[::1]'];
 
 const IsDatabaseUrl = matching(/^postgres(ql)?:\/\//, 'a URL that starts with postgres://');
+const IsPassword = constraint('text, or a function that gives it', (value) =>
+  ['string', 'function'].includes(typeof value),
+);
 const IsRootKey = matching(/^[!-~]{32,}$/, '32 or more printable ASCII characters, without spaces');
 const IsIssuer = constraint(
   'an https URL (http only on loopback)',
@@ -79,6 +82,12 @@ export class Settings {
 
   /** A direct connection for change hints, where `databaseUrl` goes through a transaction pooler. */
   @Optional() @IsDatabaseUrl() listenDatabaseUrl?: string;
+
+  /** For a URL that has no password. A function is asked for each new connection. */
+  @Optional() @IsPassword() databasePassword?: string | (() => string | Promise<string>);
+
+  /** The same from a file, which is read for each new connection. */
+  @Optional() @IsString() databasePasswordFile?: string;
 
   /** Where the embedded database and its root key live. */
   @IsString() dataDir: string = '.runfeed';
@@ -206,4 +215,15 @@ export class ServiceSettings extends Settings {
   @IsName() host: string = '127.0.0.1';
   @IsIntBetween(0, 65_535) port: number = 3000;
   @IsIn(LOG_LEVELS) logLevel: (typeof LOG_LEVELS)[number] = 'info';
+
+  /** It outlasts a load balancer's usual 60 s, so that the balancer closes first. */
+  @IsIntBetween(1, 7_200) keepAliveS: number = 65;
+
+  /** How long it still serves after SIGTERM, while `/ready` fails. */
+  @Optional() @IsNumberBetween(0, 600) shutdownDelayS?: number;
+}
+
+/** By default, what Kubernetes needs to stop routing to a pod. No balancer elsewhere can reach a service on loopback. */
+export function shutdownDelayMs({ shutdownDelayS, host }: ServiceSettings): number {
+  return (shutdownDelayS ?? ([...LOOPBACK, '::1'].includes(host) ? 0 : 2)) * 1000;
 }

@@ -80,7 +80,8 @@ export class ChangeHints implements OnModuleInit, BeforeApplicationShutdown {
       heard: (payload: string) => this.receive(payload),
       healthChanged: (healthy: boolean) => this.setHealth(healthy),
     };
-    const connect = async () => (listenDatabaseUrl ? connectionTo(listenDatabaseUrl) : connection);
+    const connect = async () =>
+      listenDatabaseUrl ? connectionTo(listenDatabaseUrl, this.settings) : connection;
     void listenForHints(connect, this.instance, events, this.stopping.signal);
   }
 

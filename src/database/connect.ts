@@ -1,5 +1,7 @@
 /** How every connection of Runfeed's is made: the pool's, the migrator's, the listener's and the canceller's. */
+import { readFile } from 'node:fs/promises';
 import pg from 'pg';
+import type { Settings } from '../config/settings.js';
 import { parseDatabaseUrl } from './database-url.js';
 import { OWN_PARSERS } from './type-parsers.js';
 
@@ -27,8 +29,9 @@ export class OwnClient extends pg.Client {
 }
 
 /** Where the URL leaves it open, this asks the server whether it takes TLS. */
-export async function connectionTo(url: string): Promise<pg.ClientConfig> {
+export async function connectionTo(url: string, settings: Settings): Promise<pg.ClientConfig> {
   const { config, isTlsOpen } = parseDatabaseUrl(url);
+  config.password ||= passwordOf(settings);
   if (!isTlsOpen) return config;
   const [encrypted, plain] = [
     { ...config, ssl: { rejectUnauthorized: false } },
@@ -41,6 +44,11 @@ export async function connectionTo(url: string): Promise<pg.ClientConfig> {
     failure.code === NOT_AUTHORIZED || /^(ERR_SSL_|EPROTO|ECONNRESET)/.test(failure.code ?? '');
   if (mayTakePlain && !(await tryConnecting(plain))) return plain;
   throw failure;
+}
+
+function passwordOf({ databasePassword, databasePasswordFile: path }: Settings): pg.ClientConfig['password'] {
+  if (path === undefined) return databasePassword;
+  return async () => new TextDecoder().decode(await readFile(path)).replace(/[\r\n]+$/, '');
 }
 
 async function tryConnecting(config: pg.ClientConfig): Promise<NodeJS.ErrnoException | undefined> {

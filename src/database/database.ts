@@ -97,7 +97,7 @@ export class Database implements Transactional, OnApplicationShutdown {
 
   private static async migrateAndConnect(settings: Settings): Promise<Database> {
     const connection =
-      settings.databaseUrl === undefined ? undefined : await connectionTo(settings.databaseUrl);
+      settings.databaseUrl === undefined ? undefined : await connectionTo(settings.databaseUrl, settings);
     const migrating = await (connection ? migratingDataSource(connection) : embeddedDataSource(settings));
     const migrated = await migrate(migrating, settings).catch(async (error: unknown) => {
       await migrating.destroy();

@@ -1,11 +1,11 @@
 import { Get, Res } from '@nestjs/common';
 import type { Response } from 'express';
 import { Caller, CurrentCaller } from '../access/caller.js';
-import { Database } from '../database/database.js';
 import { ForbiddenError } from '../domain/errors.js';
 import { UNSCOPED } from '../domain/tenant-scope.js';
 import { Operation, RunfeedController } from '../http/operation.js';
 import { Metrics } from '../telemetry/metrics.js';
+import { Readiness } from './readiness.js';
 import { ApiProperty } from '../validation/swagger.js';
 
 class Status {
@@ -15,7 +15,7 @@ class Status {
 @RunfeedController('Operations')
 export class OperationsController {
   constructor(
-    private readonly database: Database,
+    private readonly readiness: Readiness,
     private readonly metrics: Metrics,
   ) {}
 
@@ -29,11 +29,11 @@ export class OperationsController {
   @Operation({
     summary: 'Check the database',
     scope: 'open',
-    responses: { 200: ['It answers, and takes writes.', Status] },
+    responses: { 200: ['It takes writes, and this instance is not stopping.', Status] },
     errors: ['unavailable'],
   })
   async getReady() {
-    await this.database.assertWritable();
+    await this.readiness.assertReady();
     return { status: 'ok' };
   }
 

@@ -1,5 +1,6 @@
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { INestApplication } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import type { NestExpressApplication } from '@nestjs/platform-express';
@@ -7,6 +8,7 @@ import type { Logger } from 'pino';
 import type { ServiceSettings } from '../config/settings.js';
 import { StartError } from '../database/start-error.js';
 import { EveryErrorFilter } from '../http/problem.js';
+import { Readiness } from '../operations/readiness.js';
 import { Metrics } from '../telemetry/metrics.js';
 import { serveApiDocs } from './api-docs.js';
 import { FastExpressAdapter } from './fast-express.js';
@@ -15,7 +17,7 @@ import { limitPipelining } from './pipelining.js';
 import { requestLog } from './request-log.js';
 import { ServiceModule } from './service.module.js';
 
-/** Requests still under way after this are cut, so that the process is gone within 10 s. */
+/** Requests still under way after this are cut, so that by default the process is gone within the 10 s that Docker gives. */
 const DRAIN_MS = 7_000;
 /** Room for a whole instance's followers reconnecting at once. */
 const LISTEN_BACKLOG = 8_192;
@@ -23,8 +25,8 @@ const LISTEN_BACKLOG = 8_192;
 export interface Service {
   app: INestApplication<Server>;
   url: string;
-  /** Finishes what is under way, ends feeds with `shutdown`, and closes the database. */
-  stop(): Promise<void>;
+  /** Serves on for `delayMs` while `/ready` fails. Then it finishes what is under way, ends feeds with `shutdown`, and closes the database. */
+  stop(delayMs?: number): Promise<void>;
 }
 
 /** Migrates and serves. `beforeListen` can add to the application. */
@@ -52,12 +54,11 @@ export async function startService(
 
   const server = app.getHttpServer();
   server.prependListener('request', limitPipelining);
-  // Keep-alive outlasts a load balancer's usual 60 s, so that the balancer closes first.
   Object.assign(server, {
     headersTimeout: 10_000,
     requestTimeout: 30_000,
     connectionsCheckingInterval: 2_000,
-    keepAliveTimeout: 65_000,
+    keepAliveTimeout: settings.keepAliveS * 1000,
     timeout: 90_000,
   });
   try {
@@ -72,12 +73,14 @@ export async function startService(
   return {
     app,
     url: `http://${host}:${(server.address() as AddressInfo).port}`,
-    stop: () => stop(app, server),
+    stop: (delayMs = 0) => stop(app, server, delayMs),
   };
 }
 
-async function stop(app: INestApplication, server: Server): Promise<void> {
+async function stop(app: INestApplication, server: Server, delayMs: number): Promise<void> {
+  app.get(Readiness).isStopping = true;
   server.prependListener('request', (_, response) => response.setHeader('Connection', 'close'));
+  if (delayMs > 0) await sleep(delayMs);
   const closeIdle = setInterval(() => server.closeIdleConnections(), 50);
   const closeAll = setTimeout(() => server.closeAllConnections(), DRAIN_MS);
   try {

@@ -299,7 +299,7 @@ describe("the console's source", () => {
 
 describe('addresses and times', () => {
   it('reads back the links that it makes, and ignores what it does not know', () => {
-    const [filters, pause] = [{ label: 'a:b/c?d#e&f' }, { run_id: 'r', pause_id: 'p' }];
+    const [filters, pause] = [{ label: ['a:b/c?d#e&f'] }, { run_id: 'r', pause_id: 'p' }];
     expect(readRunFilters(parseRoute(`${links.runs(filters)}&limit=1`).query)).toEqual(filters);
     expect(parseRoute(links.pause(pause))).toMatchObject({ screen: 'inbox', pause });
     expect(parseRoute('').screen).toBe('inbox');

@@ -29,8 +29,11 @@ beforeAll(async () => {
   execFileSync('openssl', [...request.split(' '), ...files], { cwd: data, stdio: 'pipe' });
   fs.chownSync(join(data, 'server.key'), fs.statSync(data).uid, fs.statSync(data).gid);
   const rules = ['hostssl all tls_only all trust', 'hostnossl all plain_only all trust'];
-  write('pg_hba.conf', [...rules, 'host all postgres,guest,odd all trust'].join('\n'));
-  for (const role of ['tls_only', 'plain_only', 'odd'])
+  write(
+    'pg_hba.conf',
+    [...rules, 'host all postgres,guest,odd all trust', 'host all rotated all scram-sha-256'].join('\n'),
+  );
+  for (const role of ['tls_only', 'plain_only', 'odd', 'rotated'])
     await admin.sql(`CREATE ROLE ${role} LOGIN SUPERUSER`);
   await admin.sql('ALTER SYSTEM SET ssl = on');
   await cluster.restart();
@@ -112,6 +115,28 @@ test("neither the role's defaults nor an application's parsers change an answer"
   expect(run).toMatchObject({ run_id: runId, labels: request.labels, last_sequence_index: 2 });
   expect(Math.abs(Date.parse(run.created_at) - Date.now())).toBeLessThan(60_000);
 });
+
+test.each(['databasePasswordFile', 'databasePassword'])(
+  'with %s, a new password needs no restart',
+  async (setting) => {
+    let password;
+    const rotate = async (next) => {
+      await admin.sql(`ALTER ROLE rotated PASSWORD '${(password = next)}'`);
+      write('password', `\ufeff${next}\r\n`);
+      await admin.sql(
+        `SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = 'rotated'`,
+      );
+    };
+    await rotate('first one');
+    const source = setting === 'databasePassword' ? async () => password : join(data, 'password');
+    const { root } = await start(urlOf('rotated'), { [setting]: source });
+    await rotate('second');
+    await until(async () => (await root.get('/ready')).status === 200);
+    await until(
+      async () => (await admin.sql(`SELECT FROM pg_stat_activity WHERE query ^@ 'LISTEN'`)).length > 0,
+    );
+  },
+);
 
 test('a role without grants is told which it lacks, and works once it has them', async () => {
   await start(urlOf('postgres'));

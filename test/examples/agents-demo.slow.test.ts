@@ -7,6 +7,7 @@ import { text } from 'node:stream/consumers';
 import { type InboxItem, PAUSE_KINDS, RunfeedClient } from '../../src/client/index.js';
 import { usePrograms } from '../client/programs.js';
 import { until } from '../support/until.js';
+import { expectHistory } from './demo-history.js';
 
 const startProgram = usePrograms();
 const folder = mkdtempSync(join(tmpdir(), 'runfeed-test-'));
@@ -38,6 +39,7 @@ function answer(client: RunfeedClient, { pause }: InboxItem) {
 }
 
 test('the demo shows a live run and a full inbox, outlasts its worker, answers the help desk, and leaves nothing behind', async () => {
+  const startedAt = new Date();
   const demo = startDemo('0');
   const url = await demo.printed(/(http:\S+)\/console/);
   const client = new RunfeedClient({ url, token: await demo.printed(/Demo key +(\S+)\n/) });
@@ -79,6 +81,8 @@ test('the demo shows a live run and a full inbox, outlasts its worker, answers t
     for await (last of client.follow(item.run.run_id));
     expect(last!.data.status).toBe('success');
   }
+
+  await expectHistory(client, startedAt);
 
   demo.child.kill('SIGINT');
   const { code, output } = await demo.ended;

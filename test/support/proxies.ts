@@ -45,7 +45,7 @@ async function startProgram(name, setUp) {
 }
 
 /** nginx with its default buffering, and with gzip on for pages and JSON. */
-async function startNginxWith({ upstream = '', location }) {
+export async function startNginxWith({ upstream = '', location }) {
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'].map(
     (kind) => `${kind}_temp_path ${kind};`,
   );

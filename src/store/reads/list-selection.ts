@@ -56,6 +56,9 @@ export interface Selection {
   between?: [from: string | undefined, until: string | undefined];
 }
 
+/** The index of labels holds only such runs, and serves only a statement that says so. */
+export const HAS_LABELS = raw(`r.labels <> '{}'`);
+
 export const allOf = (conditions: (Sql | undefined)[]) =>
   join([sql`true`, ...conditions.filter((condition) => condition !== undefined)], ' AND ');
 

@@ -5,6 +5,7 @@ import { recurring } from '../../database/kept-plans.js';
 import { inTenant } from '../../database/tenant-sql.js';
 import {
   allOf,
+  HAS_LABELS,
   MAX_SCANNED_RUNS,
   unseen,
   withinTenant,
@@ -29,7 +30,7 @@ function withValue(filter: Filter, { tenant }: Selection): Sql {
 /** The planner takes each condition to keep 1% of the table. Said twice, a label is too rare for any plan but its index. */
 const withLabels = (labels: string[]) => sql`
   SELECT r.id, r.tenant FROM runfeed.runs r
-  WHERE ${allOf([...labels, ...labels].map((label) => sql`r.labels @> ${unseen(label, 'text')}::jsonb`))}`;
+  WHERE ${HAS_LABELS} AND ${allOf([...labels, ...labels].map((label) => sql`r.labels @> ${unseen(label, 'text')}::jsonb`))}`;
 
 /** NULL if they are many. The index of labels holds every tenant's runs together, so those of others count against the scan. */
 const idsIfFew = (runs: Sql, { tenant }: Selection) => sql`(

@@ -6,6 +6,7 @@ import { entryKey } from '../../domain/subjects.js';
 import { EVERY_TENANT } from '../../domain/tenant-scope.js';
 import {
   allOf,
+  HAS_LABELS,
   MAX_SCANNED_RUNS,
   NEWEST,
   unseen,
@@ -41,7 +42,7 @@ function inRange(
 
 export const conditionsOf = ({ filters, labels = [], condition }: Selection): Sql[] => [
   ...filters.map(({ key, type, values }) => sql`${key} = ANY(${values}::${raw(type)}[])`),
-  ...labels.map((label) => sql`r.labels @> ${label}::text::jsonb`),
+  ...labels.map((label) => sql`${HAS_LABELS} AND r.labels @> ${label}::text::jsonb`),
   ...(condition ? [condition] : []),
 ];
 
