@@ -101,10 +101,7 @@ const SAVE_RUNS = `
       WHERE p.id = c.id AND p.id = ANY(ARRAY(SELECT id FROM json_to_recordset(changed_pauses) c (id uuid)));
     END IF;
 
-    IF readers IS NOT NULL AND versions IS NULL THEN
-      -- New runs have no readers to replace.
-      INSERT INTO runfeed.run_readers SELECT * FROM ${rowsOf('run_readers', 'readers')} WHERE run_id = ANY(saved);
-    ELSIF readers IS NOT NULL THEN
+    IF readers IS NOT NULL THEN
       WITH reader AS (
         SELECT * FROM ${rowsOf('run_readers', 'readers')} WHERE run_id = ANY(saved)
       ), removed AS (

@@ -8,8 +8,7 @@ import type { Transport } from './transport.js';
 const ROUTES = {
   starts: { list: 'starts', entries: 100, requests: 1, placeKeptMs: 50 },
   finishes: { list: 'finishes', entries: 100, requests: 1, placeKeptMs: 50 },
-  // One request can wait on the server while the answer to the other is on its way.
-  claims: { list: 'idempotency_keys', entries: 32, requests: 2, placeKeptMs: 200 },
+  claims: { list: 'idempotency_keys', entries: 64, requests: 1, placeKeptMs: 200 },
   results: { list: 'run_ids', entries: 100, requests: 1, placeKeptMs: 25 },
 };
 

@@ -3,6 +3,8 @@ import { RoundRobin } from './round-robin.js';
 
 /** Past this many, more are refused at once. */
 const MAX_WAITING = 20_000;
+/** This many are shared among the free slots, so that the database works on one part while this process handles another. */
+const BURST = 48;
 
 interface Job<Item, Result> {
   item: Item;
@@ -56,7 +58,13 @@ export class Batcher<Item, Result> {
 
   private async runBatch(): Promise<void> {
     const jobs: Job<Item, Result>[] = [];
-    for (let room = this.limits.weight, job; room > 0 && (job = this.take()); room -= job.weight)
+    const share =
+      this.waitingCount / (this.waitingCount < BURST ? 1 : this.limits.concurrent - this.underWay);
+    for (
+      let room = this.limits.weight, job;
+      room > 0 && jobs.length < share && (job = this.take());
+      room -= job.weight
+    )
       jobs.push(job);
     this.underWay++;
     try {

@@ -17,7 +17,8 @@ export class OwnClient extends pg.Client {
   protected readonly binary = false;
 
   constructor(config?: pg.ClientConfig) {
-    super({ ...config, types: OWN_PARSERS });
+    // The pool hides the password from a spread.
+    super({ ...config, password: config?.password, types: OWN_PARSERS });
   }
 
   /** PgBouncer passes both on, and refuses nearly any other. */

@@ -1,5 +1,5 @@
 /** Reads a `postgres://` URL as `psql` does, or refuses it with what to change. */
-import type pg from 'pg';
+import pg from 'pg';
 import { parse, toClientConfig } from 'pg-connection-string';
 
 /**
@@ -31,7 +31,9 @@ export function parseDatabaseUrl(url: string): DatabaseAddress {
   const [address = '', ...query] = url.split('?');
   const given = new URLSearchParams(query.join('?'));
   assertSupported(address, given);
-  const text = `${address}?${inLibpqTerms(given).toString()}`;
+  // Given a bare percent sign or a space, `parse` would escape the whole URL again.
+  const escaped = address.replace(/ |%(?![\da-f]{2})/gi, encodeURIComponent);
+  const text = `${escaped}?${inLibpqTerms(given).toString()}`;
   const { dbname, channel_binding, ...parsed } = parse(text, { useLibpqCompat: true });
   const config = toClientConfig({ ...parsed, database: (dbname as string | undefined) ?? parsed.database });
   const isSocket = config.host?.startsWith('/');
@@ -41,7 +43,7 @@ export function parseDatabaseUrl(url: string): DatabaseAddress {
       ...(isSocket && { ssl: false }),
       enableChannelBinding: channel_binding === 'require',
     },
-    isTlsOpen: !isSocket && config.ssl === undefined && !process.env.PGSSLMODE,
+    isTlsOpen: !isSocket && config.ssl === undefined && !process.env.PGSSLMODE && !pg.defaults.ssl,
   };
 }
 
@@ -64,8 +66,8 @@ function assertSupported(address: string, given: URLSearchParams): void {
 /** The same parameters, with the modes that are `pg`'s own spelled as libpq has them. */
 function inLibpqTerms(given: URLSearchParams): URLSearchParams {
   const terms = new URLSearchParams(given);
-  const mode = given.get('sslmode') ?? '';
-  if (mode === 'no-verify' || given.get('ssl') === 'no-verify') terms.set('sslmode', 'prefer');
+  const mode = given.get('sslmode') ?? given.get('ssl') ?? '';
+  if (mode === 'no-verify') terms.set('sslmode', 'prefer');
   else if (VERIFYING_MODES.includes(mode) && given.get('uselibpqcompat') !== 'true')
     terms.set('sslmode', 'verify-full');
   if (given.get('sslrootcert') === 'system') terms.set('sslmode', 'verify-full');

@@ -45,7 +45,7 @@ function listenUntilDeaf(
 ): Promise<boolean> {
   if (signal.aborted) return Promise.resolve(false);
   return new Promise((resolve) => {
-    const client = new OwnClient({ application_name: LISTENER_NAME, ...config });
+    const client = new OwnClient({ ...config, application_name: LISTENER_NAME });
     const ownProbe = `${instance}:${randomUUID()}`;
     let everHeard = false;
     let stopped = false;

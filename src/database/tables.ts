@@ -11,7 +11,7 @@ import { KeepFormerAccess1799625600000 } from '../../migrations/1799625600000-ke
 import { SumRuns1799712000000 } from '../../migrations/1799712000000-sum-runs.js';
 import { SearchPauses1799539200000 } from '../../migrations/1799539200000-search-pauses.js';
 import { NameKeys1799798400000 } from '../../migrations/1799798400000-name-keys.js';
-import { IndexOnlyLabelledRuns1799884800000 } from '../../migrations/1799884800000-index-only-labelled-runs.js';
+import { LightenSaves1799884800000 } from '../../migrations/1799884800000-lighten-saves.js';
 import { KeyEntity } from '../access/key.entity.js';
 import { CheckpointEntity } from '../claims/checkpoint.entity.js';
 import { PauseTermEntity } from '../pauses/pause-term.entity.js';
@@ -67,6 +67,6 @@ export const TABLES = {
     KeepFormerAccess1799625600000,
     SumRuns1799712000000,
     NameKeys1799798400000,
-    IndexOnlyLabelledRuns1799884800000,
+    LightenSaves1799884800000,
   ],
 };

@@ -3,6 +3,7 @@ import { validateSync } from 'class-validator';
 import { InvalidArgumentError } from '../domain/errors.js';
 import { isJsonObject } from '../domain/json.js';
 import { EXPECTED, isName, UUID } from '../domain/values.js';
+import { isPlainlyValid } from './plainly-valid.js';
 
 /** A class of validated fields. `verify` holds the rules that span several of them. */
 export interface Dto<Checked extends object = object> {
@@ -57,7 +58,9 @@ export function checked<Checked extends object>(
     if (value !== null || !Reflect.hasMetadata(NULL_IS_ABSENT, result, key)) values[key] = value;
   }
 
-  const [invalid] = validateSync(result, { forbidUnknownValues: false, stopAtFirstError: true });
+  const [invalid] = isPlainlyValid(result)
+    ? []
+    : validateSync(result, { forbidUnknownValues: false, stopAtFirstError: true });
   if (invalid) {
     const { property, constraints = {}, contexts = {} } = invalid;
     const [context] = Object.values(contexts) as { Refusal: new () => Error }[];

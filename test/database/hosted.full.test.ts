@@ -88,6 +88,7 @@ test.each(['sslmode=no-verify', 'sslmode=require&uselibpqcompat=true'])(
 
 test.each([
   ['tls_only', 'sslmode=verify-ca', 'needs sslrootcert'],
+  ['tls_only', 'ssl=no-verify&sslmode=verify-full', 'not from a known CA'],
   ['tls_only', 'sslmode=Require', 'sslmode must be one of'],
   ['tls_only', 'sslmode=verify-full&sslrootcert=system', 'not from a known CA'],
   ['tls_only', 'sslmode=verify-full&sslrootcert=/no/such/file', "open '/no/such/file'"],
@@ -137,6 +138,21 @@ test.each(['databasePasswordFile', 'databasePassword'])(
     );
   },
 );
+
+test('a password in the URL reaches every connection, whatever it holds', async () => {
+  await admin.sql(`ALTER ROLE rotated PASSWORD '50%off / now'`);
+  const url = urlOf('rotated:50%off %2F now', 'sslmode=verify-ca&sslrootcert=CA&application_name=mine');
+  const { root } = await start(url);
+  expect((await root.get('/ready')).status).toBe(200);
+  const listeners = `SELECT FROM pg_stat_activity WHERE application_name = 'runfeed listener'`;
+  await until(async () => (await admin.sql(listeners)).length > 0);
+});
+
+test("an application's default for TLS still checks the certificate", async () => {
+  pg.defaults.ssl = true;
+  await keep({ stop: () => (pg.defaults.ssl = false) });
+  await expect(start(urlOf('postgres'))).rejects.toThrow('not from a known CA');
+});
 
 test('a role without grants is told which it lacks, and works once it has them', async () => {
   await start(urlOf('postgres'));

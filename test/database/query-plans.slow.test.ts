@@ -13,7 +13,8 @@ test('a save touches only its own rows, under a plan that was made while the tab
   await service.root.pause(runId);
   const statement = sql`
     SELECT (SELECT saved[1] FROM runfeed.save_runs(NULL, json_build_array(json_build_object('id', r.id, 'version', r.xmin::text, 'last_index', 1)),
-      json_build_array(r), NULL, NULL, json_build_array(p), NULL, NULL, NULL)) AS id
+      json_build_array(r), NULL, NULL, json_build_array(p), NULL, NULL,
+      json_build_array(json_build_object('run_id', r.id)), NULL, NULL)) AS id
     FROM (SELECT xmin, * FROM runfeed.runs WHERE id = ${runId}) r, runfeed.pauses p WHERE p.run_id = ${runId}`;
   const copies = (table, changes) => `
     INSERT INTO runfeed.${table} SELECT (jsonb_populate_record(t, jsonb_build_object(${changes}))).*
@@ -22,6 +23,7 @@ test('a save touches only its own rows, under a plan that was made while the tab
     await manager.query('DISCARD PLANS');
     expect(await manager.query(statement.text, statement.values)).toEqual([{ id: runId }]);
     await manager.query(copies('runs', `'id', md5(n::text), 'tenant', 'copies', 'status', 'success'`));
+    await manager.query(copies('run_readers', `'run_id', md5(n::text)`));
     await manager.query(copies('pauses', `'id', md5(n::text), 'run_id', md5(n::text)`));
   });
   expect(touched).toBeLessThan(50);

@@ -36,7 +36,9 @@ const LISTS = [
   'events',
   'newPauses',
   'changedPauses',
-  'readers',
+  'newReaders',
+  'changedReaders',
+  'paused',
   'receipts',
   'checkpoints',
 ] as const;
@@ -91,8 +93,8 @@ function rowsOf(change: Change): Partial<Record<(typeof LISTS)[number], object[]
   const { run, pause, events } = after;
   const { id: run_id, tenant } = run;
   const isNewPause = pause && pause.pause_id !== before?.pause?.pause_id;
-  const movesReaders =
-    changesAccess(change) || isPaused(run.status) !== isPaused(before?.run.status ?? 'running');
+  const replacesReaders = before && changesAccess(change);
+  const movesInbox = before && isPaused(run.status) !== isPaused(before.run.status);
   return {
     newRuns: before ? undefined : [Object.assign(changingColumns(change), fixedColumns(run), unread)],
     versions: before && [versionRow(before, receipt?.key)],
@@ -109,7 +111,9 @@ function rowsOf(change: Change): Partial<Record<(typeof LISTS)[number], object[]
       ? [Object.assign(toPauseFields(pause), { content: encodeContent(pause) })]
       : undefined,
     changedPauses: pause && !isNewPause && pause !== before?.pause ? [toPauseFields(pause)] : undefined,
-    readers: movesReaders ? readerRows(run) : undefined,
+    newReaders: before ? undefined : readerRows(run),
+    changedReaders: replacesReaders ? readerRows(run) : undefined,
+    paused: movesInbox && !replacesReaders ? [{ run_id, paused_at: pausedAt(run) }] : undefined,
     receipts: receipt && [receiptRow(run_id, receipt.key, receipt.result)],
     checkpoints: changesCheckpoint(change) ? [{ run_id, checkpoint: after.checkpoint }] : undefined,
   };
@@ -230,12 +234,11 @@ function receiptRow(
 }
 
 /** A reader's row also says since when the run has been paused, for their inbox. */
+const pausedAt = (run: StoredRun) => (isPaused(run.status) ? isoTime(run.status_at) : null);
+
 function readerRows(run: StoredRun): object[] {
   const members = new Set(membersOf(run).map(entryKey));
-  const [created_at, paused_at] = [
-    isoTime(run.created_at),
-    isPaused(run.status) ? isoTime(run.status_at) : null,
-  ];
+  const [created_at, paused_at] = [isoTime(run.created_at), pausedAt(run)];
   return [...new Set([...members, ...run.guests])].map((reader) => ({
     run_id: run.id,
     reader,
