@@ -1,5 +1,6 @@
 /** `runfeed/client`: the typed client, for browsers and Node. */
-export * from '../domain/json.js';
+export { ExactNumber, isJsonObject, parseJson, stringifyJson } from '../domain/json.js';
+export type { Json, JsonLimits, JsonObject } from '../domain/json.js';
 export * from '../wire.js';
 export { RunfeedClient } from './client.js';
 export type { FollowAllOptions, FollowOptions, LiveItem } from './reader-routes.js';
