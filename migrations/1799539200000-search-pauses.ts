@@ -35,9 +35,10 @@ const TERMS_OF = `
   CREATE FUNCTION runfeed.terms_of(other_tools text[], answer text, answered_by text) RETURNS SETOF text
   LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
     SELECT 'tool:' || unnest(other_tools)
-    UNION SELECT 'person:' || runfeed.subject_key(vote ->> 'answered_by')
-    FROM json_array_elements(runfeed.readable_json(answer) -> 'votes') vote
-    WHERE runfeed.subject_key(vote ->> 'answered_by') IS DISTINCT FROM runfeed.subject_key(answered_by)
+    UNION SELECT 'person:' || person
+    FROM runfeed.readable_json(answer) given, unnest(ARRAY['votes', 'rejectors']) list,
+      json_array_elements(given -> list) one, runfeed.subject_key(one ->> 'answered_by') person
+    WHERE person IS NOT NULL AND person IS DISTINCT FROM runfeed.subject_key(answered_by)
   $$`;
 
 const hasVotes = (row: string) => `strpos(${row}.answer, '"votes":[') > 0`;

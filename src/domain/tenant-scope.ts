@@ -21,6 +21,12 @@ export function tenantFilter(scope: TenantScope): TenantFilter {
   throw new InvalidArgumentError('The tenant scope must be a tenant name, null or UNSCOPED.');
 }
 
+/** A query's `tenant_id` narrows the scope, and never widens it. Undefined if it names a tenant outside the scope. */
+export function narrowedTo(scope: TenantFilter, tenantId: string | undefined): TenantFilter | undefined {
+  if (tenantId === undefined) return scope;
+  return isInTenant(scope, tenantId) ? tenantFilter(tenantId) : undefined;
+}
+
 export function assertUnscoped(scope: TenantScope): void {
   if (tenantFilter(scope) !== EVERY_TENANT)
     throw new InvalidArgumentError('This call spans all tenants, so its scope must be UNSCOPED.');

@@ -17,7 +17,8 @@ export class AuditEntry extends AuditedPause {
 
 export class AuditQuery extends PausesQuery {
   @Optional({
-    description: 'The subject of anyone who answered or cancelled it, alone or as one of several.',
+    description:
+      'The subject of anyone who answered or cancelled it, alone or as one of several, or whose rejection stands.',
   })
   @IsName()
   answered_by?: string;

@@ -176,6 +176,10 @@ export class PendingToolCall {
   @ApiPropertyOptional(ANY_OBJECT) input_schema?: JsonObject;
   /** True, in a pause that still waits, once someone has rejected this call. No later answer changes that. */
   @ApiPropertyOptional() rejected?: boolean;
+  /** Where several people decide: who first rejected this call, even if their answer has since been dropped. */
+  @ApiPropertyOptional() rejected_by?: string;
+  /** Their display name at the time, if their credential had one. */
+  @ApiPropertyOptional(orNull()) rejected_by_name?: string | null;
 }
 
 export class PendingPause extends PauseTerms {

@@ -33,7 +33,7 @@ import {
   orNull,
   TIME,
 } from '../validation/decorators.js';
-import { PageQuery } from '../validation/paging.dto.js';
+import { IsPageCursor, IsPageLimit, type PageQuery } from '../validation/paging.dto.js';
 import { ApiProperty, ApiPropertyOptional } from '../validation/swagger.js';
 
 const AreLabels = constraint(
@@ -163,7 +163,8 @@ export class CreateRunRequest {
   }
 }
 
-export class RunsQuery extends PageQuery {
+/** What the run list and the statistics select runs by. */
+export class RunFilterQuery {
   @Optional() @IsListOf(oneOf(RUN_STATUSES), 1) status?: RunStatus[];
   @Optional() @IsName() agent_name?: string;
   @Optional() @IsName() owner_id?: string;
@@ -181,6 +182,11 @@ export class RunsQuery extends PageQuery {
   @Optional({ description: "Narrows the caller's tenant scope; it never widens it." })
   @IsName()
   tenant_id?: string;
+}
+
+export class RunsQuery extends RunFilterQuery implements PageQuery {
+  @IsPageCursor() cursor?: string;
+  @IsPageLimit() limit?: number;
 }
 
 export class AccessRequest {

@@ -1,27 +1,8 @@
 import type { ExactNumber } from '../domain/json.js';
-import { LIMITS } from '../domain/limits.js';
-import {
-  FAILURE_REASONS,
-  PAUSE_OUTCOMES,
-  RUN_STATUSES,
-  type FailureReason,
-  type PauseOutcome,
-  type RunStatus,
-} from '../domain/vocabulary.js';
-import { IsInstant, IsLabelFilter, toIso } from '../runs/runs.dto.js';
+import { PAUSE_OUTCOMES, RUN_STATUSES, type PauseOutcome, type RunStatus } from '../domain/vocabulary.js';
+import { IsInstant, RunFilterQuery } from '../runs/runs.dto.js';
 import { Normalize } from '../validation/check.js';
-import {
-  constraint,
-  INTEGER,
-  IsId,
-  IsListOf,
-  IsName,
-  IsOneOf,
-  oneOf,
-  Optional,
-  orNull,
-  TIME,
-} from '../validation/decorators.js';
+import { constraint, INTEGER, IsListOf, oneOf, Optional, orNull, TIME } from '../validation/decorators.js';
 import { ApiProperty, ApiPropertyOptional } from '../validation/swagger.js';
 import { zoneNamed } from './rules/calendar.js';
 
@@ -40,7 +21,7 @@ const CountsOf = (names: readonly string[]) =>
     required: [...names],
   });
 
-export class StatsQuery {
+export class StatsQuery extends RunFilterQuery {
   @Optional({
     description:
       'Runs created from this time on; 30 days before `to` by default. A date starts in `time_zone`.',
@@ -60,25 +41,6 @@ export class StatsQuery {
   @IsTimeZone()
   @Normalize(zoneNamed)
   time_zone?: string;
-
-  // The rest are the filters of `RunsQuery`.
-  @Optional() @IsListOf(oneOf(RUN_STATUSES), 1) status?: RunStatus[];
-  @Optional() @IsName() agent_name?: string;
-  @Optional() @IsName() owner_id?: string;
-  @Optional() @IsName() request_id?: string;
-  @Optional() @IsId() parent_run_id?: string;
-  @Optional() @IsOneOf(FAILURE_REASONS) failure_reason?: FailureReason;
-
-  @Optional({ description: '`name:value`. A run must have every one given.' })
-  @IsListOf(IsLabelFilter, 1, LIMITS.labels)
-  label?: string[];
-
-  @Optional() @IsInstant() @Normalize(toIso) created_after?: string;
-  @Optional() @IsInstant() @Normalize(toIso) created_before?: string;
-
-  @Optional({ description: "Narrows the caller's tenant scope; it never widens it." })
-  @IsName()
-  tenant_id?: string;
 }
 
 /** A sum of usage is exact, so it is an `ExactNumber` where a double cannot hold it. One that the view rules hide is absent. */

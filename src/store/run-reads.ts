@@ -119,13 +119,9 @@ export abstract class RunReads extends FeedReads {
     return this.lists.inbox(tenant, reader, filters, async (run, pause) => {
       const { level, standing, canAnswer } = await this.answering.rightsTo(reader, run, pause);
       if (canAnswer !== (filters.can_answer ?? canAnswer)) return undefined;
-      const shown = pendingPause(pause, level, standing);
-      // By the names as shown, so that the filter tells no more than the list.
-      const { tool } = filters;
-      if (tool !== undefined && !shown.pending_tool_calls.some(({ name }) => name === tool)) return undefined;
       return {
         run: this.show(run, seesAllUsage(reader, run) ? 'payloads' : level),
-        pause: shown,
+        pause: pendingPause(pause, level, standing),
         can_answer: canAnswer,
       };
     });

@@ -1,3 +1,4 @@
+import { applyDecorators } from '@nestjs/common';
 import { LIMITS } from '../domain/limits.js';
 import { IsIntBetween, matching, Optional } from './decorators.js';
 
@@ -7,14 +8,18 @@ export const EXPECTED_CURSOR = 'the next_cursor of the page before';
 
 const IsCursor = matching(new RegExp(`${PLAIN_CURSOR.source}|${SEALED_CURSOR.source}`), EXPECTED_CURSOR, {});
 
-export class PageQuery {
-  @Optional({ description: 'The `next_cursor` of the page before.' })
-  @IsCursor()
-  cursor?: string;
+/** For a query that has another base than `PageQuery`. */
+export const IsPageCursor = () =>
+  applyDecorators(IsCursor(), Optional({ description: 'The `next_cursor` of the page before.' }));
+export const IsPageLimit = () =>
+  applyDecorators(
+    IsIntBetween(1, LIMITS.pageItems),
+    Optional({ description: 'At most this many items; 100 by default.' }),
+  );
 
-  @Optional({ description: 'At most this many items; 100 by default.' })
-  @IsIntBetween(1, LIMITS.pageItems)
-  limit?: number;
+export class PageQuery {
+  @IsPageCursor() cursor?: string;
+  @IsPageLimit() limit?: number;
 }
 
 /** A page of a list. Only a null `next_cursor` means the end: a page can be short, or empty. */

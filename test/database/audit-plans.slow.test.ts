@@ -1,3 +1,4 @@
+import { Database } from '../../src/database/database.js';
 import { searchAll } from '../support/audit.js';
 import { useService } from '../support/service.js';
 import { watchStatements } from '../support/statements.js';
@@ -49,6 +50,23 @@ async function cost(caller, query) {
   for (const each of statements.filter(({ statement }) => /key_at| AS ids/.test(statement.text)))
     touched += await rowsTouched(each);
   return { ...page, touched };
+}
+
+/** How many pages of the indexes of `pauses` an administrator's request reads. Entries that an index itself passes over touch no row. */
+async function indexPagesRead(query) {
+  const [{ statement }] = await statementsOf(/key_at/, () =>
+    callers.administrator.ok('GET', `/pauses?${query}`),
+  );
+  return service.app.get(Database).transaction(async ({ manager }) => {
+    const soFar = async () => {
+      const [{ pages }] = await manager.query(`
+        SELECT sum(pg_stat_get_xact_blocks_fetched(indexrelid))::integer AS pages FROM pg_index WHERE indrelid = 'runfeed.pauses'::regclass`);
+      return pages;
+    };
+    const before = await soFar();
+    await manager.query(statement.text, statement.values);
+    return (await soFar()) - before;
+  });
 }
 
 const COMMON = [
@@ -107,6 +125,29 @@ describe.each(['missing', 'fresh'])('with statistics that are %s', (statistics) 
       ]);
       expect(Math.max(range.touched, end.touched)).toBeLessThan(130);
     }
+  });
+
+  test('under a filter, a longer range costs no more, and still finds those that had waited since before it', async () => {
+    const since = (seconds) => `answered_by=rare&answered_after=${secondsBack(seconds)}`;
+    const [shorter, longer] = [await indexPagesRead(since(10_500)), await indexPagesRead(since(15_900))];
+    expect(shorter).toBeGreaterThan(0);
+    expect(longer).toBeLessThan(shorter + 5);
+    const { items, next_cursor, touched } = await cost('administrator', since(15_900));
+    expect([items.length, next_cursor, touched < 5_200]).toEqual([3, null, true]);
+  });
+
+  test.each([
+    ['a short range ends at once', 8, 4, 130],
+    ['a long range goes on through its older pauses', 10_500, 5_250, 11_000],
+  ])('under a common filter, %s', async (_, seconds, count, most) => {
+    const filters = { tool: 'second-common', answered_after: secondsBack(seconds) };
+    const found = await searchAll(callers.administrator, { ...filters, limit: 1000 });
+    // The last had opened 2 s before the range, and waited for 6 s.
+    expect([found.length, found.at(-1).created_at]).toEqual([count, secondsBack(seconds + 2)]);
+    const last = `cursor=${Date.parse(found.at(-2).created_at)}_${found.at(-2).pause_id}`;
+    const end = await cost('administrator', `${new URLSearchParams(filters)}&${last}`);
+    expect([end.items, end.next_cursor]).toEqual([found.slice(-1), null]);
+    expect(end.touched).toBeLessThan(most);
   });
 
   test("a member's page touches the pauses that it passes over, and no more", async () => {

@@ -1,5 +1,6 @@
 import { FENCED } from '../../tools/chaos/actors.js';
 import { audit } from '../../tools/chaos/audit.js';
+import { auditOverviews } from '../../tools/chaos/overviews.js';
 import { auditQueued, hasLanded } from '../../tools/chaos/queue-audit.js';
 import { auditQuorum } from '../../tools/chaos/quorums.js';
 import { missedBy } from '../../tools/chaos/webhooks.js';
@@ -232,4 +233,41 @@ describe('the audit of a two-person approval finds', () => {
 test('the audit of a webhook counts the lifecycle events that its receiver did not accept', () => {
   const accepted = new Set(['r1 1 run.resumed']);
   expect([missedBy(accepted, 'r1', LOG), missedBy(accepted, 'r2', LOG)]).toEqual([0, 1]);
+});
+
+describe('the audit of the statistics and the audit trail finds', () => {
+  const usage = { input_tokens: 7, output_tokens: 2, cost_usd: 0.1 };
+  const paused = (pause_id) => ({ event_type: 'run.paused', data: { pause_id } });
+  const known = [
+    {
+      run: { run_id: 'r', agent_name: 'a', status: 'cancelled', usage },
+      log: [paused('p'), LOG[1], paused('q'), { event_type: 'run.cancelled', data: {} }],
+    },
+  ];
+  const total = {
+    runs: 1,
+    by_status: { running: 0, cancelled: 1 },
+    pauses: 2,
+    by_outcome: { approved: 1, rejected: 0, cancelled: 1 },
+    ...usage,
+  };
+  const group = { agent_name: 'a', ...total };
+  const [p, q] = [
+    { run_id: 'r', pause_id: 'p', outcome: 'approved' },
+    { run_id: 'r', pause_id: 'q', outcome: 'cancelled' },
+  ];
+  test.each([
+    ['nothing in a faithful record', {}, {}],
+    ['a run counted twice', { items: [{ ...group, runs: 2 }] }, { wrongFigures: 1 }],
+    ['a stale status', { items: [{ ...group, by_status: { running: 1 } }] }, { wrongFigures: 1 }],
+    ['a stale outcome', { items: [{ ...group, by_outcome: { approved: 1 } }] }, { wrongFigures: 1 }],
+    ['a wrong cost', { items: [{ ...group, cost_usd: 0.2 }] }, { wrongFigures: 1 }],
+    ['runs under another agent', { items: [{ ...group, agent_name: 'b' }] }, { wrongFigures: 2 }],
+    ['a pause that is not listed', { entries: [p] }, { wrongEntries: 1 }],
+    ['a pause that is listed twice', { entries: [p, q, q] }, { wrongEntries: 1 }],
+    ['an entry with another outcome', { entries: [p, { ...q, outcome: null }] }, { wrongEntries: 2 }],
+  ])('%s', (_, { items = [group], entries = [p, q] }, found) => {
+    const counts = auditOverviews({ known, stats: { items, total }, entries });
+    expect(counts).toEqual({ wrongFigures: 0, wrongEntries: 0, ...found });
+  });
 });

@@ -83,6 +83,78 @@ describe('a display name', () => {
   });
 });
 
+describe('a rejection among several answers', () => {
+  const TERMS = { tool_calls: [call('wire'), call('mail')], required_approvals: 2 };
+  const rejectWire = (reason) => ({
+    decisions: [
+      { call_id: 'wire', approved: false, reason },
+      { call_id: 'mail', approved: true },
+    ],
+  });
+  const ann = () => person('Ann@Example.com', { name: 'Ann Ødegård' });
+  const BY_ANN = { rejected_by: 'Ann@Example.com', rejected_by_name: 'Ann Ødegård' };
+  const rejectorsIn = (calls) => calls.map(({ rejected_by }) => rejected_by);
+
+  test.each([
+    ['stands', () => undefined, ['bob']],
+    ['a reassignment drops', (run) => run.reassign(worker, ['user:bob', 'user:cy']), ['bob', 'cy']],
+    [
+      'a change of owner drops',
+      (run) => worker.ok('PUT', `${run.path}/access`, { owner_id: 'ann@example.com', shared_with: [] }),
+      ['bob', 'cy'],
+    ],
+  ])('is credited to the person whose answer %s, not to whoever closes', async (_, change, others) => {
+    const run = await waitingRun(worker, { ...TERMS, exclude_owner: true });
+    await run.decide(ann(), rejectWire('Fraud'));
+    await change(run);
+    expect((await run.pending()).pending_tool_calls[0]).toMatchObject({ rejected: true, ...BY_ANN });
+    expect(await idsFound({ answered_by: 'ann@example.com' })).toEqual([run.pauseId]);
+    for (const subject of others) await run.decide(person(subject));
+
+    const [{ tool_calls }] = await searchAll(auditor, { answered_by: 'ann@example.com' });
+    expect(tool_calls[0]).toMatchObject({ approved: false, reason: 'Fraud', ...BY_ANN });
+    expect(await exportAll(auditor)).toMatchObject([
+      { answered_by: others.at(-1), approved: 'false', reason: 'Fraud', ...BY_ANN },
+      { approved: 'true', rejected_by: '', rejected_by_name: '' },
+    ]);
+    const reader = person('reader', { scopes: ['runs:read', 'runs:all'] });
+    expect(rejectorsIn((await run.audited(reader)).tool_calls)).toEqual([undefined, undefined]);
+    expect(await exportAll(reader)).toMatchObject([{ rejected_by: '' }, { rejected_by: '' }]);
+  });
+
+  test('stays with the first to reject, after a cancel too, and is hidden from a guest who is not named', async () => {
+    const run = await waitingRun(worker, { ...TERMS, required_approvals: 3 });
+    await run.decide(ann(), rejectWire('Fraud'));
+    await run.decide(person('bob'), rejectWire('Too much'));
+    await run.reassign(worker, ['group:finance']);
+    const { items } = await host.store.listPauses(tenant, run.id, {}, { audience: 'guest' });
+    expect(rejectorsIn(items[0].tool_calls)).toEqual([undefined, undefined]);
+    await worker.ok('POST', `${run.path}/cancel`, {});
+    expect(rejectorsIn((await run.audited(auditor)).tool_calls)).toEqual(['Ann@Example.com', undefined]);
+    expect(await idsFound({ answered_by: 'ann@example.com' })).toEqual([run.pauseId]);
+    expect(await idsFound({ answered_by: 'bob' })).toEqual([]);
+  });
+
+  test('that was stored without its person is credited by the votes, before and after the pause closes', async () => {
+    const run = await waitingRun(worker, TERMS);
+    const forget = () =>
+      host.sql(`UPDATE runfeed.pauses SET answer = (answer::jsonb - 'rejectors')::text WHERE id = $1`, [
+        run.pauseId,
+      ]);
+    await run.decide(ann(), rejectWire('Fraud'));
+    await forget();
+    expect((await run.audited(auditor)).tool_calls[0]).toMatchObject(BY_ANN);
+    await run.decide(person('bob'));
+    await forget();
+    expect(rejectorsIn((await run.audited(auditor)).tool_calls)).toEqual(['Ann@Example.com', undefined]);
+  });
+
+  test("has the same columns as one person's rejection", async () => {
+    await (await waitingRun(worker, { tool_calls: TERMS.tool_calls })).decide(ann(), rejectWire('Fraud'));
+    expect(await exportAll(auditor)).toMatchObject([BY_ANN, { rejected_by: '' }]);
+  });
+});
+
 describe('a search', () => {
   test("finds a quorum's earlier answers once each, and none that a reassignment dropped", async () => {
     const run = await waitingRun(worker, { required_approvals: 2 });

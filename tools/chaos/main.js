@@ -6,6 +6,7 @@ import { audit } from './audit.js';
 import { between, Caller } from './caller.js';
 import { startFleet } from './fleet.js';
 import { startMirrors } from './mirrors.js';
+import { auditOverviews, readOverviews } from './overviews.js';
 import { auditQueued, isAskedAgain, ofType } from './queue-audit.js';
 import { startQueue } from './queue.js';
 import { auditQuorum, startQuorums } from './quorums.js';
@@ -41,6 +42,10 @@ const QUORUM_VIOLATIONS = {
 const MIRROR_VIOLATIONS = {
   wrong: "runs on which a follower's copy differs from its list",
   leaked: 'runs named to someone who never reached them',
+};
+const OVERVIEW_VIOLATIONS = {
+  wrongFigures: 'groups of the statistics that differ from their runs',
+  wrongEntries: 'entries of the audit trail that are missing, repeated or differ from the log',
 };
 
 function upTo(most) {
@@ -195,6 +200,9 @@ const raced = await quorums.read();
 logs.push(...queued.map(({ run, log }) => [run.run_id, log]), ...raced.map(({ runId, log }) => [runId, log]));
 const missedByWebhooks = await webhooks.countMissed(logs, SETTLE_MS);
 const mirrored = await shuffling.audit(SETTLE_MS);
+const overseer = await callerFor('overseer', ['runs:read', 'runs:all'], []);
+for (const runId of shuffling.kept) logs.push([runId, await readLog(overseer, runId)]);
+const overviews = await readOverviews(overseer, logs);
 await fleet.stop();
 
 const pauses = sum(records.map((run) => new Map(run.outcomes).size));
@@ -213,6 +221,7 @@ const violations = [
   ...tally(QUEUED_VIOLATIONS, queued.map(auditQueued)),
   ...tally(QUORUM_VIOLATIONS, raced.map(auditQuorum)),
   ...tally(MIRROR_VIOLATIONS, [mirrored]),
+  ...tally(OVERVIEW_VIOLATIONS, [auditOverviews(overviews)]),
   [missedByWebhooks, 'events that a webhook never delivered'],
 ];
 
@@ -253,6 +262,8 @@ show(
   ofReceivers(({ repeats }) => repeats),
   'deliveries that came again, as they may',
 );
+show(overviews.stats.total.runs, 'runs in the statistics');
+show(overviews.entries.length, 'pauses in the audit trail');
 show(counts.retries, 'requests repeated');
 show(counts.reconnects, 'attempts to reconnect a feed');
 console.log();

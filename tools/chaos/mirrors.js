@@ -43,6 +43,8 @@ export async function startMirrors({ callerFor, report }) {
     mirrors.push(await openMirror(subject, await callerFor(subject, ['runs:read'], []), report));
   /** `subject run_id` for each run that a person was ever given. */
   const given = new Set();
+  /** The runs that were not erased. */
+  const kept = [];
 
   async function shuffleOneRun() {
     const request = { agent_name: 'shuffled', request_id: randomUUID() };
@@ -58,10 +60,12 @@ export async function startMirrors({ callerFor, report }) {
     }
     // A repeat of an erasure that had gone through finds no run.
     if (between(0, 1)) await keeper.call('DELETE', `/runs/${run_id}`, undefined, [204, 404]);
+    else kept.push(run_id);
   }
 
   return {
     mirrors,
+    kept,
     async work(shouldStop) {
       while (!shouldStop()) await shuffleOneRun();
     },

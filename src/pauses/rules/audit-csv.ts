@@ -41,10 +41,17 @@ const OF_PAUSE = {
   kind: (entry) => entry.kind,
 } satisfies Record<string, (entry: AuditEntry) => Cell>;
 
+/** Where one person decides, a rejection is theirs. */
+const isRejectedAlone = (call: AuditedCall, entry: AuditEntry) =>
+  call.approved === false && entry.required_approvals === 1;
+
 const OF_CALL = {
   tool: (call) => text(call.name),
   approved: (call) => call.approved,
   reason: (call) => text(call.reason),
+  rejected_by: (call, entry) => text(isRejectedAlone(call, entry) ? entry.answered_by : call.rejected_by),
+  rejected_by_name: (call, entry) =>
+    text(isRejectedAlone(call, entry) ? entry.answered_by_name : call.rejected_by_name),
   params: (call) => json(call.params),
   edited_params: (call) => json(call.edited_params),
   args_hidden: (call) => call.args_hidden,
@@ -52,7 +59,7 @@ const OF_CALL = {
   result: (call) => json(call.result),
   error: (call) => json(call.error),
   call_id: (call) => text(call.id),
-} satisfies Record<string, (call: AuditedCall) => Cell>;
+} satisfies Record<string, (call: AuditedCall, entry: AuditEntry) => Cell>;
 
 const DETAILS = {
   question: (entry) => text(entry.question),
@@ -78,8 +85,11 @@ function answersTo({ answers }: AuditEntry, at: number): Cell {
   return given.length > 0 ? json(given) : undefined;
 }
 
-const cellsOf = <Source>(columns: Record<string, (source: Source) => Cell>, source: Source | undefined) =>
-  Object.values(columns).map((cell) => source && cell(source));
+const cellsOf = (columns: Record<string, (entry: AuditEntry) => Cell>, entry: AuditEntry) =>
+  Object.values(columns).map((cell) => cell(entry));
+
+const cellsOfCall = (call: AuditedCall | undefined, entry: AuditEntry) =>
+  Object.values(OF_CALL).map((cell) => call && cell(call, entry));
 
 const COLUMNS = [...Object.keys({ ...OF_PAUSE, ...OF_CALL, ...DETAILS }), 'answers'];
 
@@ -99,7 +109,7 @@ export const CSV_CUT_SHORT = stringify(
 function* csvRows(entry: AuditEntry): Generator<Cell[]> {
   const [first, last] = [cellsOf(OF_PAUSE, entry), cellsOf(DETAILS, entry)];
   for (let at = 0; at < Math.max(1, entry.tool_calls.length); at++)
-    yield [...first, ...cellsOf(OF_CALL, entry.tool_calls[at]), ...last, answersTo(entry, at)];
+    yield [...first, ...cellsOfCall(entry.tool_calls[at], entry), ...last, answersTo(entry, at)];
 }
 
 const CHUNK_CHARS = 64 * 1024;

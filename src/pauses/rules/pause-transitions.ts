@@ -163,7 +163,13 @@ export function closedPause(
   return {
     ...pause,
     outcome,
-    answer: { ...answer, answered_by_name: displayName(actor), key_issued_by: actor?.keyIssuer, votes },
+    answer: {
+      ...answer,
+      answered_by_name: displayName(actor),
+      key_issued_by: actor?.keyIssuer,
+      votes,
+      rejectors: pause.answer.rejectors,
+    },
     escalates_at: null,
     answered_by: actor?.subject ?? null,
     answered_with_key_id: actor?.keyId ?? null,

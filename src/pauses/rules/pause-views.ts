@@ -16,7 +16,14 @@ import { levelFor, type Audience, type ViewLevel } from './audience.js';
 import { lockedFields } from './edits.js';
 import { nextEscalation } from './escalation.js';
 import { outcomeOf } from './resolve-answer.js';
-import { hasAnswered, isAmong, isNamedIn, type StoredCall, type StoredPause } from './stored-pause.js';
+import {
+  hasAnswered,
+  isAmong,
+  isNamedIn,
+  rejectorOf,
+  type StoredCall,
+  type StoredPause,
+} from './stored-pause.js';
 
 function showCall(pause: StoredPause, call: StoredCall, params: Json): PendingToolCall {
   const { id, name, target, editable } = call;
@@ -35,11 +42,18 @@ function showCall(pause: StoredPause, call: StoredCall, params: Json): PendingTo
   return shown;
 }
 
+function showRejector(pause: StoredPause, at: number) {
+  const rejector = rejectorOf(pause, at);
+  return (
+    rejector && { rejected_by: rejector.answered_by, rejected_by_name: rejector.answered_by_name ?? null }
+  );
+}
+
 function pendingCalls(pause: StoredPause, level: ViewLevel): PendingToolCall[] {
   return pause.tool_calls.map((call, at) => {
     const shown = showCall(pause, call, pendingParams(pause, call, level));
-    if (pause.answer.rejections?.[at] && level !== 'guest') shown.rejected = true;
-    return shown;
+    const showsRejection = pause.answer.rejections?.[at] && level !== 'guest';
+    return showsRejection ? { ...shown, rejected: true, ...showRejector(pause, at) } : shown;
   });
 }
 
@@ -181,7 +195,7 @@ export function auditedPause(pause: StoredPause, audience: Audience, onlooker: O
   const open = active ? level !== 'guest' : seesPast;
   const pastCall = (call: StoredCall, at: number) =>
     open
-      ? { ...showCall(pause, call, call.params), ...pause.answer.calls?.[at] }
+      ? { ...showCall(pause, call, call.params), ...pause.answer.calls?.[at], ...showRejector(pause, at) }
       : showCall(pause, call, null);
   return {
     ...showTerms(pause, open),

@@ -3,7 +3,14 @@ import { InvalidArgumentError } from '../../domain/errors.js';
 import type { Actor } from '../../domain/reach.js';
 import type { CallAnswer } from '../../wire.js';
 import { approversOf, stepsAhead } from './escalation.js';
-import { barredNames, displayName, type RunHolders, type StoredPause, type Vote } from './stored-pause.js';
+import {
+  barredNames,
+  displayName,
+  rejectorOf,
+  type RunHolders,
+  type StoredPause,
+  type Vote,
+} from './stored-pause.js';
 
 export function withVote(pause: StoredPause, calls: CallAnswer[], actor: Actor, now: string): StoredPause {
   const vote: Vote = {
@@ -18,7 +25,11 @@ export function withVote(pause: StoredPause, calls: CallAnswer[], actor: Actor, 
   };
   const { votes = [], rejections: earlier } = pause.answer;
   const rejections = calls.map((call, at) => earlier?.[at] ?? (call.approved ? null : call));
-  return { ...pause, answer: { votes: [...votes, vote], rejections } };
+  const rejectors = calls.map((call, at) => {
+    const by = earlier?.[at] ? rejectorOf(pause, at) : call.approved ? undefined : vote;
+    return by ? { answered_by: by.answered_by, answered_by_name: by.answered_by_name } : null;
+  });
+  return { ...pause, answer: { votes: [...votes, vote], rejections, rejectors } };
 }
 
 /** The decision on each call once all are settled: its first rejection, or else the approval that made up the number. */

@@ -33,7 +33,9 @@ export interface Vote extends Omit<GivenAnswer, 'outcome' | 'decisions' | 'answe
   groups?: readonly string[];
 }
 
-/** What was answered. Every `calls`, and `rejections`, line up with the pause's calls. */
+export type Rejector = Pick<Vote, 'answered_by' | 'answered_by_name'>;
+
+/** What was answered. Every `calls`, `rejections` and `rejectors` line up with the pause's calls. */
 export interface PauseAnswer {
   text?: string;
   value?: Json;
@@ -45,6 +47,8 @@ export interface PauseAnswer {
   votes?: Vote[];
   /** While the pause is active: the first rejection of each call, which outlasts the vote that brought it. */
   rejections?: (CallAnswer | null)[];
+  /** Whose each of those is. They are kept once the pause has closed. */
+  rejectors?: (Rejector | null)[];
 }
 
 /** A whole pause. Readers get a projection of it, never this. */
@@ -103,6 +107,18 @@ export const displayName = (actor: Actor | undefined) => (actor?.name ? actor.na
 
 export function voterOf({ answered_by: subject, aliases, groups }: Vote): Actor {
   return { subject, aliases, groups };
+}
+
+/** Who first rejected a call of an approval that needs several people. */
+export function rejectorOf({ answer }: StoredPause, at: number): Rejector | undefined {
+  const { rejectors, rejections, calls, votes } = answer;
+  if (rejectors) return rejectors[at] ?? undefined;
+  // A pause from before `rejectors` has only its votes to tell.
+  const decision = (rejections ?? calls)?.[at];
+  if (decision?.approved !== false) return undefined;
+  return votes?.find(
+    (vote) => vote.calls[at]?.approved === false && vote.calls[at].reason === decision.reason,
+  );
 }
 
 export function hasAnswered(actor: Actor, { answer }: StoredPause): boolean {

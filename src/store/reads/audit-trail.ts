@@ -6,7 +6,7 @@ import { cutByBytes, readPage, type Keyset } from '../../database/paging.js';
 import { inTenant } from '../../database/tenant-sql.js';
 import { LIMITS } from '../../domain/limits.js';
 import { reaches } from '../../domain/reach.js';
-import { EVERY_TENANT, tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
+import { narrowedTo, type TenantFilter } from '../../domain/tenant-scope.js';
 import { CSV_HEADER, csvChunks } from '../../pauses/rules/audit-csv.js';
 import { auditEntry, type TrailReader } from '../../pauses/rules/audit-entries.js';
 import type { AuditEntry, AuditQuery, Page, PageQuery } from '../../wire.js';
@@ -87,8 +87,8 @@ export class AuditTrail {
     page: PageQuery,
   ): Promise<Page<AuditEntry>> {
     const { tenant_id, answered_after, answered_before } = query;
-    const tenant = scope === EVERY_TENANT && tenant_id !== undefined ? tenantFilter(tenant_id) : scope;
-    if (tenant_id !== undefined && tenant_id !== tenant) return { items: [], next_cursor: null };
+    const tenant = narrowedTo(scope, tenant_id);
+    if (tenant === undefined) return { items: [], next_cursor: null };
     const selection: PauseSelection = {
       tenant,
       reach: reader.reach,

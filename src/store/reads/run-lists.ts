@@ -6,10 +6,10 @@ import { cutByBytes, pastKeyset, readPage, type Listing } from '../../database/p
 import { KIND_RULES } from '../../domain/pause-kinds.js';
 import { actorEntries, type Actor, type Reach } from '../../domain/reach.js';
 import { entryKey, subjectKey } from '../../domain/subjects.js';
-import { EVERY_TENANT, tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
+import { EVERY_TENANT, narrowedTo, type TenantFilter } from '../../domain/tenant-scope.js';
 import { splitLabel } from '../../domain/values.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
-import type { InboxQuery, Page, PageQuery, RunsQuery } from '../../wire.js';
+import type { InboxQuery, Page, PageQuery, RunFilterQuery, RunsQuery } from '../../wire.js';
 import { LISTED_COLUMNS, WAITING_COLUMNS, type ListedRun, type WaitingRun } from '../rows/listed-run.js';
 import {
   extraWeight,
@@ -43,10 +43,14 @@ function filterBy(name: keyof typeof INDEXED, ...given: (string | undefined)[]):
 }
 
 /** What the run list's filters select. Undefined if they name a tenant outside the scope. */
-export function runSelection(scope: TenantFilter, reach: Reach, query: RunsQuery): Selection | undefined {
+export function runSelection(
+  scope: TenantFilter,
+  reach: Reach,
+  query: RunFilterQuery,
+): Selection | undefined {
   const { status = [], label = [], tenant_id, owner_id } = query;
-  const tenant = scope === EVERY_TENANT && tenant_id !== undefined ? tenantFilter(tenant_id) : scope;
-  if (tenant_id !== undefined && tenant_id !== tenant) return undefined;
+  const tenant = narrowedTo(scope, tenant_id);
+  if (tenant === undefined) return undefined;
   const filters = [
     ...filterBy('request', query.request_id),
     ...filterBy('parent', query.parent_run_id),

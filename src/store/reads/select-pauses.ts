@@ -91,7 +91,7 @@ function sourcesOf(selection: PauseSelection): Source[] {
 
 /**
  * The order is that of opening, which never changes, but the range is of answers. So the scan stops just before the
- * range, and the pauses that had opened earlier and were still waiting then follow, from an index of late answers.
+ * range, and the pauses that had opened earlier and were still waiting then follow.
  */
 function scan(selection: PauseSelection, after: Keyset | undefined): Sql {
   const {
@@ -105,18 +105,38 @@ function scan(selection: PauseSelection, after: Keyset | undefined): Sql {
   const ceiling = until === undefined ? undefined : sql`${until}::timestamptz + ${PROMPT}`;
   const bounds = [floor && sql`x.created_at >= ${floor}`, ceiling && sql`x.created_at < ${ceiling}`];
   const recent = merged(sourcesOf(selection).map((source) => scanSource(source, tenant, bounds, after)));
-  if (!floor) return recent;
+  return floor ? sql`(${recent} UNION ALL ${scanEarlier(selection, floor, after)})` : recent;
+}
 
-  const where = allOf([
-    sql`x.answered_at - x.created_at > ${PROMPT} AND x.answered_at > ${unseen(from, 'timestamptz')} AND x.created_at < (SELECT ${floor})`,
+/**
+ * Pauses that opened before `floor`, with all that ended in the range. The index of late answers leads straight to those, but is
+ * read for the whole range. Where that is more than a scan's worth, a leading filter's own scans go on instead.
+ */
+function scanEarlier(selection: PauseSelection, floor: Sql, after: Keyset | undefined): Sql {
+  const {
+    tenant,
+    answered: [from, until],
+  } = selection;
+  const scanOf = (sources: Source[]) =>
+    merged(sources.map((source) => scanSource(source, tenant, [sql`x.created_at < ${floor}`], after)));
+  const order = 'x.tenant, x.answered_at';
+  const isLate = allOf([
+    sql`x.answered_at - x.created_at > ${PROMPT} AND x.answered_at > ${unseen(from, 'timestamptz')}`,
     until === undefined ? undefined : sql`x.answered_at < ${unseen(until, 'timestamptz')}`,
     ownTenant(tenant),
   ]);
-  const late: Source[] = [{ table: 'pauses', where, order: 'x.tenant, x.answered_at' }, OVERDUE];
-  const earlier = merged(
-    late.map((source) => scanSource(source, tenant, [sql`x.created_at < ${floor}`], after)),
-  );
-  return sql`(${recent} UNION ALL ${earlier})`;
+  const late = scanOf([
+    { table: 'pauses', where: sql`${isLate} AND x.created_at < (SELECT ${floor})`, order },
+    OVERDUE,
+  ]);
+  const leading = leadingFilter(selection);
+  if (!leading) return late;
+  return sql`(
+    WITH late_answers AS MATERIALIZED (
+      SELECT count(*) <= ${MAX_SCANNED} AS are_few FROM (
+        SELECT FROM runfeed.pauses x WHERE ${isLate} ORDER BY ${raw(order)} LIMIT ${unseen(MAX_SCANNED + 1, 'integer')}) x)
+    SELECT * FROM ${late} p WHERE (SELECT are_few FROM late_answers)
+    UNION ALL SELECT * FROM ${scanOf(leading.sources)} p WHERE NOT (SELECT are_few FROM late_answers))`;
 }
 
 /** The first matches, as `id`, `created_at` and `Scanned`. Only a row that ends the scan can fail to match. */

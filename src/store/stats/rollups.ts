@@ -4,6 +4,7 @@ import { Database, type Queries } from '../../database/database.js';
 import { COUNTS } from '../../stats/rollup.entity.js';
 import { blockAt, QUARTER_S, SPANS_S } from '../../stats/rules/cover.js';
 import { USAGE_FIGURES } from '../../wire.js';
+import { IS_EVENT } from '../rows/former-access.js';
 import {
   blockOf,
   COUNTED_COLUMNS,
@@ -36,7 +37,7 @@ interface Block {
 
 /**
  * Keeps the rollups, off the path of any write. A quarter's rollups are right unless it is in `stale_quarters`, or one of its
- * runs has activity past the cursor. Each step keeps that true in one transaction, so a request can trust it at any moment.
+ * runs has an event past the cursor. Each step keeps that true in one transaction, so a request can trust it at any moment.
  */
 @Injectable()
 export class Rollups {
@@ -61,7 +62,10 @@ export class Rollups {
   }
 }
 
-/** Marks the quarters of the runs that have had activity, and moves the cursor. Returns whether it is still behind. */
+/**
+ * Marks the quarters of the runs that have had events, and moves the cursor. Returns whether it is still behind. No rollup
+ * depends on access, labels or the answers of a pause that still waits, and an erasure marks its own quarter.
+ */
 async function followActivity(session: Queries): Promise<boolean> {
   const [step] = await session.rows<{ is_behind: boolean }>(sql`
     WITH step AS (
@@ -71,8 +75,8 @@ async function followActivity(session: Queries): Promise<boolean> {
       INSERT INTO runfeed.stale_quarters (tenant, starts_at)
       SELECT * FROM (
         SELECT DISTINCT r.tenant, ${blockOf('r.created_at', QUARTER_S)} AS starts_at FROM (
-          SELECT DISTINCT run_id FROM runfeed.activity
-          WHERE position > (SELECT after FROM step) AND position <= (SELECT up_to FROM step)
+          SELECT DISTINCT run_id FROM runfeed.activity a
+          WHERE position > (SELECT after FROM step) AND position <= (SELECT up_to FROM step) AND ${IS_EVENT}
         ) a, LATERAL (SELECT tenant, created_at FROM runfeed.runs WHERE id = a.run_id OFFSET 0) r OFFSET 0
       ) q WHERE NOT EXISTS (SELECT FROM runfeed.stale_quarters s WHERE s.tenant = q.tenant AND s.starts_at = q.starts_at OFFSET 0)
     )

@@ -9,6 +9,7 @@ import { STATS_LIMITS } from '../../stats/rules/limits.js';
 import { USAGE_FIGURES, type UsageFigure } from '../../wire.js';
 import { allOf, INDEXED, type Selection } from '../reads/list-selection.js';
 import { conditionsOf } from '../reads/select-runs.js';
+import { IS_EVENT } from '../rows/former-access.js';
 import { blockOf, COUNTED_COLUMNS, FIGURE_COLUMNS, instants, USAGE_COLUMNS } from './sums.js';
 
 /** No run is in both. */
@@ -94,7 +95,7 @@ async function staleQuarters(
   range: Range,
 ): Promise<number[] | undefined> {
   const quarters = { from: blockAt(range.from, QUARTER_S), to: range.to };
-  const entries = sql`SELECT run_id FROM runfeed.activity a WHERE ${inTenant(tenant, 'a.tenant')}`;
+  const entries = sql`SELECT run_id FROM runfeed.activity a WHERE ${inTenant(tenant, 'a.tenant')} AND ${IS_EVENT}`;
   // The upper bound makes the planner take the range for a narrow one, whatever it knows of the table.
   const [found] = await snapshot.rows<{ starts: number[] | null }>(sql`
     WITH unseen AS MATERIALIZED (

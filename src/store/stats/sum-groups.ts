@@ -5,6 +5,7 @@ import { parseOwnJson, type ExactNumber } from '../../domain/json.js';
 import { COUNTS } from '../../stats/rollup.entity.js';
 import { ANSWER_TIME_BYTES, percentilesOf } from '../../stats/rules/answer-times.js';
 import type { Range } from '../../stats/rules/calendar.js';
+import { QUARTER_S } from '../../stats/rules/cover.js';
 import { STATS_LIMITS } from '../../stats/rules/limits.js';
 import { PAUSE_OUTCOMES, RUN_STATUSES, USAGE_FIGURES, type Figures, type UsageFigure } from '../../wire.js';
 import type { Sources } from './sources.js';
@@ -48,8 +49,14 @@ export function tooMany(limit: Limit): InvalidArgumentError {
   );
 }
 
-const NOT_SUMMED_YET =
-  'Too many of these runs have not been summed yet. Try again in a few minutes, or bring from and to closer.';
+function notSummed(): UnavailableError {
+  const { countedRuns } = STATS_LIMITS;
+  return new UnavailableError(
+    `The range holds more than ${countedRuns.toLocaleString('en')} runs that are not summed: they are running, or began in a quarter of an hour that has not ended or has just changed. ` +
+      `Above about ${Math.round(countedRuns / QUARTER_S)} new runs a second, this recurs for as long as the load lasts: end the range where an earlier quarter begins, or give an agent_name. ` +
+      'After an upgrade, try again in a few minutes.',
+  );
+}
 
 const USAGE = raw(
   USAGE_FIGURES.map(
@@ -84,7 +91,7 @@ export async function sumGroups(
       ) f GROUP BY 1, 2 LIMIT ${groups + 1}
     ) grouped`);
   const exceeded = rows[0]?.exceeded;
-  if (exceeded === 'countedRuns' && rollups) throw new UnavailableError(NOT_SUMMED_YET);
+  if (exceeded === 'countedRuns' && rollups) throw notSummed();
   if (exceeded) throw tooMany(exceeded);
   return toGroups(rows.sort(byTimeAndAgent), grouping.usage);
 }
