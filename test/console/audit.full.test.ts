@@ -59,7 +59,7 @@ it('searches by each filter, keeps them in the address, leads to the run, and do
     ['Answered before', '2026-06-01T00:00', 1, 'answered_before=2026-0'],
   ]) {
     await page.getByLabel(label, { exact: true }).fill(value);
-    await button(page, 'Search').click();
+    await button(page, 'Apply').click();
     await rowsAre(page, count);
     expect(page.url()).toContain(`#/audit?${inAddress}`);
     await page.goBack();

@@ -121,12 +121,13 @@ describe('a change that is no event', () => {
 });
 
 describe('on a phone', () => {
-  /** A radio button or a checkbox is pressed by its label. A link within a sentence is as high as the line. */
+  /** A radio button or a checkbox is pressed by its label. A link within a sentence is as high as the line, and a row's covers the row. */
   const smallTargets = (page) =>
     page.locator('button, a:not(p > a), input, select, textarea').evaluateAll((controls) =>
       controls
         .filter((control) => control.checkVisibility())
         .map((control) => (control.matches('[type=radio], [type=checkbox]') ? control.labels[0] : control))
+        .map((control) => (control.matches('.row-link') ? control.closest('tr') : control))
         .filter(({ offsetWidth, offsetHeight }) => Math.min(offsetWidth, offsetHeight) < 44)
         .map((control) => control.outerHTML),
     );
@@ -152,5 +153,34 @@ describe('on a phone', () => {
     }
     await page.setViewportSize({ width: 820, height: 700 });
     expect(await page.getByRole('banner').evaluate((bar) => bar.scrollWidth)).toBe(820);
+  });
+
+  it('the top bar takes two rows, whoever is signed in, and the other screens can be hit too', async () => {
+    await team.paused(approval(), { labels: { a: 'b' } });
+    const scopes = [
+      'runs:all',
+      'runs:read',
+      'runs:approve',
+      'runs:payloads',
+      'keys:issue',
+      'webhooks:manage',
+    ];
+    const page = await newTab();
+    await page.setViewportSize({ width: 390, height: 700 });
+    await signIn(page, await team.member('admin', { scopes, name: 'A very long name '.repeat(6).trim() }));
+    for (const [address, content] of [
+      ['#/runs?label=a:b', 'Needs approval'],
+      ['#/overview?label=a:b', 'Answer those that wait'],
+      ['#/audit?tool=refund', 'Asked'],
+      ['#/settings', 'Signed in'],
+    ]) {
+      await page.goto(`${service.url}/console/${address}`);
+      await page.getByRole('main').getByText(content).filter({ visible: true }).first().waitFor();
+      expect([address, await smallTargets(page)]).toEqual([address, []]);
+      const bar = await page
+        .getByRole('banner')
+        .evaluate((box) => [box.offsetHeight < 2.5 * 44, box.scrollWidth]);
+      expect(bar).toEqual([true, 390]);
+    }
   });
 });

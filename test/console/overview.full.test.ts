@@ -137,6 +137,19 @@ test('keeps its range, zone and filters in the address, and names one that is wr
   expect(queryIn(page.url())).toEqual({ days: '7', time_zone: 'utc', agent_name: 'billing' });
 });
 
+test('leads to the pauses that wait under its agent, owner and label', async () => {
+  const like = { agent_name: 'refunds', owner_id: 'olga', labels: { team: 'red' } };
+  for (const change of [{}, { agent_name: 'other' }, { owner_id: 'omar' }, { labels: { team: 'blue' } }])
+    await team.paused(undefined, { ...like, ...change });
+  const page = await open('#/overview?agent_name=refunds&owner_id=olga');
+  await page.getByLabel('Label').fill(' team: red ');
+  await button(page, 'Apply').click();
+  await sees(headline(page, 'Runs'), /^1$/);
+  await page.getByRole('link', { name: 'Answer those that wait' }).click();
+  await sees(page, '1 of 5 waiting');
+  expect(queryIn(page.url())).toEqual({ agent_name: 'refunds', owner_id: 'olga', label: 'team:red' });
+});
+
 test('loads its charts only when needed, follows new runs, and leaves out a figure that is hidden', async () => {
   const page = await open('#/overview', team.worker);
   const hasCharts = () =>

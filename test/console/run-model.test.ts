@@ -1,8 +1,9 @@
 import * as fc from 'fast-check';
 import { dollars, duration } from '../../src/console/ui/model/format.js';
 import { labelChanges } from '../../src/console/ui/model/label-drafts.js';
+import { localTime } from '../../src/console/ui/model/local-time.js';
 import { isGuestOf, mayCancel, mayEditLabels } from '../../src/console/ui/model/person.js';
-import { localTime, mayMatch, withEdits } from '../../src/console/ui/model/run-filters.js';
+import { mayMatch, withEdits } from '../../src/console/ui/model/run-filters.js';
 import { latestFigure, newer, timeTaken } from '../../src/console/ui/model/runs.js';
 import { Timeline } from '../../src/console/ui/model/timeline.js';
 import { isInDoubt, statusNote } from '../../src/console/ui/model/words.js';
@@ -116,7 +117,7 @@ describe("the run list's filters", () => {
     expect(
       withEdits(filters, { created_after: localTime(filters.created_after), created_before: '' }),
     ).toEqual({
-      created_after: '2027-01-31T09:30:00.000Z',
+      created_after: '2027-01-31T09:30:12.000Z',
       created_before: '',
     });
     expect([localTime(undefined), localTime('soon')]).toEqual(['', '']);

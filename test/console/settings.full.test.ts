@@ -58,6 +58,7 @@ describe('keys', () => {
     await page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
     await button(page, 'New key').click();
     await page.getByLabel('Subject').fill(' <b>dana</b> ');
+    await page.getByLabel('Display name').fill(' Dana <i>Ødegård</i> ');
     await page.getByLabel('runs:approve').check();
     await page.getByLabel('Groups').fill('finance\n\n cn=leads,dc=acme ');
     await page.getByLabel('Lasts for').selectOption('1 hour');
@@ -75,6 +76,7 @@ describe('keys', () => {
     const { body: me } = await whoIs(secret);
     expect(me).toMatchObject({
       subject: '<b>dana</b>',
+      name: 'Dana <i>Ødegård</i>',
       scopes: ['runs:read', 'runs:approve'],
       groups: ['finance', 'cn=leads,dc=acme'],
       tenant_id: team.tenant_id,
@@ -86,7 +88,7 @@ describe('keys', () => {
     await sees(page, 'Copied.');
     expect(await page.evaluate(() => navigator.clipboard.readText())).toBe(secret);
     expect(await remembered(page)).not.toContain(secret);
-    await sees(rows(page, 'Keys').first(), '<b>dana</b>');
+    await sees(rows(page, 'Keys').first(), 'Dana <i>Ødegård</i> <b>dana</b>');
     await expectSoundAtBothWidths(page);
     await button(page, 'Done').click();
     await secretCard(page).waitFor({ state: 'detached' });

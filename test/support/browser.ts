@@ -83,7 +83,7 @@ export async function expectSoundAtBothWidths(page) {
   for (const width of [360, 1280]) {
     await page.setViewportSize({ width, height: 800 });
     const overflows = await page.evaluate(() =>
-      [...document.querySelectorAll('html, main, .inbox-detail, .virtual, .run-side, .runs-table')].some(
+      [...document.querySelectorAll('html, main, .inbox-detail, .virtual, .run-side, .list-table')].some(
         (box) => box.scrollWidth > box.clientWidth,
       ),
     );

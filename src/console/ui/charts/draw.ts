@@ -12,6 +12,7 @@ import {
   type ActiveElement,
   type ChartConfiguration,
 } from 'chart.js';
+import { clipped } from '../model/format.js';
 import type { ChartData } from '../model/overview.js';
 
 Chart.register(
@@ -53,7 +54,7 @@ function configure(canvas: HTMLCanvasElement, data: ChartData, colours: Colours)
       autoSkipPadding: 24,
       callback: (_: unknown, at: number) => {
         const label = rows[at]?.label ?? '';
-        return label.length > NAME_CHARS ? `${label.slice(0, NAME_CHARS - 1)}…` : label;
+        return clipped(label, NAME_CHARS);
       },
     },
   };

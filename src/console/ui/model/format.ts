@@ -22,6 +22,11 @@ export function dollars(value: number): string {
 /** The end of an id: the start of a UUIDv7 is a time, which neighbours share. */
 export const shortId = (id: string): string => id.slice(-8);
 
+/** At most `chars` of it, and a mark where it was cut. */
+export function clipped(text: string, chars: number): string {
+  return text.length > chars ? `${text.slice(0, chars).toWellFormed()}…` : text;
+}
+
 /** Whole units, largest first: `2h 5m`. */
 export function span(ms: number, units = 2): string {
   const s = Math.max(0, Math.floor(ms / 1000));

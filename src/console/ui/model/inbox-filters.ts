@@ -1,5 +1,6 @@
 /** What narrows the inbox, as its address spells it. */
 import { PAUSE_KINDS, type InboxItem, type PauseKind } from 'runfeed/client';
+import { labelsOf, shownLabel } from './labels.js';
 import { summary } from './words.js';
 
 interface Field {
@@ -11,7 +12,7 @@ interface Field {
 const FIELDS = {
   agent_name: { title: 'Agent', valuesOf: ({ run }) => [run.agent_name] },
   tool: { title: 'Tool', valuesOf: ({ pause }) => pause.pending_tool_calls.map((call) => call.name) },
-  label: { title: 'Label', valuesOf: ({ run }) => Object.entries(run.labels).map((pair) => pair.join(':')) },
+  label: { title: 'Label', valuesOf: ({ run }) => labelsOf(run) },
   owner_id: { title: 'Owner', valuesOf: ({ run }) => [run.owner_id] },
 } satisfies Record<string, Field>;
 
@@ -51,7 +52,7 @@ export function inboxQuery({ search, kind, answerableOnly, exact }: InboxFilters
 }
 
 export function describeFilter({ name, value }: ExactFilter): { title: string; text: string } {
-  return { title: FIELDS[name].title, text: name === 'label' ? value.replace(':', ': ') : value };
+  return { title: FIELDS[name].title, text: name === 'label' ? shownLabel(value) : value };
 }
 
 export function matcherOf(filters: InboxFilters): (item: InboxItem) => boolean {

@@ -1,5 +1,6 @@
 /** The Overview's address: `days` up to today or the dates `from` and `through`, a time zone, and filters of the run list. */
 import type { StatsQuery } from 'runfeed/client';
+import { parseEdits, readFilters, type Filters } from './filters.js';
 
 const DAY_MS = 86_400_000;
 const DEFAULT_DAYS = '30';
@@ -17,13 +18,9 @@ const NAMES = [
   'tenant_id',
   'label',
 ] as const;
-export type OverviewFilters = Partial<Record<(typeof NAMES)[number], string>>;
+export type OverviewFilters = Filters<(typeof NAMES)[number]>;
 
-export function readOverviewFilters(query: URLSearchParams): OverviewFilters {
-  return Object.fromEntries(
-    [...query].filter(([name, value]) => value && NAMES.some((known) => known === name)),
-  );
-}
+export const readOverviewFilters = (query: URLSearchParams): OverviewFilters => readFilters(query, NAMES);
 
 export const zoneOf = ({ time_zone }: OverviewFilters): string =>
   time_zone ?? new Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -65,16 +62,10 @@ export function datesOf(filters: OverviewFilters, now: number): { from: string; 
   };
 }
 
-/** The filters that a form's fields make. Dates that were not touched go on following today. */
-export function filtersFrom(fields: FormData, before: OverviewFilters, now: number): OverviewFilters {
-  const typed: OverviewFilters = {};
-  for (const name of NAMES) typed[name] = ((fields.get(name) ?? '') as string).trim() || undefined;
-  // A label is shown with a space after its colon, and typed as it is shown.
-  typed.label = typed.label?.replace(/\s*:\s*/, ':');
-  if (typed.time_zone === zoneOf(before)) typed.time_zone = before.time_zone;
-  const { from, through } = datesOf(before, now);
-  const isSameRange = typed.from === from && typed.through === through;
-  return isSameRange ? { ...typed, days: before.days, from: before.from, through: before.through } : typed;
+/** Dates that were not touched go on following today. */
+export function withEdits(filters: OverviewFilters, edits: OverviewFilters, now: number): OverviewFilters {
+  const dates = ('from' in edits || 'through' in edits) && { ...datesOf(filters, now), days: undefined };
+  return { ...filters, ...dates, ...parseEdits(edits) };
 }
 
 export function toStatsQuery(

@@ -5,6 +5,17 @@ export function personId({ subject, tenant_id, all_tenants }: Me): string {
   return JSON.stringify([subject, tenant_id, all_tenants]);
 }
 
+/** Of a credential, a webhook or a run. */
+export function tenantOf({
+  all_tenants,
+  tenant_id,
+}: {
+  all_tenants?: boolean;
+  tenant_id: string | null;
+}): string {
+  return all_tenants ? 'All tenants' : (tenant_id ?? 'No tenant');
+}
+
 /** Whether what was read with one token may be shown, and what was decided may be sent, with the other. */
 export function hasSameAccess(a: Me, b: Me): boolean {
   const access = (me: Me) => JSON.stringify([personId(me), me.scopes.toSorted(), me.groups.toSorted()]);

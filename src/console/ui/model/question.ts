@@ -1,6 +1,7 @@
 /** From a question's schema, which Runfeed has checked, to its fields, and from what is filled in to its value. */
 import { ExactNumber, parseJson, stringifyJson, type Json, type JsonObject } from 'runfeed/client';
 import type { Parsed } from './drafts.js';
+import { localTime } from './local-time.js';
 
 interface Choices {
   enum?: string[];
@@ -99,13 +100,7 @@ export function presetFilling({ control, choices, preset }: Field): Filling {
     return choices.flatMap(({ value }, at) => (chosen.includes(value) ? at : []));
   }
   if (typeof preset !== 'string') return preset === undefined ? '' : stringifyJson(preset);
-  return control === 'date-time' ? localTime(new Date(preset)) : preset;
-}
-
-/** As a `datetime-local` input holds it. */
-function localTime(time: Date): string {
-  const shifted = new Date(time.getTime() - time.getTimezoneOffset() * 60_000);
-  return Number.isNaN(shifted.getTime()) ? '' : shifted.toISOString().slice(0, 19).replace(/:00$/, '');
+  return control === 'date-time' ? localTime(preset) : preset;
 }
 
 /** Neither a value nor a problem, for an optional field that is left empty. A problem completes "This ...". */

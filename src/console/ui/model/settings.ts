@@ -46,10 +46,6 @@ export const LONG_PERIODS = { 7_776_000: '90 days', 31_536_000: '1 year' };
 
 export const TENANT_CHOICES = { named: 'One tenant', none: 'Runs with no tenant', all: 'All tenants' };
 
-export function tenantOf({ all_tenants, tenant_id }: Pick<Me, 'all_tenants' | 'tenant_id'>): string {
-  return all_tenants ? 'All tenants' : (tenant_id ?? 'No tenant');
-}
-
 /** Only the root key passes on `keys:issue`. */
 export function grantableScopes({ scopes, key_id, all_tenants }: Me): Scope[] {
   const mayBeRoot = key_id === null && all_tenants;
@@ -58,6 +54,7 @@ export function grantableScopes({ scopes, key_id, all_tenants }: Me): Scope[] {
 
 export interface KeyDraft {
   subject: string;
+  name: string;
   scopes: Scope[];
   /** One on each line, since a directory's names can hold commas. */
   groups: string;
@@ -72,6 +69,7 @@ export function newKeyDraft(me: Me): KeyDraft {
   const subject = me.scopes.includes('runs:all') ? '' : me.subject;
   return {
     subject,
+    name: '',
     scopes: ['runs:read'],
     groups: '',
     tenants: 'named',
@@ -89,6 +87,7 @@ export function keyRequest(draft: KeyDraft, me: Me): KeyRequest {
   } as const;
   return {
     subject: draft.subject.trim(),
+    name: draft.name.trim() || undefined,
     scopes: draft.scopes,
     groups: draft.groups
       .split('\n')

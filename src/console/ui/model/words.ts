@@ -1,5 +1,6 @@
 /** What the console calls things, and the colour that goes with each. */
 import type { FailureReason, PauseOutcome, PauseTerms, PendingPause, Run, RunStatus } from 'runfeed/client';
+import { clipped } from './format.js';
 
 export type Tone = 'neutral' | 'info' | 'good' | 'warn' | 'bad' | 'ask';
 
@@ -54,6 +55,5 @@ const SUMMARY_CHARS = 200;
 /** What a pause is about, in a line. Empty if it shows no words of its own. */
 export function summary({ pending_tool_calls, question, message, reason }: PendingPause): string {
   const tools = pending_tool_calls.map((call) => call.name).join(', ');
-  const text = tools || (question ?? message ?? reason ?? '');
-  return text.length > SUMMARY_CHARS ? `${text.slice(0, SUMMARY_CHARS)}…` : text;
+  return clipped(tools || (question ?? message ?? reason ?? ''), SUMMARY_CHARS);
 }

@@ -21,3 +21,28 @@ export function Dialog({ title, onClose, children }: Props) {
     </dialog>
   );
 }
+
+interface ConfirmationProps {
+  question: string;
+  /** The words on the button that does it. */
+  verb: string;
+  action: () => unknown;
+  onClose: () => void;
+  /** What will follow. */
+  children: ComponentChildren;
+}
+
+/** Asks before what cannot be undone. */
+export function Confirmation({ question, verb, action, onClose, children }: ConfirmationProps) {
+  return (
+    <Dialog title={question} onClose={onClose}>
+      {children}
+      <div class="buttons">
+        <button>Keep it</button>
+        <button class="danger" onClick={action}>
+          {verb}
+        </button>
+      </div>
+    </Dialog>
+  );
+}

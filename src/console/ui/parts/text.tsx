@@ -1,8 +1,5 @@
-import { moment, span } from '../model/format.js';
 import { reveal } from '../model/invisible.js';
 import type { Term } from '../model/words.js';
-import { now } from '../state/page.js';
-import { Icon } from './icon.js';
 
 /** Somebody else's text. It hides no character, and cannot reorder what is around it. */
 export function Text({ children }: { children: string }) {
@@ -13,31 +10,15 @@ export function Badge({ label, tone }: Term) {
   return <span class={`badge ${tone}`}>{label}</span>;
 }
 
-export function Ago({ time }: { time: string }) {
-  const ms = now.value - Date.parse(time);
+/** A display name decides nothing and need not be unique, so the subject always stands beside it. */
+export function Person({ subject, name }: { subject: string; name: string | null | undefined }) {
+  if (!name || name === subject) return <Text>{subject}</Text>;
   return (
-    <time dateTime={time} title={moment(time)}>
-      {ms < 60_000 ? 'just now' : `${span(ms, 1)} ago`}
-    </time>
-  );
-}
-
-export function TimeUntil({ time }: { time: string }) {
-  const ms = Date.parse(time) - now.value;
-  return (
-    <time dateTime={time} title={moment(time)}>
-      {ms > 0 ? `in ${span(ms)}` : 'now'}
-    </time>
-  );
-}
-
-/** By this computer's clock, so it only informs: the server says when a pause has expired. */
-export function TimeLeft({ until }: { until: string }) {
-  const ms = Date.parse(until) - now.value;
-  return (
-    <time class={`time-left ${ms < 60_000 ? 'bad' : 'warn'}`} dateTime={until} title={moment(until)}>
-      <Icon name="clock" />
-      {ms > 0 ? `${span(ms)} left` : 'expiring'}
-    </time>
+    <>
+      <Text>{name}</Text>{' '}
+      <span class="muted small">
+        <Text>{subject}</Text>
+      </span>
+    </>
   );
 }

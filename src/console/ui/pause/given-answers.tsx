@@ -2,8 +2,8 @@ import type { AuditedPause, GivenAnswer, PendingPause, PendingToolCall } from 'r
 import { nameOf, tallyOf } from '../model/quorum.js';
 import { OUTCOME } from '../model/words.js';
 import { Icon } from '../parts/icon.js';
-import { Moment } from '../parts/moment.js';
 import { Badge, Text } from '../parts/text.js';
+import { Moment } from '../parts/time.js';
 
 /** Who has said what to an approval that needs several people. Shows nothing for other pauses. */
 export function GivenAnswers({ pause }: { pause: PendingPause | AuditedPause }) {

@@ -1,18 +1,16 @@
 import { stringifyJson, type AuditedCall, type AuditEntry } from 'runfeed/client';
-import { moment, shortId } from '../model/format.js';
+import { clipped, shortId } from '../model/format.js';
+import { tenantOf } from '../model/person.js';
 import { tallyOf } from '../model/quorum.js';
 import { links } from '../model/route.js';
-import { OUTCOME, type Term } from '../model/words.js';
+import { OUTCOME, WAITING } from '../model/words.js';
 import { useSession } from '../parts/hooks.js';
-import { Badge, Text } from '../parts/text.js';
+import { Badge, Person, Text } from '../parts/text.js';
+import { Moment } from '../parts/time.js';
 import { KINDS } from '../pause/kinds.js';
 
-const WAITING: Term = { label: 'Waiting', tone: 'info' };
 /** A row is a summary. The run's page and the CSV have the rest. */
 const SHOWN = { calls: 3, chars: 140 };
-
-const clipped = (text: string) =>
-  text.length > SHOWN.chars ? `${text.slice(0, SHOWN.chars).toWellFormed()}…` : text;
 
 export function AuditTable({ entries }: { entries: AuditEntry[] }) {
   return (
@@ -41,12 +39,12 @@ function Row({ entry }: { entry: AuditEntry }) {
   return (
     <tr>
       <td class="audit-run">
-        <a href={links.run(run_id)}>
-          <Text>{entry.agent_name}</Text> <code class="muted small">{shortId(run_id)}</code>
+        <a class="row-link" href={links.run(run_id)}>
+          <Text>{entry.agent_name}</Text> <code class="muted">{shortId(run_id)}</code>
         </a>
         {me.all_tenants && (
           <p class="muted small">
-            <Text>{entry.tenant_id ?? 'No tenant'}</Text>
+            <Text>{tenantOf(entry)}</Text>
           </p>
         )}
       </td>
@@ -61,9 +59,9 @@ function Row({ entry }: { entry: AuditEntry }) {
         <People entry={entry} />
       </td>
       <td class="audit-when">
-        {answered_at && <time dateTime={answered_at}>{moment(answered_at)}</time>}
+        {answered_at && <Moment time={answered_at} />}
         <p class="muted small">
-          Asked <time dateTime={created_at}>{moment(created_at)}</time>
+          Asked <Moment time={created_at} />
         </p>
       </td>
     </tr>
@@ -85,7 +83,7 @@ function Asked({ entry }: { entry: AuditEntry }) {
       )}
       {words && tool_calls.length === 0 && (
         <p>
-          <Text>{clipped(words)}</Text>
+          <Text>{clipped(words, SHOWN.chars)}</Text>
         </p>
       )}
       {answer && <Note label="Answer" text={answer} />}
@@ -104,7 +102,7 @@ function Call({ call, showsVerdict }: { call: AuditedCall; showsVerdict: boolean
         {showsVerdict && approved !== undefined && <Badge {...OUTCOME[approved ? 'approved' : 'rejected']} />}{' '}
         {params !== null && (
           <code class="muted small">
-            <Text>{clipped(stringifyJson(params))}</Text>
+            <Text>{clipped(stringifyJson(params), SHOWN.chars)}</Text>
           </code>
         )}
       </p>
@@ -117,12 +115,11 @@ function Call({ call, showsVerdict }: { call: AuditedCall; showsVerdict: boolean
 function Note({ label, text }: { label: string; text: string }) {
   return (
     <p class="small">
-      <span class="muted">{label}:</span> <Text>{clipped(text)}</Text>
+      <span class="muted">{label}:</span> <Text>{clipped(text, SHOWN.chars)}</Text>
     </p>
   );
 }
 
-/** A display name decides nothing and need not be unique, so the subject always stands beside it. */
 function People({ entry }: { entry: AuditEntry }) {
   const { answers, answered_by, answered_by_name, outcome } = entry;
   const people =
@@ -135,12 +132,7 @@ function People({ entry }: { entry: AuditEntry }) {
       {people.map((person) => (
         <p>
           <span class="muted narrow-only">By </span>
-          <Text>{person.answered_by_name ?? person.answered_by}</Text>{' '}
-          {person.answered_by_name && (
-            <span class="muted small">
-              <Text>{person.answered_by}</Text>
-            </span>
-          )}{' '}
+          <Person subject={person.answered_by} name={person.answered_by_name} />{' '}
           {differ && <Badge {...OUTCOME[person.outcome]} />}
         </p>
       ))}

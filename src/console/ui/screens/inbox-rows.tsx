@@ -6,7 +6,8 @@ import { isInDoubt, summary } from '../model/words.js';
 import { usePointer, useSession } from '../parts/hooks.js';
 import { Icon } from '../parts/icon.js';
 import { Empty, Loading } from '../parts/states.js';
-import { Ago, Badge, Text, TimeLeft } from '../parts/text.js';
+import { Badge, Text } from '../parts/text.js';
+import { Ago, TimeLeft } from '../parts/time.js';
 import { useVirtualList, VirtualList } from '../parts/virtual-list.js';
 import { KINDS } from '../pause/kinds.js';
 

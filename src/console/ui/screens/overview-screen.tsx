@@ -1,20 +1,24 @@
 import { useMemo } from 'preact/hooks';
 import { ChartCard } from '../charts/chart-card.js';
+import { shownLabel } from '../model/labels.js';
 import {
   chosenRange,
   datesOf,
-  filtersFrom,
   RANGES,
   readOverviewFilters,
+  withEdits,
   zoneOf,
   type OverviewFilters,
 } from '../model/overview-filters.js';
 import { charts, headlines, outcomes, type Report } from '../model/overview.js';
 import { links } from '../model/route.js';
 import { Fact } from '../parts/fact.js';
+import { FilterForm, LABEL_FIELD, useFilterFields } from '../parts/filter-form.js';
 import { useOwned, useSession } from '../parts/hooks.js';
 import { Empty, Loading, Problem } from '../parts/states.js';
 import { Overview } from '../state/overview.js';
+
+const TIME_ZONES = ['UTC', ...Intl.supportedValuesOf('timeZone')];
 
 export function OverviewScreen({ query }: { query: URLSearchParams }) {
   const [session, filters] = [useSession(), readOverviewFilters(query)];
@@ -22,11 +26,11 @@ export function OverviewScreen({ query }: { query: URLSearchParams }) {
   const overview = useOwned((lifetime) => new Overview(session, filters, lifetime), [address]);
   const [report, problem] = [overview.report.value, overview.problem.value];
   return (
-    <main class="overview">
-      <div class="overview-heading">
+    <main class="screen overview">
+      <div class="screen-heading">
         <h1>Overview</h1>
         {address !== links.overview() && <a href={links.overview()}>Clear filters</a>}
-        <nav aria-label="Range">
+        <nav class="screen-controls ranges" aria-label="Range">
           {Object.entries(RANGES).map(([days, label]) => (
             <a
               class="button"
@@ -38,7 +42,7 @@ export function OverviewScreen({ query }: { query: URLSearchParams }) {
           ))}
         </nav>
       </div>
-      <Filters key={address} filters={filters} />
+      <Filters filters={filters} />
       <Problem message={problem} retry={() => overview.load()} />
       {!report ? (
         !problem && <Loading>Counting runs…</Loading>
@@ -55,42 +59,33 @@ export function OverviewScreen({ query }: { query: URLSearchParams }) {
 
 function Filters({ filters }: { filters: OverviewFilters }) {
   const { me } = useSession();
+  const address = links.overview(filters);
   // Once, or the fields would change under a person who is typing at midnight.
-  const now = useMemo(() => Date.now(), []);
-  const values = { ...filters, ...datesOf(filters, now), time_zone: zoneOf(filters) };
-  const field = (name: keyof OverviewFilters, label: string, more?: object) => (
-    <label>
-      {label}
-      <input name={name} defaultValue={values[name]} autocapitalize="off" {...more} />
-    </label>
-  );
+  const now = useMemo(() => Date.now(), [address]);
+  const label = filters.label && shownLabel(filters.label);
+  const shown = { ...filters, ...datesOf(filters, now), time_zone: zoneOf(filters), label };
+  const fields = useFilterFields<keyof OverviewFilters>(address, shown, (edits) => {
+    location.hash = links.overview(withEdits(filters, edits, now));
+  });
   return (
-    <form
-      class="overview-filters"
-      role="search"
-      onSubmit={(event) => {
-        event.preventDefault();
-        location.hash = links.overview(filtersFrom(new FormData(event.currentTarget), filters, now));
-      }}
-    >
-      {field('agent_name', 'Agent')}
-      {field('owner_id', 'Owner')}
-      {(me.all_tenants || filters.tenant_id) && field('tenant_id', 'Tenant')}
-      {field('label', 'Label', { placeholder: 'name:value' })}
-      {field('from', 'First day', { type: 'date' })}
-      {field('through', 'Last day', { type: 'date' })}
-      {field('time_zone', 'Time zone', { list: 'time-zones' })}
-      <datalist id="time-zones">
-        {['UTC', ...Intl.supportedValuesOf('timeZone')].map((zone) => (
-          <option value={zone} />
-        ))}
-      </datalist>
-      <button class="primary">Apply</button>
-    </form>
+    <FilterForm fields={fields} isFiltered={Object.keys(filters).some((name) => name !== 'days')}>
+      {fields.text('agent_name', 'Agent')}
+      {fields.text('owner_id', 'Owner')}
+      {(me.all_tenants || filters.tenant_id) && fields.text('tenant_id', 'Tenant')}
+      {fields.text('label', 'Label', LABEL_FIELD)}
+      {fields.date('from', 'First day')}
+      {fields.date('through', 'Last day')}
+      {fields.suggested('time_zone', 'Time zone', TIME_ZONES)}
+    </FilterForm>
   );
 }
 
 function Results({ report, filters }: { report: Report; filters: OverviewFilters }) {
+  const waiting = links.inbox({
+    agent_name: filters.agent_name,
+    owner_id: filters.owner_id,
+    label: filters.label,
+  });
   // Other filters make another report.
   const drawn = useMemo(() => charts(report, filters), [report]);
   return (
@@ -112,7 +107,7 @@ function Results({ report, filters }: { report: Report; filters: OverviewFilters
             <strong>{text}</strong> {label}
           </a>
         ))}
-        <a href={links.inbox({ agent_name: filters.agent_name })}>Answer those that wait</a>
+        <a href={waiting}>Answer those that wait</a>
       </section>
     </>
   );

@@ -9,9 +9,9 @@ import { Fact } from '../parts/fact.js';
 import { focusOn, useSession } from '../parts/hooks.js';
 import { Icon } from '../parts/icon.js';
 import { Labels } from '../parts/labels.js';
-import { Moment } from '../parts/moment.js';
 import { Problem } from '../parts/states.js';
 import { Text } from '../parts/text.js';
+import { Moment } from '../parts/time.js';
 import type { RunDetail } from '../state/run-detail.js';
 
 interface Props {

@@ -1,13 +1,16 @@
 import type { Page, Run } from 'runfeed/client';
+import { readTrail } from '../model/filters.js';
 import { count, dollars, shortId } from '../model/format.js';
 import { links } from '../model/route.js';
-import { isWholeId, listPlace, readRunFilters, readTrail, type RunFilters } from '../model/run-filters.js';
+import { isWholeId, listPlace, readRunFilters, type RunFilters } from '../model/run-filters.js';
 import { timeTaken } from '../model/runs.js';
 import { STATUS, statusNote } from '../model/words.js';
 import { useOwned, usePointer, useSession } from '../parts/hooks.js';
 import { Labels } from '../parts/labels.js';
+import { Pager } from '../parts/pager.js';
 import { Empty, Loading, Problem } from '../parts/states.js';
-import { Ago, Badge, Text } from '../parts/text.js';
+import { Badge, Text } from '../parts/text.js';
+import { Ago } from '../parts/time.js';
 import { RunList, SEARCHED_RUNS } from '../state/run-list.js';
 import { RunFilterForm } from './run-filter-form.js';
 
@@ -17,11 +20,10 @@ export function RunListScreen({ query }: { query: URLSearchParams }) {
   const session = useSession();
   const list = useOwned((lifetime) => new RunList(session, filters, trail.at(-1), lifetime), [pageAt(trail)]);
   const page = list.page.value;
-  const next = page?.next_cursor;
   const isFiltered = Object.keys(filters).length > 0;
   return (
-    <main class="runs">
-      <div class="runs-heading">
+    <main class="screen">
+      <div class="screen-heading">
         <h1>Runs</h1>
         {isFiltered && <a href={links.runs()}>Clear filters</a>}
         {list.isStale.value && list.isPointedAt.value && (
@@ -29,19 +31,11 @@ export function RunListScreen({ query }: { query: URLSearchParams }) {
             The list holds still while you point at it. Move away to update it.
           </span>
         )}
-        <nav class="pager" aria-label="Pages">
-          <span class="muted">Page {trail.length + 1}</span>
-          <button disabled={trail.length === 0} onClick={() => (location.hash = pageAt(trail.slice(0, -1)))}>
-            Newer
-          </button>
-          <button disabled={!next} onClick={() => next && (location.hash = pageAt([...trail, next]))}>
-            Older
-          </button>
-        </nav>
+        <Pager trail={trail} next={page?.next_cursor} linkTo={pageAt} />
       </div>
       <RunFilterForm filters={filters} />
       <Problem message={list.problem.value} retry={() => list.load()} />
-      <div class="card runs-table" {...usePointer(list.isPointedAt)}>
+      <div class="card list-table runs-table" {...usePointer(list.isPointedAt)}>
         {!page ? (
           !list.problem.value && <Loading>Loading runs…</Loading>
         ) : page.items.length > 0 ? (

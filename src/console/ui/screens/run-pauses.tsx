@@ -2,9 +2,9 @@ import type { AuditedPause } from 'runfeed/client';
 import { deciders, nameOfDecider } from '../model/quorum.js';
 import { OUTCOME, WAITING } from '../model/words.js';
 import { useOwned, useSession } from '../parts/hooks.js';
-import { Moment } from '../parts/moment.js';
 import { Problem } from '../parts/states.js';
 import { Badge, Text } from '../parts/text.js';
+import { Moment } from '../parts/time.js';
 import { KINDS } from '../pause/kinds.js';
 import { RunPauses } from '../state/run-pauses.js';
 

@@ -7,7 +7,7 @@ import { links } from '../model/route.js';
 import { listPlace } from '../model/run-filters.js';
 import { isFinished, latestFigure } from '../model/runs.js';
 import { STATUS, statusNote } from '../model/words.js';
-import { Dialog } from '../parts/dialog.js';
+import { Confirmation } from '../parts/dialog.js';
 import { Fact } from '../parts/fact.js';
 import { useOwned, useSession } from '../parts/hooks.js';
 import { Icon } from '../parts/icon.js';
@@ -32,7 +32,7 @@ export function RunScreen({ runId }: { runId: string }) {
   const [run, problem] = [detail.run.value, detail.problem.value];
   if (detail.isGone.value) {
     return (
-      <main class="run">
+      <main class="screen">
         <Empty icon="alert" title="This run is not here">
           It was erased, or is not shared with you.{' '}
           <a href={links.runs(listPlace(session.address.route.value))}>Go to the runs</a>
@@ -41,7 +41,7 @@ export function RunScreen({ runId }: { runId: string }) {
     );
   }
   return (
-    <main class="run">
+    <main class="screen">
       <Problem message={problem} retry={() => detail.load()} />
       {run ? <RunPage detail={detail} run={run} /> : !problem && <Loading>Loading the run…</Loading>}
     </main>
@@ -76,7 +76,7 @@ function RunPage({ detail, run }: Props) {
 
   return (
     <>
-      <div class="run-heading">
+      <div class="screen-heading">
         <a class="button quiet square" href={links.runs(place)} aria-label="All runs">
           <Icon name="back" />
         </a>
@@ -86,7 +86,7 @@ function RunPage({ detail, run }: Props) {
         <Badge {...STATUS[run.status]} />
         {note && <span class="muted">{note}</span>}
         {run.cancel_requested && !isFinished(run) && <Badge label="Asked to stop" tone="warn" />}
-        <div class="run-controls">
+        <div class="screen-controls run-controls">
           {isGuest && <Badge label="You are a guest" tone="neutral" />}
           {maySeePayloads && (
             <label class="switch">
@@ -163,19 +163,18 @@ function Cancel({ detail, run }: Props) {
         {isSending ? 'Cancelling…' : label}
       </button>
       {asking.value && (
-        <Dialog title="Cancel this run?" onClose={() => (asking.value = undefined)}>
+        <Confirmation
+          question="Cancel this run?"
+          verb={label}
+          action={() => detail.cancel(force)}
+          onClose={() => (asking.value = undefined)}
+        >
           <p>
             {run.status === 'running' && !force
               ? 'Its worker will be asked to stop.'
               : 'It ends at once, and cannot be resumed.'}
           </p>
-          <div class="buttons">
-            <button>Keep it</button>
-            <button class="danger" onClick={() => void detail.cancel(force)}>
-              {label}
-            </button>
-          </div>
-        </Dialog>
+        </Confirmation>
       )}
     </>
   );

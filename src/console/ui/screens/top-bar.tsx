@@ -1,29 +1,13 @@
 import { useSignal } from '@preact/signals';
-import { isRunfeedError } from 'runfeed/client';
 import { count } from '../model/format.js';
+import { tenantOf } from '../model/person.js';
 import { links } from '../model/route.js';
-import type { Term } from '../model/words.js';
-import { Dialog } from '../parts/dialog.js';
-import { Fact } from '../parts/fact.js';
 import { focusOn, useKeys, useSession } from '../parts/hooks.js';
 import { Icon, type IconName } from '../parts/icon.js';
 import { Text } from '../parts/text.js';
 import { switchTheme } from '../state/page.js';
-import type { Session } from '../state/session.js';
-
-const SHORTCUTS = {
-  '1': 'Inbox',
-  '2': 'Runs',
-  '3': 'Overview',
-  '4': 'Audit',
-  '/': 'Filter',
-  j: 'Next pause',
-  k: 'Previous pause',
-  a: 'Go to Approve, or to the answer; Enter confirms',
-  r: 'Go to Reject; Enter confirms',
-  o: "Open the pause's run",
-  '?': 'This list',
-};
+import { Connection } from './connection.js';
+import { Shortcuts } from './shortcuts.js';
 
 export function TopBar({ signOut }: { signOut: () => void }) {
   const { me, pending, address, inboxList, drafts } = useSession();
@@ -72,7 +56,7 @@ export function TopBar({ signOut }: { signOut: () => void }) {
       <span class="me" title={`${me.subject}: ${me.scopes.join(', ')}`}>
         <Text>{me.name ?? me.subject}</Text>
         <span class="muted">
-          <Text>{me.all_tenants ? 'All tenants' : (me.tenant_id ?? 'No tenant')}</Text>
+          <Text>{tenantOf(me)}</Text>
         </span>
       </span>
       <span class="tools">
@@ -92,45 +76,5 @@ function Tool({ icon, label, action }: { icon: IconName; label: string; action: 
     <button class="quiet square" aria-label={label} title={label} onClick={action}>
       <Icon name={icon} />
     </button>
-  );
-}
-
-function Connection() {
-  const { label, tone } = describeConnection(useSession());
-  return (
-    <span class={`connection ${tone}`} role="status" aria-label="Connection">
-      {label}
-    </span>
-  );
-}
-
-/** The worse of the two feeds. */
-function describeConnection({ feed: { problem, connection }, runConnection }: Session): Term {
-  if (problem.value) return { label: 'Offline', tone: 'bad' };
-  for (const state of [connection.value, runConnection.value]) {
-    // A feed that has used its time is replaced at once, which is no news.
-    if (state?.status !== 'reconnecting' || state.cause === 'max_duration') continue;
-    return {
-      label: isRunfeedError(state.cause, 'feed_full', 'rate_limited') ? 'Server busy' : 'Reconnecting',
-      tone: 'warn',
-    };
-  }
-  return connection.value.status === 'connecting'
-    ? { label: 'Connecting', tone: 'neutral' }
-    : { label: 'Live', tone: 'good' };
-}
-
-function Shortcuts({ onClose }: { onClose: () => void }) {
-  return (
-    <Dialog title="Keyboard shortcuts" onClose={onClose}>
-      <dl class="shortcuts">
-        {Object.entries(SHORTCUTS).map(([key, action]) => (
-          <Fact name={key}>{action}</Fact>
-        ))}
-      </dl>
-      <div class="buttons">
-        <button>Close</button>
-      </div>
-    </Dialog>
   );
 }

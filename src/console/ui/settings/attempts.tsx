@@ -4,6 +4,7 @@ import { links } from '../model/route.js';
 import { DELIVERY } from '../model/settings.js';
 import { useSession } from '../parts/hooks.js';
 import { Badge } from '../parts/text.js';
+import { Moment } from '../parts/time.js';
 import { Rows, useListing } from './rows.js';
 
 export function Attempts({ webhook, query }: { webhook: Webhook; query: URLSearchParams }) {
@@ -37,7 +38,7 @@ function AttemptRow({ webhook, attempt }: { webhook: Webhook; attempt: Delivery 
           <code>{attempt.event_type}</code> of <a href={links.run(run_id)}>run {shortId(run_id)}</a>
         </p>
         <p class="muted small">
-          <time dateTime={attempted_at}>{moment(attempted_at)}</time> · attempt {attempt.attempt} ·{' '}
+          <Moment time={attempted_at} /> · attempt {attempt.attempt} ·{' '}
           {status_code === null ? 'no answer' : `HTTP ${status_code}`} · {duration(attempt.duration_ms)}
         </p>
         {attempt.error && (

@@ -1,5 +1,6 @@
 import type { Key } from 'runfeed/client';
 import { shortId } from '../model/format.js';
+import { tenantOf } from '../model/person.js';
 import { links } from '../model/route.js';
 import {
   grantableScopes,
@@ -8,14 +9,16 @@ import {
   PERIODS,
   SCOPE_USES,
   TENANT_CHOICES,
-  tenantOf,
   type KeyDraft,
 } from '../model/settings.js';
 import { Fact } from '../parts/fact.js';
 import { useSession } from '../parts/hooks.js';
 import { Empty } from '../parts/states.js';
-import { Ago, Badge, Text, TimeUntil } from '../parts/text.js';
-import { Confirmed, Creator, Menu, TextField, Ticks } from './controls.js';
+import { Badge, Person, Text } from '../parts/text.js';
+import { Ago, TimeUntil } from '../parts/time.js';
+import { Confirmed } from './confirmed.js';
+import { Creator } from './creator.js';
+import { Menu, TextField, Ticks } from './fields.js';
 import { Chips, Rows, useListing } from './rows.js';
 
 export function Keys({ query }: { query: URLSearchParams }) {
@@ -57,6 +60,7 @@ function KeyFields({ draft }: { draft: KeyDraft }) {
           placeholder="billing-worker"
           {...field('subject')}
         />
+        <TextField label="Display name (optional)" placeholder="Billing worker" {...field('name')} />
         {me.all_tenants && (
           <Menu label="Works in" choices={Object.entries(TENANT_CHOICES)} {...field('tenants')} />
         )}
@@ -90,13 +94,13 @@ function KeyFields({ draft }: { draft: KeyDraft }) {
 
 function KeyRow({ apiKey }: { apiKey: Key }) {
   const { me, settings } = useSession();
-  const { subject, key_id, groups, run_id, expires_at } = apiKey;
+  const { subject, name, key_id, groups, run_id, expires_at } = apiKey;
   const isInUse = key_id === me.key_id;
   return (
     <li>
       <div class="settings-row">
         <h2>
-          <Text>{subject}</Text>{' '}
+          <Person subject={subject} name={name} />{' '}
           <code class="muted" title={key_id}>
             {shortId(key_id)}
           </code>{' '}

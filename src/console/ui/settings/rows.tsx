@@ -4,9 +4,8 @@ import { links } from '../model/route.js';
 import { useOwned, useSession } from '../parts/hooks.js';
 import { Loading, Problem } from '../parts/states.js';
 import { Text } from '../parts/text.js';
+import { PAGE_ITEMS } from '../state/full-page.js';
 import { Listing } from '../state/listing.js';
-
-const PAGE_ITEMS = 50;
 
 type Read<Item> = (
   query: { cursor?: string; limit: number },

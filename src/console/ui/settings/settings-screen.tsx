@@ -24,8 +24,8 @@ export function SettingsScreen({ query }: { query: URLSearchParams }) {
     );
   }
   return (
-    <main class="settings">
-      <div class="settings-heading">
+    <main class="screen">
+      <div class="screen-heading settings-heading">
         <h1>Settings</h1>
         <nav aria-label="Settings">
           {tabs.map(({ tab, label }) => (

@@ -1,21 +1,18 @@
 import { useSignal } from '@preact/signals';
 import type { Webhook } from 'runfeed/client';
 import { count, shortId } from '../model/format.js';
-import {
-  FORMATS,
-  LIFECYCLE_EVENTS,
-  NEW_WEBHOOK,
-  PERIODS,
-  tenantOf,
-  type WebhookDraft,
-} from '../model/settings.js';
+import { tenantOf } from '../model/person.js';
+import { FORMATS, LIFECYCLE_EVENTS, NEW_WEBHOOK, PERIODS, type WebhookDraft } from '../model/settings.js';
 import type { Term } from '../model/words.js';
 import { Fact } from '../parts/fact.js';
 import { useSession } from '../parts/hooks.js';
 import { Empty, Notice } from '../parts/states.js';
-import { Ago, Badge, Text } from '../parts/text.js';
+import { Badge, Text } from '../parts/text.js';
+import { Ago } from '../parts/time.js';
 import { Attempts } from './attempts.js';
-import { Confirmed, Creator, Menu, TextField, Ticks } from './controls.js';
+import { Confirmed } from './confirmed.js';
+import { Creator } from './creator.js';
+import { Menu, TextField, Ticks } from './fields.js';
 import { Chips, Rows, settingsLink, useListing } from './rows.js';
 
 export function Webhooks({ query }: { query: URLSearchParams }) {

@@ -2,10 +2,10 @@ import { batch, signal } from '@preact/signals';
 import { isRunfeedError, type Page, type Run } from 'runfeed/client';
 import { hasIdPart, isWholeId, mayMatch, toRunsQuery, type RunFilters } from '../model/run-filters.js';
 import { newer } from '../model/runs.js';
+import { PAGE_ITEMS, readFullPage } from './full-page.js';
 import { effectUntil, gathered, latestOnly } from './pacing.js';
 import type { Session } from './session.js';
 
-const PAGE_RUNS = 50;
 /** The API finds no run by a part of its id, so a page of such a search looks through this many. */
 export const SEARCHED_RUNS = 1_000;
 
@@ -75,18 +75,13 @@ export class RunList {
     }
   }
 
-  private async readPage(signal: AbortSignal): Promise<Page<Run>> {
-    const { run_id: idPart } = this.filters;
-    const items: Run[] = [];
-    let [cursor, read] = [this.cursor, 0];
-    do {
-      const query = { ...toRunsQuery(this.filters), cursor, limit: PAGE_RUNS - items.length };
-      const page = await this.session.api.client.listRuns(query, { signal });
-      items.push(...page.items.filter((run) => hasIdPart(run, idPart)));
-      read += page.items.length;
-      cursor = page.next_cursor ?? undefined;
-    } while (cursor && items.length < PAGE_RUNS && read < SEARCHED_RUNS);
-    return { items, next_cursor: cursor ?? null };
+  private readPage(signal: AbortSignal): Promise<Page<Run>> {
+    const { session, filters, cursor } = this;
+    return readFullPage(
+      (page) => session.api.client.listRuns({ ...toRunsQuery(filters), ...page }, { signal }),
+      cursor,
+      { keeps: (run) => hasIdPart(run, filters.run_id), maxRead: SEARCHED_RUNS },
+    );
   }
 
   private see(seen: Run, hasChanged: boolean): void {
@@ -102,7 +97,7 @@ export class RunList {
 
   /** Where a later page begins is known only to its cursor, so the busy newest runs are judged by its first row. */
   private mayBeOn({ items, next_cursor }: Page<Run>, { created_at }: Run, hasChanged: boolean): boolean {
-    const isTooOld = next_cursor !== null && created_at < (items[PAGE_RUNS - 1]?.created_at ?? '');
+    const isTooOld = next_cursor !== null && created_at < (items[PAGE_ITEMS - 1]?.created_at ?? '');
     const isTooNew = this.cursor !== undefined && created_at > (items[0]?.created_at ?? '');
     return !isTooOld && (hasChanged || !isTooNew);
   }

@@ -5,8 +5,8 @@ import { clock, count, duration, moment, span } from '../model/format.js';
 import { OUTCOME, WAITING, type Tone } from '../model/words.js';
 import { Icon, type IconName } from '../parts/icon.js';
 import { JsonView } from '../parts/json-view.js';
-import { Moment } from '../parts/moment.js';
 import { Badge, Text } from '../parts/text.js';
+import { Moment } from '../parts/time.js';
 import { KINDS } from '../pause/kinds.js';
 import type { RunLog } from '../state/run-log.js';
 
