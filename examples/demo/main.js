@@ -51,6 +51,9 @@ async function main() {
     'runs:write',
     'runs:respond',
     'runs:payloads',
+    'runs:audit',
+    'keys:issue',
+    'webhooks:manage',
   ]);
   const secondKey = await personKey('controller', 'Financial controller', []);
   // The group lets the worker reach the runs that others queue for its agent.

@@ -3,8 +3,6 @@ import { RoundRobin } from './round-robin.js';
 
 /** Past this many, more are refused at once. */
 const MAX_WAITING = 20_000;
-/** This many are shared among the free slots, so that the database works on one part while this process handles another. */
-const BURST = 48;
 
 interface Job<Item, Result> {
   item: Item;
@@ -18,6 +16,8 @@ interface BatchLimits {
   concurrent: number;
   /** What one batch takes, unless a single item weighs more. */
   weight: number;
+  /** This many items or more are shared among the free slots, so that the database works on one part while this process handles another. */
+  burst?: number;
 }
 
 /** Whatever is waiting goes together, taken from each key in turn. An item waits only for the end of this tick, or for a free slot. */
@@ -58,8 +58,8 @@ export class Batcher<Item, Result> {
 
   private async runBatch(): Promise<void> {
     const jobs: Job<Item, Result>[] = [];
-    const share =
-      this.waitingCount / (this.waitingCount < BURST ? 1 : this.limits.concurrent - this.underWay);
+    const { concurrent, burst = Infinity } = this.limits;
+    const share = this.waitingCount / (this.waitingCount < burst ? 1 : concurrent - this.underWay);
     for (
       let room = this.limits.weight, job;
       room > 0 && jobs.length < share && (job = this.take());

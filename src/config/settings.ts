@@ -22,9 +22,11 @@ const isUrl = (accepts: (url: URL) => boolean) => (value: unknown) =>
 const LOOPBACK = ['localhost', '127.0.0.1', '[::1]'];
 
 const IsDatabaseUrl = matching(/^postgres(ql)?:\/\//, 'a URL that starts with postgres://');
-const IsPassword = constraint('text, or a function that gives it', (value) =>
-  ['string', 'function'].includes(typeof value),
+const IsPassword = constraint(
+  'one line of text, or a function that gives it',
+  (value) => typeof value === 'function' || (typeof value === 'string' && !/[\r\n]/.test(value)),
 );
+const IsPath = matching(/^.+$/, 'the path of a file');
 const IsRootKey = matching(/^[!-~]{32,}$/, '32 or more printable ASCII characters, without spaces');
 const IsIssuer = constraint(
   'an https URL (http only on loopback)',
@@ -87,7 +89,7 @@ export class Settings {
   @Optional() @IsPassword() databasePassword?: string | (() => string | Promise<string>);
 
   /** The same from a file, which is read for each new connection. */
-  @Optional() @IsString() databasePasswordFile?: string;
+  @Optional() @IsPath() databasePasswordFile?: string;
 
   /** Where the embedded database and its root key live. */
   @IsString() dataDir: string = '.runfeed';

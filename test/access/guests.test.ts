@@ -146,7 +146,7 @@ test('a key that is confined to the run gives a guest no more', async () => {
   expect(outcome(await confined.post(`/runs/${runId}/cancel`))).toBe('403 forbidden');
 });
 
-test("a named approval's past arguments and reasons are for its approvers and for runs:payloads", async () => {
+test("a named approval's past arguments and reasons are for its approvers, runs:audit and runs:payloads", async () => {
   const runId = await owner.startRun();
   const decide = async (api, pause, reason) => {
     const expected_pause_id = await owner.pause(runId, pause);
@@ -161,7 +161,9 @@ test("a named approval's past arguments and reasons are for its approvers and fo
       ({ tool_calls: [{ params, reason }] }) => params && reason,
     );
   expect(await seen(owner)).toEqual([null, 'for any approver']);
-  expect(await seen(service.root)).toEqual([null, 'for any approver']);
+  const admin = await service.root.issue({ subject: 'admin', scopes: [...EVERY_SCOPE, 'runs:all'] });
+  expect(await seen(admin)).toEqual([null, 'for any approver']);
+  expect(await seen(service.root)).toEqual(['for finance', 'for any approver']);
   expect(await seen(guest)).toEqual(['for finance', null]);
-  expect(await seen(service.root, '?include_payloads=true')).toEqual(['for finance', 'for any approver']);
+  expect(await seen(admin, '?include_payloads=true')).toEqual(['for finance', 'for any approver']);
 });

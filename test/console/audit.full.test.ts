@@ -30,6 +30,13 @@ async function decided(subject, approved, agent_name, name = 'refund') {
   return { runId, pauseId };
 }
 
+it('names who rejected a call that several people decide', async () => {
+  const { runId, pauseId } = await team.paused(approval({ required_approvals: 2 }));
+  const answer = { expected_pause_id: pauseId, approved: false };
+  await (await team.member('eli')).ok('POST', `/runs/${runId}/approval`, answer);
+  await sees(rows(await signIn(await newTab(), team.reviewer, '#/audit')), 'Rejected by: eli');
+});
+
 it('searches by each filter, keeps them in the address, leads to the run, and downloads what it shows', async () => {
   const { runId, pauseId } = await decided('dana@example.com', true, 'billing');
   await decided('dana@example.com', false, 'support', 'email');

@@ -38,7 +38,8 @@ async function replay(folder) {
     ENTRYPOINT: (...words) => (stage.entry = JSON.parse(words.join(' '))),
     CMD: (...words) => (stage.command = JSON.parse(words.join(' '))),
   };
-  for (const [step, ...words] of linesOf('Dockerfile').map((line) => line.split(' '))) await steps[step](...words);
+  for (const [step, ...words] of linesOf('Dockerfile').map((line) => line.split(' ')))
+    await steps[step](...words);
   return stage;
 }
 
@@ -56,7 +57,12 @@ test(
     const given = { ...database.env, HOST: '127.0.0.1', PORT: port, RUNFEED_ROOT_KEY: ROOT_KEY };
     const user = process.getuid() === 0 && { uid, gid };
     const execute = ([program, ...args]) =>
-      spawn(program, args, { cwd, env: { PATH: process.env.PATH, ...env, ...given }, stdio: 'ignore', ...user });
+      spawn(program, args, {
+        cwd,
+        env: { PATH: process.env.PATH, ...env, ...given },
+        stdio: 'ignore',
+        ...user,
+      });
     const isHealthy = async () => (await once(execute(check), 'exit'))[0] === 0;
     expect(await isHealthy()).toBe(false);
 

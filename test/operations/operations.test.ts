@@ -1,3 +1,4 @@
+import { Erasure } from '../../src/store/upkeep/erasure.js';
 import { Api, approval, delta, outcome, ROOT_KEY } from '../support/api.js';
 import { useCleanup } from '../support/cleanup.js';
 import { createDatabase } from '../support/database.js';
@@ -151,7 +152,13 @@ describe('upkeep', () => {
   const runs = {};
   const keys = {};
 
+  /** What is left of a run once the day has passed for which `GET /live` keeps word of its erasure. */
   async function rowsOf(runId) {
+    await service.sql(
+      "UPDATE runfeed.former_access SET ended_at = now() - interval '25 hours' WHERE run_id = $1",
+      [runId],
+    );
+    await service.app.get(Erasure).forgetFormerAccess();
     const tables = await service.sql(
       "SELECT table_name FROM information_schema.columns WHERE table_schema = 'runfeed' AND column_name = 'run_id'",
     );

@@ -82,6 +82,8 @@ export class RunTransactions {
   private readonly saves = new Batcher((changes: EncodedChange[]) => saveRuns(this.database, changes), {
     concurrent: 2,
     weight: MIB / 2,
+    // Less would split a bulk request, which waits for all its entries anyway.
+    burst: 48,
   });
 
   constructor(

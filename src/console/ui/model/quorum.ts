@@ -1,4 +1,4 @@
-import type { AuditedPause, PendingPause } from 'runfeed/client';
+import type { AuditedCall, AuditedPause, PendingPause } from 'runfeed/client';
 import type { Parsed } from './drafts.js';
 
 /** Such as `1 of 2`. Undefined for a pause that one person answers. */
@@ -28,6 +28,11 @@ export function nameOf({ answered_by, answered_by_name: name }: Answerer): strin
 /** The name of one of a pause's `deciders`. */
 export function nameOfDecider(record: AuditedPause, subject: string): string {
   return nameOf(record.answers.find((answer) => answer.answered_by === subject) ?? record);
+}
+
+/** Where several people decide, who rejected this call. */
+export function rejecterOf({ rejected_by, rejected_by_name }: AuditedCall): string | undefined {
+  return rejected_by ? nameOf({ answered_by: rejected_by, answered_by_name: rejected_by_name }) : undefined;
 }
 
 /** One on each line. */

@@ -1,6 +1,6 @@
 import type { AuditedCall, AuditedPause } from 'runfeed/client';
 import { isNews } from '../model/fate.js';
-import { deciders, nameOfDecider } from '../model/quorum.js';
+import { deciders, nameOfDecider, rejecterOf } from '../model/quorum.js';
 import { OUTCOME, STATUS } from '../model/words.js';
 import { useSession } from '../parts/hooks.js';
 import { Notice } from '../parts/states.js';
@@ -73,6 +73,7 @@ export function PauseRecord({ record }: { record: AuditedPause }) {
             value={call.params ?? undefined}
           />
           <Value title="Approved as edited" value={call.edited_params} />
+          <Value title="Rejected by" value={rejecterOf(call)} />
           <Value title="Reason" value={call.reason ?? undefined} />
           <Value title="Result" value={call.success ? call.result : undefined} />
           <Value title="Error" value={call.error ?? undefined} />

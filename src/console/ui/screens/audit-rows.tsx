@@ -1,7 +1,7 @@
 import { stringifyJson, type AuditedCall, type AuditEntry } from 'runfeed/client';
 import { clipped, shortId } from '../model/format.js';
 import { tenantOf } from '../model/person.js';
-import { tallyOf } from '../model/quorum.js';
+import { rejecterOf, tallyOf } from '../model/quorum.js';
 import { links } from '../model/route.js';
 import { OUTCOME, WAITING } from '../model/words.js';
 import { useSession } from '../parts/hooks.js';
@@ -93,6 +93,7 @@ function Asked({ entry }: { entry: AuditEntry }) {
 
 function Call({ call, showsVerdict }: { call: AuditedCall; showsVerdict: boolean }) {
   const { name, params, edited_params, approved, reason } = call;
+  const rejecter = rejecterOf(call);
   return (
     <div>
       <p>
@@ -107,6 +108,7 @@ function Call({ call, showsVerdict }: { call: AuditedCall; showsVerdict: boolean
         )}
       </p>
       {edited_params !== undefined && <Note label="Edited to" text={stringifyJson(edited_params)} />}
+      {rejecter && <Note label="Rejected by" text={rejecter} />}
       {reason && <Note label="Reason" text={reason} />}
     </div>
   );
