@@ -23,8 +23,8 @@ export class OwnClient extends pg.Client {
 
   /** PgBouncer passes both on, and refuses nearly any other. */
   protected getStartupConf(): object {
-    // @ts-expect-error `pg` does not declare it.
-    const usual = super.getStartupConf() as object;
+    // `pg` does not declare it.
+    const usual = (Reflect.get(pg.Client.prototype, 'getStartupConf') as () => object).call(this);
     return { ...usual, DateStyle: 'ISO', standard_conforming_strings: 'on' };
   }
 }

@@ -15,6 +15,6 @@ const SHORT_CUTS: Record<number, Parser> = {
 };
 
 /** From a copy of `pg-types` other than `pg.types`, which an application may have changed. */
-export const OWN_PARSERS = {
+export const OWN_PARSERS: pg.CustomTypesConfig = {
   getTypeParser: (type: number) => SHORT_CUTS[type] ?? getTypeParser(type),
-} as pg.CustomTypesConfig;
+};
