@@ -2,9 +2,9 @@
 import { InvalidArgumentError } from '../domain/errors.js';
 import type { PauseKind } from '../domain/pause-kinds.js';
 import { PAUSE_KINDS, PAUSE_OUTCOMES, type PauseOutcome } from '../domain/vocabulary.js';
-import { IsInstant, toIso } from '../runs/runs.dto.js';
 import { Normalize } from '../validation/check.js';
 import { ID, IsName, IsOneOf, Optional, orNull } from '../validation/decorators.js';
+import { IsInstant, toIso } from '../validation/filters.js';
 import type { PageQuery } from '../validation/paging.dto.js';
 import { ApiProperty } from '../validation/swagger.js';
 import { AuditedPause, PausesQuery } from './pauses.dto.js';

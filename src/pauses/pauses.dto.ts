@@ -12,7 +12,7 @@ import {
   type PauseOutcome,
   type ToolTarget,
 } from '../domain/vocabulary.js';
-import { IsLabelFilter, Run } from '../runs/runs.dto.js';
+import { Run } from '../runs/runs.dto.js';
 import {
   ANY_JSON,
   ANY_OBJECT,
@@ -37,6 +37,7 @@ import {
   orNull,
   TIME,
 } from '../validation/decorators.js';
+import { IsLabelFilter } from '../validation/filters.js';
 import { PageQuery } from '../validation/paging.dto.js';
 import { ApiProperty, ApiPropertyOptional, ApiSchema, IntersectionType } from '../validation/swagger.js';
 import { EscalationStep, GivenAnswer } from './approvals.dto.js';

@@ -2,7 +2,7 @@ import { IsBoolean } from 'class-validator';
 import { InvalidArgumentError } from '../domain/errors.js';
 import type { Json } from '../domain/json.js';
 import { encodeWithin, LIMITS } from '../domain/limits.js';
-import { areLabelChanges, areLabels, isLabelFilter, parseInstant } from '../domain/values.js';
+import { areLabelChanges, areLabels } from '../domain/values.js';
 import {
   FAILURE_REASONS,
   RUN_STATUSES,
@@ -33,6 +33,7 @@ import {
   orNull,
   TIME,
 } from '../validation/decorators.js';
+import { IsInstant, IsLabelFilter, toIso } from '../validation/filters.js';
 import { IsPageCursor, IsPageLimit, type PageQuery } from '../validation/paging.dto.js';
 import { ApiProperty, ApiPropertyOptional } from '../validation/swagger.js';
 
@@ -54,13 +55,6 @@ const AreLabelChanges = constraint(
     maxProperties: 2 * LIMITS.labels,
   },
 );
-export const IsLabelFilter = constraint('"name:value"', isLabelFilter, { type: 'string', pattern: ':' });
-export const IsInstant = constraint(
-  'an ISO 8601 date, or a time with its zone, such as 2027-01-31 or 2027-01-31T09:30:00Z',
-  (value) => typeof value === 'string' && parseInstant(value) !== undefined,
-  TIME,
-);
-export const toIso = (instant: string) => parseInstant(instant)?.toISOString();
 
 /** The sums of a run's `llm.completed` events. A figure that their view rule hides is absent. */
 export class Usage {

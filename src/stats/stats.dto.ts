@@ -1,8 +1,9 @@
 import type { ExactNumber } from '../domain/json.js';
 import { PAUSE_OUTCOMES, RUN_STATUSES, type PauseOutcome, type RunStatus } from '../domain/vocabulary.js';
-import { IsInstant, RunFilterQuery } from '../runs/runs.dto.js';
+import { RunFilterQuery } from '../runs/runs.dto.js';
 import { Normalize } from '../validation/check.js';
 import { constraint, INTEGER, IsListOf, oneOf, Optional, orNull, TIME } from '../validation/decorators.js';
+import { IsInstant } from '../validation/filters.js';
 import { ApiProperty, ApiPropertyOptional } from '../validation/swagger.js';
 import { zoneNamed } from './rules/calendar.js';
 
