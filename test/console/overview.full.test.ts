@@ -1,11 +1,17 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { backdate, used } from '../stats/history.js';
 import { button, expectSoundAtBothWidths, newTeam, sees, signIn, useBrowser } from '../support/browser.js';
-import { useService } from '../support/service.js';
+import { useSpawnedService } from '../support/console-service.js';
+import { connect } from '../support/postgres.js';
 import { until } from '../support/until.js';
 
-const service = useService({
-  viewRules: { 'llm.completed': { input_tokens: 'number', output_tokens: 'number' } },
-});
+const RULES = join(process.env.TEST_FOLDER, 'overview-rules.json');
+writeFileSync(
+  RULES,
+  JSON.stringify({ 'llm.completed': { input_tokens: 'number', output_tokens: 'number' } }),
+);
+const service = useSpawnedService(() => ({ RUNFEED_VIEW_RULES: RULES }));
 const newTab = useBrowser();
 const MAY = '#/overview?from=2026-05-04&through=2026-05-10&time_zone=Asia/Kolkata';
 const MARKUP = '<b>support</b>';
@@ -24,7 +30,8 @@ beforeEach(async () => {
     const runId = await worker.startRun({ agent_name });
     await worker.append(runId, used(cost, 1000));
     const pauseId = await worker.pause(runId);
-    await backdate(service, runId, time);
+    const database = await connect(service.database.url);
+    await backdate(database, runId, time).finally(database.stop);
     if (status === 'waiting') continue;
     await reviewer.approve(runId, pauseId);
     await worker.claim(runId);
