@@ -72,7 +72,7 @@ export class Database implements Transactional, OnApplicationShutdown {
     settings: Settings,
     /** The migrations that opening it ran. */
     readonly migrated: string[],
-    /** How to make one more connection, unless it is embedded. */
+    /** @internal How to make one more connection, unless it is embedded. Hosts need not have pg's types. */
     readonly connection?: pg.ClientConfig,
   ) {
     this.isEmbedded = settings.databaseUrl === undefined;

@@ -21,9 +21,9 @@ describe('runfeed/client in Chromium', () => {
     await page.goto(`${service.url}/health`);
     await page.addScriptTag({ content: outputFiles[0].text });
     await page.evaluate(
-      ([token, runId]) => {
+      ([url, token, runId]) => {
         const client = new window.runfeed.RunfeedClient({
-          url: '/',
+          url,
           token,
           backoff: { minMs: 50, maxMs: 500 },
         });
@@ -34,7 +34,7 @@ describe('runfeed/client in Chromium', () => {
             window.seen.push([event.sequence_index, event.data.text ?? event.event_type]);
         })();
       },
-      [api.key, runId],
+      [new URL(service.url).pathname, api.key, runId],
     );
     await page.waitForFunction(() => window.seen.length === 2);
 
