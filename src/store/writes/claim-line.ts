@@ -8,6 +8,9 @@ import type { RecentlyQueued } from './recently-queued.js';
 /** How soon a line tries an unchanged queue again, where it may not reach the runs. */
 const RETRY_MS = 1_000;
 
+/** How soon a busy worker's next claims follow the answer to its last. */
+export const RETURN_MS = 20;
+
 export type Attempt = (news: QueueNews) => Promise<Claim | null>;
 
 /** Claims that want the same thing. They are woken a few at a time, so that one run does not set a whole fleet querying. */
@@ -15,6 +18,8 @@ export class ClaimLine {
   readonly waiters = new WaitQueue();
   /** The waiters, and those that are trying. */
   members = 0;
+  /** When a claim last left it. */
+  leftAt = -Infinity;
   /** While so, there is nothing for the line but what `recent` has, and its claims need no search. */
   private isKnown = false;
   /** Counts the signs that there may be more, so that a search can tell if one came meanwhile. */
@@ -30,6 +35,12 @@ export class ClaimLine {
     private readonly recent: RecentlyQueued,
     private readonly lookAgain: () => void,
   ) {}
+
+  /** Whether claims are likely to come in a moment, with no saved run to take first. */
+  get expectsClaims(): boolean {
+    const isBusy = this.members > 0 || performance.now() - this.leftAt < RETURN_MS;
+    return this.isKnown && isBusy && !this.recent.isOldestSaved(this.queue);
+  }
 
   /** What a claim does on arrival. Even with nothing to take, it may be a retry. */
   async tryFirst(attempt: Attempt): Promise<Claim | null> {

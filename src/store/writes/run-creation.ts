@@ -64,8 +64,8 @@ export class RunCreation {
     const [key, spelledKey] = requestKeys(start);
     const change = newRun(start, key, await this.clock.now());
     if (!parent_run_id && (!key || key.equals(spelledKey))) {
-      const isOffered = request.queued === true && this.waiting.offerUnsaved(change.after.run);
-      if (await this.transactions.insert(change, isOffered)) {
+      const offer = request.queued ? this.waiting.offerUnsaved(change.after.run) : undefined;
+      if (await this.transactions.insert(change, offer)) {
         this.runs.noteNew(change.after.run);
         return created(change.after);
       }

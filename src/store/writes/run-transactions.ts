@@ -1,4 +1,3 @@
-import { setImmediate as nextTick } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
 import sql from 'sql-template-tag';
 import { Batcher } from '../../concurrency/batcher.js';
@@ -114,12 +113,12 @@ export class RunTransactions {
 
   /**
    * Saves a new run in a shared statement, unless its request id is taken.
-   * @param isOffered a claim has been woken for it. If that comes within this tick, the two are saved as one.
+   * @param offer if the run is claimed before this resolves, the two changes are saved as one.
    */
-  insert(change: Change, isOffered: boolean): Promise<boolean> {
-    if (!isOffered) return this.saveShared(change);
+  insert(change: Change, offer: Promise<unknown> | undefined): Promise<boolean> {
+    if (!offer) return this.saveShared(change);
     const { id } = change.after.run;
-    const saved: Promise<boolean> = nextTick().then(() => {
+    const saved: Promise<boolean> = offer.then(() => {
       this.drafts.delete(id);
       return this.saveShared(draft.change);
     });

@@ -15,7 +15,7 @@ import { ChangeBus } from '../change-bus.js';
 import { newestQueued, queueKey, surelyHolds, type Queue } from '../reads/claimable.js';
 import { RunQueries } from '../reads/run-queries.js';
 import type { Commit } from '../results.js';
-import { ClaimLine, type Attempt } from './claim-line.js';
+import { ClaimLine, RETURN_MS, type Attempt } from './claim-line.js';
 import { RecentlyQueued } from './recently-queued.js';
 
 const MAX_WAITING = { total: 10_000, perTenant: 2_000 };
@@ -67,13 +67,20 @@ export class WaitingClaims implements BeforeApplicationShutdown {
       return first || signal?.aborted ? first : await this.waitIn(line, wait, attempt);
     } finally {
       const isKept = queue && !queue.reach.allows;
+      line.leftAt = performance.now();
       if (--line.members === 0 && !isKept && lines.get(key) === line) lines.delete(key);
     }
   }
 
-  /** Says whether a claim was woken for a queued run that is about to be saved. */
-  offerUnsaved(run: StoredRun): boolean {
-    return this.wakeOneOf(this.holdersOf(run)) && this.recent.add(run);
+  /**
+   * Offers a queued run that is about to be saved, so that its start and its claim can be one write. Resolves when a claim
+   * has had its chance. Undefined if none is waiting, and none is on its way.
+   */
+  offerUnsaved(run: StoredRun): Promise<unknown> | undefined {
+    const holders = this.holdersOf(run);
+    const isWoken = this.wakeOneOf(holders);
+    if (!isWoken && !holders.some(([, line]) => line.expectsClaims)) return undefined;
+    return this.recent.addUnsaved(run, isWoken ? 0 : RETURN_MS);
   }
 
   beforeApplicationShutdown(): void {
