@@ -87,7 +87,8 @@ export function principalOfClaims(payload: JWTPayload, settings: Settings): Prin
     ...claimedScopes(payload, settings),
     ...groups.flatMap((group) => own(settings.oidcGroupScopes, group)),
   ];
-  const aliases = ALIAS_CLAIMS.map((key) => payload[key]).filter((alias) => typeof alias === 'string');
+  // One that is no name, such as an empty `email`, matches nobody, and the store would refuse every write for it.
+  const aliases = ALIAS_CLAIMS.map((key) => payload[key]).filter(isName);
   return {
     subject,
     name: displayName(claim(payload, settings.oidcNameClaim)),

@@ -53,6 +53,15 @@ describe('exclude_owner bars', () => {
     },
   );
 
+  test.each(['', 'x'.repeat(256), 'a\0b'])(
+    'a token by its other names, though one of its claims is no name %#',
+    async (preferred_username) => {
+      const creator = await withToken({ sub: 'id-1', email: 'creator@example.com', preferred_username });
+      const runId = await creator.startRun({ owner_id: 'someone' });
+      await expectBarred(await withKey('worker'), runId, creator, await withKey('creator@example.com'));
+    },
+  );
+
   test('a key under another name of the creator or the opener', async () => {
     const creator = await withToken({ sub: 'id-1', email: 'creator@example.com' });
     const opener = await withToken({ sub: 'id-2', upn: 'opener@example.com' });
