@@ -2,10 +2,10 @@
  * An approver edits a call's `params`, which may hold placeholders, and the worker runs its `execution_params`. Wherever
  * the two differ the value is locked: an edit leaves it as it was shown, and the worker gets the real one.
  */
-import { InvalidArgumentError } from '../../domain/errors.js';
-import { isJsonObject, stringifyJson, type Json, type JsonObject } from '../../domain/json.js';
+import { isJsonObject, stringifyJson, type Json } from '../../domain/json.js';
 import { LIMITS } from '../../domain/limits.js';
 import type { Arguments, ToolCall } from '../../wire.js';
+import { fieldRefusal, partOf, pathTo } from './fields.js';
 
 type Value = Json | undefined;
 type Call = Pick<ToolCall, 'params' | 'execution_params'>;
@@ -19,24 +19,8 @@ const WORD_CHAR = /[\p{L}\p{N}_]/u;
 
 const keysOf = (value: Value) => (Array.isArray(value) || isJsonObject(value) ? Object.keys(value) : []);
 
-function partOf(value: Value, key: string): Value {
-  return typeof value === 'object' && value !== null && Object.hasOwn(value, key)
-    ? (value as JsonObject)[key]
-    : undefined;
-}
-
 function areAlike(one: Value, other: Value): boolean {
   return (Array.isArray(one) && Array.isArray(other)) || (isJsonObject(one) && isJsonObject(other));
-}
-
-export function pathTo(path: string, holder: Value, key: string): string {
-  const isPlain = /^[A-Za-z_]\w*$/.test(key);
-  const step = Array.isArray(holder)
-    ? `[${key}]`
-    : isPlain
-      ? `${path && '.'}${key}`
-      : `[${JSON.stringify(key)}]`;
-  return (path + step).slice(0, LIMITS.nameChars);
 }
 
 function lockBetween(shown: Value, real: Value): Lock | undefined {
@@ -109,17 +93,16 @@ export function assertLocksKept(calls: Call[], edits: Edit[]): void {
   const placeholders = edits.length > 0 ? placeholdersOf(calls) : [];
   let searched = 0;
   for (const { call, params, argument } of edits) {
-    const refuse = (path: string, fault: string) =>
-      new InvalidArgumentError(path ? `In ${argument}, the field ${path} ${fault}` : `${argument} ${fault}`);
+    const refuse = (path: string, fault: string) => fieldRefusal(argument, path, fault);
     const broken = firstBrokenLock(lockOf(call), call.params, params, '');
     if (broken !== undefined)
-      throw refuse(broken, 'is or holds a locked value. Leave that as it was shown, or reject the call.');
+      throw refuse(broken, 'is or holds a locked value. Leave that as it was shown, or reject the call');
 
     visitNewText(call.params, params, '', (path, text, before) => {
       if ((searched += text.length * placeholders.length) > LIMITS.placeholderSearchChars)
-        throw refuse(path, 'changes too much text to be checked for placeholders. Make a smaller edit.');
+        throw refuse(path, 'changes too much text to be checked for placeholders. Make a smaller edit');
       if (placeholders.some((placeholder) => mentions(text, placeholder) && !mentions(before, placeholder)))
-        throw refuse(path, 'copies a locked value, and would not get the real one. Take the copy out.');
+        throw refuse(path, 'copies a locked value, and would not get the real one. Take the copy out');
     });
   }
 }

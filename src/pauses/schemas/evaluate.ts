@@ -61,9 +61,10 @@ class Evaluation {
   private checkListed(values: Json[] | undefined, place: Place): Verdict {
     if (!values) return 'fits';
     if (place.lock) return 'unknown';
-    let listed = this.listed.get(values);
-    if (!listed)
-      this.listed.set(values, (listed = new Set(values.map((one) => fingerprint(one, this.budget)))));
+    const listed = this.listed.getOrInsertComputed(
+      values,
+      () => new Set(values.map((one) => fingerprint(one, this.budget))),
+    );
     return listed.has(fingerprint(place.value, this.budget)) ? 'fits' : unlisted(place);
   }
 
@@ -142,7 +143,7 @@ class Evaluation {
     if (target === undefined) return 'fits';
     const verdicts = (place.verdicts ??= new Map<Schema, Verdict>());
     if (!verdicts.has(target)) {
-      // This is what a reference finds that leads back to itself.
+      // Set first, so that a reference which leads back to itself ends as `unknown`.
       verdicts.set(target, 'unknown');
       verdicts.set(target, this.check(target, place));
     }

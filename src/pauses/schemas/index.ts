@@ -1,10 +1,7 @@
-/**
- * The schemas of calls and questions: each is checked when its pause opens, and then checks the answer. A misfit reads
- * "In <argument>, the field <path> <fault>", as a broken lock does, which is how the console finds its input.
- */
-import { InvalidArgumentError } from '../../domain/errors.js';
+/** The schemas of calls and questions: each is checked when its pause opens, and then checks the answer. */
 import type { Json, JsonObject } from '../../domain/json.js';
 import { lockOf, type Edit } from '../rules/edits.js';
+import { fieldRefusal } from '../rules/fields.js';
 import { Budget } from './budget.js';
 import { findMisfit } from './evaluate.js';
 import { readQuestionSchema } from './question-schema.js';
@@ -41,9 +38,5 @@ export function assertValueFits(schema: object, value: unknown, argument = 'valu
 }
 
 function refuse(misfit: Misfit | undefined, argument: string): void {
-  if (!misfit) return;
-  const { path } = misfit.place;
-  throw new InvalidArgumentError(
-    path ? `In ${argument}, the field ${path} ${misfit.fault}.` : `${argument} ${misfit.fault}.`,
-  );
+  if (misfit) throw fieldRefusal(argument, misfit.place.path, misfit.fault);
 }

@@ -1,7 +1,7 @@
 /** Turns JSON Schema, of draft 4 to 2020-12, into the one form that is evaluated. It takes time in step with its size. */
 import { InvalidArgumentError } from '../../domain/errors.js';
 import { isJsonObject, type Json, type JsonObject } from '../../domain/json.js';
-import { pathTo } from '../rules/edits.js';
+import { partOf, pathTo } from '../rules/fields.js';
 import { isNumeric, TYPE_NAMES, type Numeric, type TypeName } from './values.js';
 
 export type Schema = boolean | Rules;
@@ -78,8 +78,7 @@ export class Source {
   }
 
   at(key: string): Source {
-    const has = (isJsonObject(this.json) || Array.isArray(this.json)) && Object.hasOwn(this.json, key);
-    return new Source(has ? (this.json as JsonObject)[key] : undefined, key, this);
+    return new Source(partOf(this.json, key), key, this);
   }
 
   entries(): [string, Source][] {

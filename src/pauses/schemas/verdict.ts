@@ -1,5 +1,6 @@
-import type { Json, JsonObject } from '../../domain/json.js';
-import { pathTo, type Lock } from '../rules/edits.js';
+import type { Json } from '../../domain/json.js';
+import type { Lock } from '../rules/edits.js';
+import { partOf, pathTo } from '../rules/fields.js';
 import type { Schema } from './read-schema.js';
 import type { TypeName } from './values.js';
 
@@ -49,15 +50,12 @@ export class Place {
     return this.holder ? pathTo(this.holder.path, this.holder.value, this.key) : '';
   }
 
-  /** Only for an object or a list. */
+  /** The same `Place` each time, so that its verdicts are kept. */
   part(key: string): Place {
-    let part = this.parts?.get(key);
-    if (!part) {
-      const holder = this.value as JsonObject;
+    this.parts ??= new Map();
+    return this.parts.getOrInsertComputed(key, () => {
       const lock = this.lock === 'whole' ? this.lock : this.lock?.get(key);
-      part = new Place(Object.hasOwn(holder, key) ? holder[key] : undefined, lock, this, key);
-      (this.parts ??= new Map()).set(key, part);
-    }
-    return part;
+      return new Place(partOf(this.value, key), lock, this, key);
+    });
   }
 }
