@@ -3,9 +3,14 @@
 /** The function `subject_key` in the database has the same rule. The dot keeps out ids such as Auth0's `aBc@clients`. */
 const EMAIL_ADDRESS = /^[^@ ]+@[^@ ]+\.[^@ ]+$/;
 
+/** As SQL's `lower` in the "C" collation, where `toLowerCase` would also change letters outside ASCII. */
+export function asciiLowerCase(text: string): string {
+  return text.replace(/[A-Z]+/g, (upper) => upper.toLowerCase());
+}
+
 /** The spelling by which a subject is compared: an e-mail address in lower case, and any other as it is. */
 export function subjectKey(subject: string): string {
-  return EMAIL_ADDRESS.test(subject) ? subject.replace(/[A-Z]+/g, (upper) => upper.toLowerCase()) : subject;
+  return EMAIL_ADDRESS.test(subject) ? asciiLowerCase(subject) : subject;
 }
 
 export function isSameSubject(one: string, other: string): boolean {

@@ -88,16 +88,14 @@ export class ActivityPages {
 
   private sharedPage(tenant: TenantFilter, after: number, upTo: number): Promise<SharedPage> {
     const key = JSON.stringify([tenantOrNull(tenant), after, upTo]);
-    const page =
-      this.reading.get(key) ??
+    return this.reading.getOrInsertComputed(key, () =>
       this.reads
         .run(tenant, () => this.log.read(tenant, after, upTo))
         .then(({ entries, position }) => ({
           entries: entries.map((entry) => ({ ...entry, items: new Map() })),
           position,
         }))
-        .finally(() => this.reading.delete(key));
-    this.reading.set(key, page);
-    return page;
+        .finally(() => this.reading.delete(key)),
+    );
   }
 }

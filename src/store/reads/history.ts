@@ -79,6 +79,7 @@ export async function readHistory(
 
 const NEWS = { chunksPerRun: 20, bytes: 2 * MIB };
 
+/** For each cursor, the events past it. Undefined for a run that has more than this shared read takes. */
 export async function readNews(
   queries: Queries,
   cursors: { runId: string; after: number }[],

@@ -1,8 +1,9 @@
-/** What a page of runs is selected by, and the pieces of SQL that its statements share. */
-import sql, { join, raw, type Sql } from 'sql-template-tag';
+/** What a page of runs is selected by. */
+import sql, { raw, type Sql } from 'sql-template-tag';
 import type { Reach } from '../../domain/reach.js';
-import { EVERY_TENANT, type TenantFilter } from '../../domain/tenant-scope.js';
+import type { TenantFilter } from '../../domain/tenant-scope.js';
 import { IS_PAUSED } from '../../runs/run.entity.js';
+import { inOpaqueTenant, opaque } from './sql-parts.js';
 
 /** The most entries of an index that one statement passes over. */
 export const MAX_SCANNED_RUNS = 5_000;
@@ -59,22 +60,12 @@ export interface Selection {
 /** The index of labels holds only such runs, and serves only a statement that says so. */
 export const HAS_LABELS = raw(`r.labels <> '{}'`);
 
-export const allOf = (conditions: (Sql | undefined)[]) =>
-  join([sql`true`, ...conditions.filter((condition) => condition !== undefined)], ' AND ');
-
-/**
- * A value that the planner cannot see, so that statistics which are stale or missing do not mislead it. Not told a
- * limit, it picks the plan that starts fastest.
- */
-export const unseen = (value: unknown, type: string) => sql`(SELECT ${value}::${raw(type)})`;
-
 /** Keeps a scan of the filter's index within the tenant. */
 export function withinTenant({ key, values }: Filter, tenant: TenantFilter): Sql | undefined {
-  if (tenant === EVERY_TENANT) return undefined;
-  const isOwn = sql`r.tenant = ${unseen(tenant, 'text')}`;
-  if (key !== INDEXED.parent.key) return isOwn;
+  const isOwn = inOpaqueTenant(tenant, 'r');
+  if (!isOwn || key !== INDEXED.parent.key) return isOwn;
   // That index has no tenant, but siblings share theirs: one of them spares reading all the children of another tenant's run.
   return sql`${isOwn} AND ${tenant} = (
-    SELECT tenant FROM runfeed.runs WHERE parent_run_id = ANY(${unseen(values, 'uuid[]')}::uuid[])
+    SELECT tenant FROM runfeed.runs WHERE parent_run_id = ANY(${opaque(values, 'uuid[]')}::uuid[])
     ORDER BY parent_run_id LIMIT 1)`;
 }

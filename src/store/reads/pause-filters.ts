@@ -3,7 +3,7 @@ import sql, { raw, type Sql } from 'sql-template-tag';
 import { subjectKey } from '../../domain/subjects.js';
 import { PAUSE_KINDS, type AuditQuery } from '../../wire.js';
 import { IS_OVERDUE } from '../rows/pause-row.js';
-import { unseen } from './list-selection.js';
+import { opaque } from './sql-parts.js';
 
 /** Rows `x` of a table that one index has together. */
 export interface Source {
@@ -21,7 +21,7 @@ export interface PauseFilter {
 
 const withValue = (key: string, value: string, table: Source['table'] = 'pauses'): Source => ({
   table,
-  where: sql`${raw(key)} = ${unseen(value, 'text')}`,
+  where: sql`${raw(key)} = ${opaque(value, 'text')}`,
 });
 
 /** Past their expiry, but not yet swept, and so in no index of outcomes or answers. */

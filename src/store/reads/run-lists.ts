@@ -5,8 +5,8 @@ import { recurring } from '../../database/kept-plans.js';
 import { cutByBytes, pastKeyset, readPage, type Listing } from '../../database/paging.js';
 import { KIND_RULES } from '../../domain/pause-kinds.js';
 import { actorEntries, type Actor, type Reach } from '../../domain/reach.js';
-import { entryKey, subjectKey } from '../../domain/subjects.js';
-import { EVERY_TENANT, narrowedTo, type TenantFilter } from '../../domain/tenant-scope.js';
+import { asciiLowerCase, subjectKey } from '../../domain/subjects.js';
+import { narrowedTo, type TenantFilter } from '../../domain/tenant-scope.js';
 import { splitLabel } from '../../domain/values.js';
 import type { StoredPause } from '../../pauses/rules/stored-pause.js';
 import type { InboxQuery, Page, PageQuery, RunFilterQuery, RunsQuery } from '../../wire.js';
@@ -21,19 +21,12 @@ import {
 } from '../rows/pause-row.js';
 import { LAST_EVENT, toRunAccess } from '../rows/run-row.js';
 import { isClaimable, type Queue } from './claimable.js';
-import {
-  allOf,
-  INDEXED,
-  LONGEST_PAUSED,
-  NEWEST,
-  unseen,
-  type Filter,
-  type Selection,
-} from './list-selection.js';
+import { INDEXED, LONGEST_PAUSED, NEWEST, type Filter, type Selection } from './list-selection.js';
 import { narrowIds } from './narrow-filters.js';
 import { pauseFilters } from './pause-filters.js';
 import { SealedCursors } from './sealed-cursors.js';
 import { leadingFilter, selectAmong, selectRuns, type Scanned } from './select-runs.js';
+import { allOf, inOpaqueTenant, opaque, readerKeys } from './sql-parts.js';
 
 const labelAsJson = (label: string) => JSON.stringify(Object.fromEntries([splitLabel(label)]));
 
@@ -74,7 +67,7 @@ export function runSelection(
 const mightAnswer = (actor: Actor) => sql`EXISTS (
   SELECT FROM runfeed.pauses p WHERE ${IS_ACTIVE_PAUSE} AND (p.approvers IS NULL OR EXISTS (
     SELECT FROM unnest(p.approvers) approver WHERE lower(approver COLLATE "C") = ANY(
-      ${actorEntries(actor).map((entry) => entry.replace(/[A-Z]+/g, (upper) => upper.toLowerCase()))}::text[])
+      ${actorEntries(actor).map(asciiLowerCase)}::text[])
   )) OFFSET 0
 )`;
 
@@ -87,6 +80,7 @@ interface RowShape<Row> {
   /** Adds `bytes`, and what is looked up only for the runs that are on the page. */
   complete: (runs: Sql) => Sql;
   timeOf: (row: Row) => Date;
+  extraWeight?: (row: Row) => number;
 }
 
 const RUN_ALONE: RowShape<ListedRun> = {
@@ -102,6 +96,7 @@ const RUN_WITH_PAUSE: RowShape<WaitingRun & MaybePauseRow> = {
       SELECT ${PAUSE_COLUMNS}, ${PAUSE_BYTES} AS pause_bytes FROM runfeed.pauses p WHERE r.is_match AND ${IS_ACTIVE_PAUSE} OFFSET 0
     ) p ON true`,
   timeOf: (row) => row.status_at,
+  extraWeight,
 };
 
 const isAllowed = async ({ allows }: Reach, run: ListedRun) => !allows || allows(toRunAccess(run));
@@ -157,21 +152,21 @@ export class RunLists {
   ): Promise<Page<string>> {
     const claimable = allOf([
       // Compared by ANY, the agent stays part of the order, which then only the queue's own index has.
-      sql`r.status = 'queued' AND r.agent_name = ANY(ARRAY[${unseen(agentName, 'text')}]) AND r.id <> ALL(${except}::uuid[])`,
-      tenant === EVERY_TENANT ? undefined : sql`r.tenant = ${unseen(tenant, 'text')}`,
+      sql`r.status = 'queued' AND r.agent_name = ANY(ARRAY[${opaque(agentName, 'text')}]) AND r.id <> ALL(${except}::uuid[])`,
+      inOpaqueTenant(tenant, 'r'),
       isClaimable(sql`${isResumable}::boolean`),
       reach.runId === undefined ? undefined : sql`r.id = ${reach.runId}`,
       reach.readers &&
         sql`EXISTS (
           SELECT FROM runfeed.run_readers x
-          WHERE x.run_id = r.id AND (x.reader = ANY(${reach.readers.map(entryKey)}::text[]) AND NOT x.is_guest) IS TRUE OFFSET 0)`,
+          WHERE x.run_id = r.id AND (x.reader = ANY(${readerKeys(reach.readers)}) AND NOT x.is_guest) IS TRUE OFFSET 0)`,
     ]);
     return readPage<ListedRun, string>(query, {
       fetch: (after, limit) => {
         const runs = sql`
           SELECT ${LISTED_COLUMNS}, r.size AS bytes FROM runfeed.runs r
           WHERE ${allOf([claimable, pastKeyset(after, 'r.status_at', 'r.id', 'ASC')])}
-          ORDER BY r.agent_name, r.status_at, r.id LIMIT ${unseen(limit, 'integer')}`;
+          ORDER BY r.agent_name, r.status_at, r.id LIMIT ${opaque(limit, 'integer')}`;
         return this.database.reading(tenant).rows(cutByBytes(runs, 'status_at, id'));
       },
       keysetOf: (row) => ({ position: row.status_at.getTime(), id: row.id }),
@@ -181,7 +176,7 @@ export class RunLists {
 
   private async page<Row extends ListedRun, Item>(
     selection: Selection,
-    { columns, complete, timeOf }: RowShape<Row>,
+    { columns, complete, timeOf, extraWeight }: RowShape<Row>,
     query: PageQuery,
     toItem: Listing<Row, Item>['toItem'],
   ): Promise<Page<Item>> {
@@ -199,7 +194,7 @@ export class RunLists {
           return this.database.reading(tenant).rows(recurring(cutByBytes(complete(runs), order)));
         },
         keysetOf: (row) => ({ position: timeOf(row).getTime(), id: row.id }),
-        extraWeight: (row) => ('pause_id' in row ? extraWeight(row as MaybePauseRow) : 0),
+        extraWeight,
         endsScan: (row) => row.ends_scan,
         toItem: async (row) => (row.is_match && (await isAllowed(reach, row)) ? toItem(row) : undefined),
       },

@@ -19,12 +19,12 @@ import {
   upToDate,
   type AccessRow,
 } from '../rows/run-row.js';
-import { unseen } from './list-selection.js';
+import { opaque } from './sql-parts.js';
 
 /** OFFSET keeps it a look-up for each id, however many the plan expected. */
 const runsById = (columns: Sql, ids: readonly string[]) =>
   recurring(sql`
-    SELECT found.* FROM unnest(${unseen(ids, 'uuid[]')}) known (id),
+    SELECT found.* FROM unnest(${opaque(ids, 'uuid[]')}) known (id),
       LATERAL (SELECT ${columns} FROM runfeed.runs r WHERE r.id = known.id OFFSET 0) found`);
 
 /** Runs by id. */

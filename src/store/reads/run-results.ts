@@ -23,8 +23,8 @@ import { RunQueries } from './run-queries.js';
 
 const MAX_WAITING_RESULTS = { total: 20_000, perTenant: 5_000 };
 
-/** The last event of a run that has just ended here, or word that a read will tell. */
-type Ending = LoggedEvent | 'look' | Error;
+/** The last event of a run that has just ended here, `'read'` if it ended elsewhere or was erased, or why the wait failed. */
+type Ending = LoggedEvent | 'read' | Error;
 
 /** Anything larger is not read in a statement that many runs share. */
 const SHARED_ENDING_BYTES = 4 * 1024;
@@ -47,7 +47,7 @@ function readEndings(queries: Queries, runIds: string[]): Promise<EndingRow[]> {
 export class RunResults implements BeforeApplicationShutdown {
   private readonly waiting = new Map<string, Set<(ending: Ending) => void>>();
   /** Awaited runs that another instance may have ended. */
-  private readonly suspects = new Set<string>();
+  private readonly unchecked = new Set<string>();
   private readonly quota = new Quota(MAX_WAITING_RESULTS);
   private readonly failures = new FailureLog('Looking for runs that have ended');
   private readonly failing = new FailureStreak();
@@ -81,21 +81,24 @@ export class RunResults implements BeforeApplicationShutdown {
     this.metrics.waitingResults.inc();
     let ending: Ending | undefined;
     const queue = new WaitQueue();
-    const hear = (news: Ending) => ((ending ??= news), void queue.wake());
-    const listeners = this.waiting.get(runId) ?? new Set();
-    this.waiting.set(runId, listeners.add(hear));
+    const listener = (news: Ending) => {
+      ending ??= news;
+      queue.wake();
+    };
+    const listeners = this.waiting.getOrInsertComputed(runId, () => new Set()).add(listener);
     if (this.listening?.closed !== false) this.listening = this.listen();
     try {
-      // Either checks the tenant, which the news does not. An end that this instance has missed is found by a poll, or at the last.
+      // The bus does not check the tenant, but `holds` and `read` both do. A run that was just saved here is not read
+      // first: if another instance has ended it since, a poll finds that, or the read after the wait.
       const isUnread = this.savedRuns.holds(tenant, runId);
       const last = isUnread ? null : await this.read(tenant, runId);
       if (last) return last;
       if (!ending) await queue.wait(runId, { timeoutMs: waitS * 1000, signal });
       if (ending instanceof Error) throw ending;
-      if (isUnread && !signal?.aborted) ending ??= 'look';
-      return ending === 'look' ? await this.read(tenant, runId) : (ending ?? null);
+      if (isUnread && !signal?.aborted) ending ??= 'read';
+      return ending === 'read' ? await this.read(tenant, runId) : (ending ?? null);
     } finally {
-      if (listeners.delete(hear) && listeners.size === 0) this.waiting.delete(runId);
+      if (listeners.delete(listener) && listeners.size === 0) this.waiting.delete(runId);
       if (this.waiting.size === 0) this.listening.unsubscribe();
       this.quota.give(tenant);
       this.metrics.waitingResults.dec();
@@ -112,10 +115,10 @@ export class RunResults implements BeforeApplicationShutdown {
     const all = commits$.subscribe(({ runId, status, events }) => {
       if (status && isTerminal(status)) this.tell(runId, events.at(-1) as LoggedEvent);
     });
-    all.add(hints$.subscribe(({ runIds, lifecycle }) => lifecycle && this.suspect(runIds)));
+    all.add(hints$.subscribe(({ runIds, lifecycle }) => lifecycle && this.check(runIds)));
     // The run may have been erased.
-    all.add(accessChanges$.subscribe((runId) => this.suspect([runId])));
-    all.add(polls$.subscribe(() => this.suspect(this.waiting.keys())));
+    all.add(accessChanges$.subscribe((runId) => this.check([runId])));
+    all.add(polls$.subscribe(() => this.check(this.waiting.keys())));
     return all;
   }
 
@@ -129,25 +132,27 @@ export class RunResults implements BeforeApplicationShutdown {
   }
 
   private tell(runId: string, ending: Ending): void {
-    this.waiting.get(runId)?.forEach((hear) => hear(ending));
+    this.waiting.get(runId)?.forEach((listener) => listener(ending));
   }
 
   private failAll(): void {
     for (const runId of this.waiting.keys()) this.tell(runId, new UnavailableError());
   }
 
-  private suspect(runIds: Iterable<string>): void {
-    for (const runId of runIds) if (this.waiting.has(runId)) this.suspects.add(runId);
-    if (this.suspects.size > 0) void this.look();
+  private check(runIds: Iterable<string>): void {
+    for (const runId of runIds) if (this.waiting.has(runId)) this.unchecked.add(runId);
+    if (this.unchecked.size > 0) void this.checkTogether();
   }
 
-  private readonly look = coalesce(async () => {
-    const runIds = [...this.suspects];
-    this.suspects.clear();
+  private readonly checkTogether = coalesce(async () => {
+    const runIds = [...this.unchecked];
+    this.unchecked.clear();
     try {
       const heads = await this.runs.heads(runIds);
-      for (const runId of runIds)
-        if (isTerminal(heads.get(runId)?.status ?? 'error')) this.tell(runId, 'look');
+      for (const runId of runIds) {
+        const head = heads.get(runId);
+        if (!head || isTerminal(head.status)) this.tell(runId, 'read');
+      }
       this.failing.reset();
     } catch (error) {
       this.failures.report(error);

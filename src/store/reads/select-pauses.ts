@@ -3,12 +3,12 @@ import sql, { join, raw, type Sql } from 'sql-template-tag';
 import { pastKeyset, type Keyset } from '../../database/paging.js';
 import { inTenant } from '../../database/tenant-sql.js';
 import type { Reach } from '../../domain/reach.js';
-import { entryKey } from '../../domain/subjects.js';
 import { EVERY_TENANT, type TenantFilter } from '../../domain/tenant-scope.js';
 import { IN_EVERY_TENANT, PROMPT_ANSWER } from '../../pauses/pause.entity.js';
 import { IS_OVERDUE } from '../rows/pause-row.js';
-import { allOf, MAX_SCANNED_RUNS as MAX_SCANNED, unseen } from './list-selection.js';
+import { MAX_SCANNED_RUNS as MAX_SCANNED } from './list-selection.js';
 import { EVERY_KIND, OVERDUE, type PauseFilter, type Source } from './pause-filters.js';
+import { allOf, inOpaqueTenant, opaque, readerKeys } from './sql-parts.js';
 
 export interface PauseSelection {
   tenant: TenantFilter;
@@ -36,8 +36,6 @@ const testedOf = (table: string) => raw(TESTED.map((column) => `${table}.${colum
 const NEWEST_FIRST = raw('ORDER BY created_at DESC, id DESC');
 const PROMPT = raw(PROMPT_ANSWER);
 const idOf = ({ table }: Source) => (table === 'pauses' ? 'x.id' : 'x.pause_id');
-const ownTenant = (tenant: TenantFilter) =>
-  tenant === EVERY_TENANT ? undefined : sql`x.tenant = ${unseen(tenant, 'text')}`;
 
 function testsOf({ reach, filters, answered: [from, until] }: PauseSelection): Sql {
   const endedAt = sql`CASE WHEN ${IS_OVERDUE} THEN p.expires_at ELSE p.answered_at END`;
@@ -46,7 +44,7 @@ function testsOf({ reach, filters, answered: [from, until] }: PauseSelection): S
     until === undefined ? undefined : sql`${endedAt} < ${until}::timestamptz`,
     ...filters.map(({ test }) => test),
     reach.readers &&
-      sql`EXISTS (SELECT FROM runfeed.run_readers WHERE run_id = p.run_id AND reader = ANY(${reach.readers.map(entryKey)}::text[]) OFFSET 0)`,
+      sql`EXISTS (SELECT FROM runfeed.run_readers WHERE run_id = p.run_id AND reader = ANY(${readerKeys(reach.readers)}) OFFSET 0)`,
   ]);
 }
 
@@ -58,11 +56,15 @@ function scanSource(
   after: Keyset | undefined,
 ): Sql {
   const id = idOf(source);
-  const where = allOf([ownTenant(tenant), ...bounds, pastKeyset(after, 'x.created_at', id, 'DESC')]);
-  const limit = unseen(MAX_SCANNED, 'integer');
+  const where = allOf([
+    inOpaqueTenant(tenant, 'x'),
+    ...bounds,
+    pastKeyset(after, 'x.created_at', id, 'DESC'),
+  ]);
+  const limit = opaque(MAX_SCANNED, 'integer');
   // An order and a limit, even a null one, hold the planner to the source's own index.
   const rows = source.order
-    ? sql`(SELECT * FROM runfeed.pauses x WHERE ${source.where} ORDER BY ${raw(source.order)} LIMIT ${unseen(null, 'integer')}) x WHERE ${where}`
+    ? sql`(SELECT * FROM runfeed.pauses x WHERE ${source.where} ORDER BY ${raw(source.order)} LIMIT ${opaque(null, 'integer')}) x WHERE ${where}`
     : sql`runfeed.${raw(source.table)} x WHERE ${source.where} AND ${where}`;
   if (source.table === 'pauses')
     return sql`(SELECT x.created_at, x.id, ${testedOf('x')} FROM ${rows} ${NEWEST_FIRST} LIMIT ${limit})`;
@@ -74,7 +76,7 @@ function scanSource(
 }
 
 const merged = (scans: Sql[]) =>
-  sql`(SELECT * FROM (${join(scans, ' UNION ALL ')}) scans ${NEWEST_FIRST} LIMIT ${unseen(MAX_SCANNED, 'integer')})`;
+  sql`(SELECT * FROM (${join(scans, ' UNION ALL ')}) scans ${NEWEST_FIRST} LIMIT ${opaque(MAX_SCANNED, 'integer')})`;
 
 /** The filter whose indexes are scanned in place of the whole list. They are in order only within a tenant. */
 function leadingFilter({ tenant, reach, filters }: PauseSelection): PauseFilter | undefined {
@@ -121,9 +123,9 @@ function scanEarlier(selection: PauseSelection, floor: Sql, after: Keyset | unde
     merged(sources.map((source) => scanSource(source, tenant, [sql`x.created_at < ${floor}`], after)));
   const order = 'x.tenant, x.answered_at';
   const isLate = allOf([
-    sql`x.answered_at - x.created_at > ${PROMPT} AND x.answered_at > ${unseen(from, 'timestamptz')}`,
-    until === undefined ? undefined : sql`x.answered_at < ${unseen(until, 'timestamptz')}`,
-    ownTenant(tenant),
+    sql`x.answered_at - x.created_at > ${PROMPT} AND x.answered_at > ${opaque(from, 'timestamptz')}`,
+    until === undefined ? undefined : sql`x.answered_at < ${opaque(until, 'timestamptz')}`,
+    inOpaqueTenant(tenant, 'x'),
   ]);
   const late = scanOf([
     { table: 'pauses', where: sql`${isLate} AND x.created_at < (SELECT ${floor})`, order },
@@ -134,7 +136,7 @@ function scanEarlier(selection: PauseSelection, floor: Sql, after: Keyset | unde
   return sql`(
     WITH late_answers AS MATERIALIZED (
       SELECT count(*) <= ${MAX_SCANNED} AS are_few FROM (
-        SELECT FROM runfeed.pauses x WHERE ${isLate} ORDER BY ${raw(order)} LIMIT ${unseen(MAX_SCANNED + 1, 'integer')}) x)
+        SELECT FROM runfeed.pauses x WHERE ${isLate} ORDER BY ${raw(order)} LIMIT ${opaque(MAX_SCANNED + 1, 'integer')}) x)
     SELECT * FROM ${late} p WHERE (SELECT are_few FROM late_answers)
     UNION ALL SELECT * FROM ${scanOf(leading.sources)} p WHERE NOT (SELECT are_few FROM late_answers))`;
 }
@@ -163,7 +165,7 @@ export function selectAmong(
     ORDER BY p.created_at DESC, p.id DESC LIMIT ${limit}`;
 }
 
-const JUST_TOO_MANY = sql`LIMIT ${unseen(MAX_NARROW + 1, 'integer')}`;
+const JUST_TOO_MANY = sql`LIMIT ${opaque(MAX_NARROW + 1, 'integer')}`;
 
 /** NULL if they are many. */
 const idsIfFew = (pauses: Sql) => sql`(
@@ -172,13 +174,13 @@ const idsIfFew = (pauses: Sql) => sql`(
 
 /** Only a source's own index has this order. */
 const idsOf = (source: Source, tenant: TenantFilter) => sql`(
-  SELECT ${raw(idOf(source))} AS id FROM runfeed.${raw(source.table)} x WHERE ${allOf([source.where, ownTenant(tenant)])}
+  SELECT ${raw(idOf(source))} AS id FROM runfeed.${raw(source.table)} x WHERE ${allOf([source.where, inOpaqueTenant(tenant, 'x')])}
   ORDER BY ${raw(source.order ?? 'x.tenant, x.created_at')} ${JUST_TOO_MANY})`;
 
 const ofFewRuns = (readers: readonly string[], tenant: TenantFilter) => sql`(
   WITH reached AS MATERIALIZED (
-    SELECT x.run_id FROM unnest(${readers.map(entryKey)}::text[]) own (reader), LATERAL (
-      SELECT x.run_id FROM runfeed.run_readers x WHERE ${allOf([sql`x.reader = own.reader`, ownTenant(tenant)])}
+    SELECT x.run_id FROM unnest(${readerKeys(readers)}) own (reader), LATERAL (
+      SELECT x.run_id FROM runfeed.run_readers x WHERE ${allOf([sql`x.reader = own.reader`, inOpaqueTenant(tenant, 'x')])}
       ORDER BY x.tenant, x.created_at ${JUST_TOO_MANY}
     ) x LIMIT ${MAX_NARROW + 1})
   SELECT ${idsIfFew(sql`

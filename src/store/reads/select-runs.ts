@@ -5,15 +5,14 @@ import { inTenant } from '../../database/tenant-sql.js';
 import { entryKey } from '../../domain/subjects.js';
 import { EVERY_TENANT } from '../../domain/tenant-scope.js';
 import {
-  allOf,
   HAS_LABELS,
   MAX_SCANNED_RUNS,
   NEWEST,
-  unseen,
   withinTenant,
   type Filter,
   type Selection,
 } from './list-selection.js';
+import { allOf, opaque, readerKeys } from './sql-parts.js';
 
 /** The scans of one statement share `MAX_SCANNED_RUNS`, but a caller with many groups must still get on. */
 const MIN_SCAN_RUNS = 500;
@@ -60,7 +59,7 @@ function scanReader(selection: Selection, after: Keyset | undefined, length: num
       SELECT x.run_id FROM runfeed.run_readers x
       WHERE x.reader = scan.value AND ${inTenant(selection.tenant, 'x.tenant')} AND ${raw(time)} IS NOT NULL
         AND ${inRange(selection, after, time, id)}
-      ORDER BY ${inOrder(selection, time, id)} LIMIT ${unseen(length, 'integer')}
+      ORDER BY ${inOrder(selection, time, id)} LIMIT ${opaque(length, 'integer')}
     ) x, LATERAL (SELECT * FROM runfeed.runs WHERE id = x.run_id OFFSET 0) r`;
 }
 
@@ -75,7 +74,7 @@ function scanRuns(
   return sql`
     SELECT * FROM runfeed.runs r
     WHERE ${allOf([members, by && sql`${by.key} = ANY(ARRAY[${by.value}])`, by?.within, inRange(selection, after)])}
-    ORDER BY ${by ? sql`${by.key} ${raw(direction)},` : empty} ${inOrder(selection)} LIMIT ${unseen(length, 'integer')}`;
+    ORDER BY ${by ? sql`${by.key} ${raw(direction)},` : empty} ${inOrder(selection)} LIMIT ${opaque(length, 'integer')}`;
 }
 
 /** `columns` are those of `r`, and include its id and the list's time. */
@@ -95,7 +94,7 @@ export function selectRuns(
     ? { key: leading.key, value: raw(`scan.value::${leading.type}`), within: withinTenant(leading, tenant) }
     : tenant === EVERY_TENANT
       ? undefined
-      : { key: sql`r.tenant`, value: unseen(tenant, 'text') };
+      : { key: sql`r.tenant`, value: opaque(tenant, 'text') };
   const scan = reach.readers ? scanReader(selection, after, length) : scanRuns(selection, after, length, by);
   const matches =
     conditions.length === 0
@@ -109,7 +108,7 @@ export function selectRuns(
 
   // One scan for each value, merged. All of them are complete up to the first row that ends one.
   return sql`
-    SELECT DISTINCT ON (r.${raw(list.time)}, r.id) r.* FROM unnest(${unseen(values, 'text[]')}) scan (value), LATERAL (${matches}) r
+    SELECT DISTINCT ON (r.${raw(list.time)}, r.id) r.* FROM unnest(${opaque(values, 'text[]')}) scan (value), LATERAL (${matches}) r
     ORDER BY ${inOrder(selection)}, r.ends_scan DESC LIMIT ${limit}`;
 }
 
@@ -124,10 +123,10 @@ export function selectAmong(
   const { list, tenant, reach } = selection;
   const reached =
     reach.readers &&
-    sql`EXISTS (SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(${reach.readers.map(entryKey)}::text[]) OFFSET 0)`;
+    sql`EXISTS (SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(${readerKeys(reach.readers)}) OFFSET 0)`;
   return sql`
     SELECT ${columns}, true AS is_match, false AS ends_scan
-    FROM unnest(${unseen(ids, 'uuid[]')}) known (id), LATERAL (SELECT * FROM runfeed.runs WHERE id = known.id OFFSET 0) r
+    FROM unnest(${opaque(ids, 'uuid[]')}) known (id), LATERAL (SELECT * FROM runfeed.runs WHERE id = known.id OFFSET 0) r
     WHERE ${allOf([list.members, inTenant(tenant), inRange(selection, after), ...conditionsOf(selection), reached])}
     ORDER BY ${inOrder(selection)} LIMIT ${limit}`;
 }

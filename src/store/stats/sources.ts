@@ -2,13 +2,13 @@
 import sql, { join, raw, type Sql } from 'sql-template-tag';
 import type { Queries } from '../../database/database.js';
 import { inTenant } from '../../database/tenant-sql.js';
-import { entryKey } from '../../domain/subjects.js';
 import type { Range } from '../../stats/rules/calendar.js';
 import { blockAt, coverOf, QUARTER_S, type Cover } from '../../stats/rules/cover.js';
 import { STATS_LIMITS } from '../../stats/rules/limits.js';
 import { USAGE_FIGURES, type UsageFigure } from '../../wire.js';
-import { allOf, INDEXED, type Selection } from '../reads/list-selection.js';
+import { INDEXED, type Selection } from '../reads/list-selection.js';
 import { conditionsOf } from '../reads/select-runs.js';
+import { allOf, readerKeys } from '../reads/sql-parts.js';
 import { IS_EVENT } from '../rows/former-access.js';
 import { blockOf, COUNTED_COLUMNS, FIGURE_COLUMNS, instants, USAGE_COLUMNS } from './sums.js';
 
@@ -47,7 +47,7 @@ export function fromRuns(
     : sql`runfeed.runs r`;
   const asReader =
     reach.readers &&
-    sql`SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(${reach.readers.map(entryKey)}::text[])`;
+    sql`SELECT FROM runfeed.run_readers x WHERE x.run_id = r.id AND x.reader = ANY(${readerKeys(reach.readers)})`;
   const usage = USAGE_FIGURES.map((figure) =>
     asReader && membersOnly.includes(figure)
       ? sql`CASE WHEN EXISTS (${asReader} AND NOT x.is_guest OFFSET 0) THEN r.${raw(figure)} END AS ${raw(figure)}`
