@@ -13,8 +13,8 @@ const CHECK_EVERY_MS = 1_000;
 const MAX_UNCONFIRMED_TICKS = 3;
 
 /**
- * They begin in groups, each in a turn of the event loop, unless the process is too busy for that. Thousands at once would
- * hold up every request, and what they allocate would outlive the young generation: 6 KiB a follower.
+ * Checks start this many to a turn of the event loop, until half a tick has gone. Thousands in one turn would hold up
+ * every request, and the 6 KiB that each allocates would outlive the young generation.
  */
 const CHECKS_AT_ONCE = 200;
 
@@ -36,7 +36,7 @@ function isRefusal(error: unknown): error is Error {
   return typeof status === 'number' && status >= 400 && status < 500;
 }
 
-/** Repeats the access checks of open feeds and waiting requests. Those of one group share two queries. */
+/** Repeats the access checks of open feeds and waiting requests. Those that start together share two queries. */
 @Injectable()
 export class AccessRecheck {
   private readonly open = new Map<Rechecked, State>();

@@ -5,7 +5,7 @@ import { batchByKey } from '../concurrency/batch-by-key.js';
 import { BriefCache } from '../concurrency/brief-cache.js';
 import { Database } from '../database/database.js';
 import type { Principal } from '../domain/reach.js';
-import { UNSCOPED } from '../domain/tenant-scope.js';
+import { scopeOf } from '../domain/tenant-scope.js';
 import type { KeyEntity } from './key.entity.js';
 
 export const KEY_PREFIX = 'rf_';
@@ -31,7 +31,7 @@ export function principalOfKey({
     name: name ?? undefined,
     groups,
     scopes,
-    tenant: tenant === null ? UNSCOPED : tenant || null,
+    tenant: scopeOf({ tenant }),
     runId: run_id ?? undefined,
     expiresAt: expires_at ?? undefined,
   };

@@ -1,11 +1,11 @@
 import { createParamDecorator } from '@nestjs/common';
 import type { Request } from 'express';
-import { ForbiddenError } from '../domain/errors.js';
 import type { Principal, Reach, RunAccess } from '../domain/reach.js';
 import { subjectKey } from '../domain/subjects.js';
 import { tenantFilter, type TenantFilter, type TenantScope } from '../domain/tenant-scope.js';
 import { audienceOf, type Audience } from '../pauses/rules/audience.js';
 import type { ScopeNeed } from '../wire.js';
+import { accessChanged } from './refusals.js';
 
 const CALLER = Symbol('caller');
 type WithCaller = Request & { [CALLER]?: Caller };
@@ -22,9 +22,12 @@ export interface AccessChecks {
   reachRun(identity: Identity, runId: string, scopes: readonly ScopeNeed[]): Promise<Identity>;
 }
 
-const outline = ({ readers, runId, allows }: Reach) => JSON.stringify([readers, runId, allows !== undefined]);
+/** Equal for reaches that select the same runs, as far as can be told: two `allows` functions cannot be compared. */
+const reachKey = ({ readers, runId, allows }: Reach) =>
+  JSON.stringify([readers, runId, allows !== undefined]);
 
-const viewpointOf = (principal: Principal) =>
+/** Equal for principals who are the same person, and are shown as much of a run. */
+const viewerKey = (principal: Principal) =>
   JSON.stringify([subjectKey(principal.subject), audienceOf(principal)]);
 
 /** Who is making a request, as the guards established it. */
@@ -95,10 +98,8 @@ export class Caller implements Identity {
     const now = this.run ? await this.checks.reachRun(identity, this.run.run_id, this.scopes) : identity;
     const isSame =
       now.principal.tenant === this.principal.tenant &&
-      viewpointOf(now.principal) === viewpointOf(this.principal);
-    if (!isSame || (sameReach && outline(now.reach) !== outline(this.reach))) {
-      throw new ForbiddenError('Your access has changed. Make the request again.');
-    }
+      viewerKey(now.principal) === viewerKey(this.principal);
+    if (!isSame || (sameReach && reachKey(now.reach) !== reachKey(this.reach))) throw accessChanged();
     Object.assign(this, now);
   }
 }

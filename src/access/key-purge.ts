@@ -45,7 +45,7 @@ export class KeyPurge {
 
   constructor(private readonly database: Database) {}
 
-  /** Adds searches of all tenants to the work of `step`. As a sweep, it has no more to do. */
+  /** Adds searches of all tenants to the work of `step`. It returns false, which tells `Sweeps` to wait. */
   search(...sources: Exclude<Source, 'issued'>[]): false {
     for (const source of sources) this.add({ source, tenant: EVERY_TENANT, group: '', afterId: FIRST_ID });
     return false;

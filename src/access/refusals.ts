@@ -3,6 +3,8 @@ import type { Scope } from '../wire.js';
 
 export const expiredCredential = () => new UnauthenticatedError('The credential has expired.');
 
+export const accessChanged = () => new ForbiddenError('Your access has changed. Make the request again.');
+
 export const wrongClaim = (claim: string) =>
   new UnauthenticatedError(`The token's ${claim} claim is missing or is not what this service expects.`);
 

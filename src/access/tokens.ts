@@ -14,7 +14,8 @@ import { assertAccessToken } from './token-kind.js';
 const TRUST_TOKEN_MS = 60_000;
 /** How far the provider's clock may be ahead. Expiry gets no such allowance: every request checks it again. */
 const CLOCK_TOLERANCE_S = 30;
-const TOKENS_FAULTS = [errors.JWKSNoMatchingKey, errors.JWKSMultipleMatchingKeys, errors.JOSENotSupported];
+/** A look-up of a key that fails with one of these is the token's fault, and no outage of the provider. */
+const BAD_TOKEN_ERRORS = [errors.JWKSNoMatchingKey, errors.JWKSMultipleMatchingKeys, errors.JOSENotSupported];
 
 /** Verifies OIDC access tokens against the issuer's published keys. */
 @Injectable()
@@ -58,7 +59,7 @@ export class Tokens {
       const { signingKeys } = await this.issuer.discover();
       return await signingKeys(...token);
     } catch (error) {
-      if (TOKENS_FAULTS.some((kind) => error instanceof kind)) throw error;
+      if (BAD_TOKEN_ERRORS.some((kind) => error instanceof kind)) throw error;
       const outage = new UnavailableError(
         'The sign-in provider cannot be reached to check the token. Try again in a few seconds.',
         { cause: error },

@@ -113,6 +113,7 @@ export class Settings {
   @ValidateIf((_, value) => value !== 'none')
   @IsIntBetween(1, MOST_FOLLOWERS)
   maxFollowersPerTenant?: number | 'none';
+
   @IsNumberBetween(0.1, LIMITS.feedDurationS) maxDurationS: number = 900;
   @IsNumberBetween(0.05, 3_600) heartbeatS: number = 15;
 

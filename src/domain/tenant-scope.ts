@@ -21,6 +21,11 @@ export function tenantFilter(scope: TenantScope): TenantFilter {
   throw new InvalidArgumentError('The tenant scope must be a tenant name, null or UNSCOPED.');
 }
 
+/** The scope of a key or a webhook, whose `tenant` column is `''` for untenanted runs and null for all tenants. */
+export function scopeOf({ tenant }: { tenant: string | null }): TenantScope {
+  return tenant === null ? UNSCOPED : tenant || null;
+}
+
 /** A query's `tenant_id` narrows the scope, and never widens it. Undefined if it names a tenant outside the scope. */
 export function narrowedTo(scope: TenantFilter, tenantId: string | undefined): TenantFilter | undefined {
   if (tenantId === undefined) return scope;

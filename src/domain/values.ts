@@ -8,7 +8,7 @@ export const EVENT_TYPE = /^[A-Za-z][A-Za-z0-9_.:-]{0,63}$/;
 
 /** Each completes "x must be ...". */
 export const EXPECTED = {
-  name: 'a name: 1 to 255 characters, with no NUL or lone surrogate',
+  name: `a name: 1 to ${LIMITS.nameChars} characters, with no NUL or lone surrogate`,
   callId: `a string of 1 to ${LIMITS.callIdChars} characters`,
   eventType: 'a letter followed by at most 63 characters from A-Z, a-z, 0-9 and _ . : -',
   json: `plain JSON, nested at most ${LIMITS.jsonDepth} deep, with no NaN or Infinity`,

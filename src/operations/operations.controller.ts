@@ -5,8 +5,8 @@ import { ForbiddenError } from '../domain/errors.js';
 import { UNSCOPED } from '../domain/tenant-scope.js';
 import { Operation, RunfeedController } from '../http/operation.js';
 import { Metrics } from '../telemetry/metrics.js';
-import { Readiness } from './readiness.js';
 import { ApiProperty } from '../validation/swagger.js';
+import { Readiness } from './readiness.js';
 
 class Status {
   @ApiProperty({ enum: ['ok'] }) status!: 'ok';

@@ -37,6 +37,7 @@ export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown
     this.every(1, () => this.store.sweep(UNSCOPED, 'end unstarted runs'));
     this.every(1, () => this.store.sweep(UNSCOPED, 'end lost runs'));
     this.every(5, () => this.store.sweep(UNSCOPED, 'roll up runs'), ROLLUP_REST);
+    // Reading the head numbers new entries, so that no backlog awaits the first follower.
     this.every(5, () => this.store.getActivityHead(UNSCOPED).then(() => false));
     this.every(60, () => this.store.sweep(UNSCOPED, 'finish erasures'));
     this.every(60, () => this.store.sweep(UNSCOPED, 'forget former access'));
@@ -60,12 +61,10 @@ export class Sweeps implements OnApplicationBootstrap, BeforeApplicationShutdown
     const { signal } = this.stopping;
     while (!signal.aborted) {
       const began = performance.now();
-      const more = await Promise.resolve()
-        .then(sweep)
-        .catch((error: unknown) => {
-          this.failures.report(error);
-          return false;
-        });
+      const more = await Promise.try(sweep).catch((error: unknown) => {
+        this.failures.report(error);
+        return false;
+      });
       const restMs = Math.min(rest * (performance.now() - began), MAX_REST_MS);
       const waitMs = Math.max(more ? 0 : intervalS * 1000, restMs);
       if (waitMs > 0) await sleep(waitMs, undefined, { signal }).catch(() => undefined);

@@ -4,8 +4,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Injectable, type OnModuleDestroy } from '@nestjs/common';
 import { AccessRecheck, type Rechecked } from '../access/access-recheck.js';
 import type { Caller } from '../access/caller.js';
+import { accessChanged } from '../access/refusals.js';
 import { Quota } from '../concurrency/quota.js';
-import { ForbiddenError, RateLimitedError, UnavailableError } from '../domain/errors.js';
+import { RateLimitedError, UnavailableError } from '../domain/errors.js';
 import { tenantFilter } from '../domain/tenant-scope.js';
 import { toProblem } from '../http/problem.js';
 import { whenOver } from '../http/when-over.js';
@@ -13,8 +14,8 @@ import { CSV_CUT_SHORT } from './rules/audit-csv.js';
 
 /** Each holds one page of the trail. */
 const AT_ONCE = { total: 16, perTenant: 2 };
-/** How long a reader may take over one chunk, and over the last words of a file that is cut short. */
-const TAKE_WITHIN_MS = { chunk: 30_000, lastWords: 1_000 };
+/** How long a reader may take over one chunk, and over the last row of a file that is cut short. */
+const TAKE_WITHIN_MS = { chunk: 30_000, lastRow: 1_000 };
 
 const HEADERS = {
   'Content-Type': 'text/csv; charset=utf-8',
@@ -74,8 +75,7 @@ function sameAccess(caller: Caller, lost: Rechecked['lost']): Rechecked {
     lost,
     async confirm() {
       await caller.confirm({ sameReach: true });
-      if (!scopes.every((scope) => caller.principal.scopes.includes(scope)))
-        throw new ForbiddenError('Your access has changed. Make the request again.');
+      if (!scopes.every((scope) => caller.principal.scopes.includes(scope))) throw accessChanged();
     },
   };
 }
@@ -103,7 +103,7 @@ async function drained(response: ServerResponse, signal: AbortSignal): Promise<v
 /** The file says so in its last row, and the transfer fails. */
 function cutShort(response: ServerResponse): void {
   if (response.destroyed) return;
-  const deadline = setTimeout(() => abandon(response), TAKE_WITHIN_MS.lastWords).unref();
+  const deadline = setTimeout(() => abandon(response), TAKE_WITHIN_MS.lastRow).unref();
   response.write(CSV_CUT_SHORT, () => {
     clearTimeout(deadline);
     abandon(response);

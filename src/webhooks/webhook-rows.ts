@@ -1,5 +1,4 @@
 import sql from 'sql-template-tag';
-import { UNSCOPED, type TenantScope } from '../domain/tenant-scope.js';
 import { FAILURES, deliveryOutcomeOf } from './rules/attempts.js';
 import { messageId } from './rules/secrets.js';
 import type { WebhookAttemptEntity, WebhookEntity } from './webhook.entity.js';
@@ -8,10 +7,6 @@ import type { Delivery, Webhook } from './webhooks.dto.js';
 /** Every statement calls the webhooks table `w`, and the keys table `k`. */
 export const IS_LIVE_KEY = sql`k.expires_at <= now() IS NOT TRUE AND NOT runfeed.is_key_revoked(k.id)`;
 export const HAS_LIVE_KEY = sql`EXISTS (SELECT FROM runfeed.keys k WHERE k.id = w.key_id AND ${IS_LIVE_KEY} OFFSET 0)`;
-
-export function scopeOf({ tenant }: Pick<WebhookEntity, 'tenant'>): TenantScope {
-  return tenant === null ? UNSCOPED : tenant || null;
-}
 
 export function toWebhook(row: WebhookEntity): Webhook {
   return {

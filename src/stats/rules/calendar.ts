@@ -67,7 +67,7 @@ export function rangeOf(query: StatsQuery, zone: string, now: Date): Range {
   return { from: start, to: end };
 }
 
-export function daysOf(range: Range, zone: string): Period[] {
+function daysOf(range: Range, zone: string): Period[] {
   const days: Period[] = [];
   let date = zoned(range.from, zone).toPlainDate();
   for (let from = range.from; from < range.to;) {
@@ -83,7 +83,7 @@ export function daysOf(range: Range, zone: string): Period[] {
 }
 
 /** A change of offset also begins an hour, so one that the clocks repeat is two. Between changes it is arithmetic, which is faster. */
-export function hoursOf(range: Range, zone: string): Period[] {
+function hoursOf(range: Range, zone: string): Period[] {
   const hours: Period[] = [];
   for (let from = range.from; from < range.to;) {
     const start = zoned(from, zone);

@@ -5,11 +5,12 @@ import { WEBHOOK_LIMITS } from '../rules/limits.js';
 /** Half of the time for which a judgement holds, so that the rest is left for starting the attempts. */
 const PAGE_MS = 250;
 
-export class RunAccessTimeoutError extends Error {
+class RunAccessTimeoutError extends Error {
   override name = 'RunAccessTimeoutError';
 }
 
 export async function answerWithin<Answer>(ms: number, answer: Answer | Promise<Answer>): Promise<Answer> {
+  // Most rules answer at once, and need no timer.
   if (typeof answer === 'boolean') return answer;
   const late = Promise.withResolvers<never>();
   const timer = setTimeout(() => late.reject(new RunAccessTimeoutError()), ms).unref();

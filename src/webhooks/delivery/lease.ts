@@ -20,8 +20,9 @@ export interface Held {
 @Injectable()
 export class Lease {
   private readonly id = randomUUID();
-  private isTaken = false;
-  private isInUse = false;
+  /** Whether `webhook_leases` may have a row to release. */
+  private hasRow = false;
+  private mayHoldAny = false;
 
   constructor(private readonly database: Database) {}
 
@@ -32,11 +33,11 @@ export class Lease {
       ? sql`w.lease_id IS DISTINCT FROM ${this.id}`
       : sql`w.lease_id IS DISTINCT FROM ${this.id}
           AND NOT EXISTS (SELECT FROM runfeed.webhook_leases WHERE id = w.lease_id AND expires_at > now())`;
-    if (!this.isInUse) {
+    if (!this.mayHoldAny) {
       const free = sql`SELECT FROM runfeed.webhooks w WHERE ${IS_ACTIVE} AND ${isFree} LIMIT 1`;
       if ((await this.database.rows(free)).length === 0) return [];
     }
-    this.isTaken = this.isInUse = true;
+    this.hasRow = this.mayHoldAny = true;
     await this.database.rows(sql`
       WITH renewed AS (
         INSERT INTO runfeed.webhook_leases VALUES (${this.id}, now() + make_interval(secs => ${LEASE_S}))
@@ -47,7 +48,7 @@ export class Lease {
     const held = await this.database.rows<Held>(sql`
       SELECT id, (SELECT min(due_at) FROM runfeed.webhook_retries WHERE webhook_id = w.id) <= now() IS TRUE AS has_due_retries
       FROM runfeed.webhooks w WHERE lease_id = ${this.id} AND ${IS_ACTIVE}`);
-    this.isInUse = held.length > 0;
+    this.mayHoldAny = held.length > 0;
     return held;
   }
 
@@ -60,6 +61,6 @@ export class Lease {
 
   /** Lets another instance take over at once. */
   async release(): Promise<void> {
-    if (this.isTaken) await this.database.rows(sql`DELETE FROM runfeed.webhook_leases WHERE id = ${this.id}`);
+    if (this.hasRow) await this.database.rows(sql`DELETE FROM runfeed.webhook_leases WHERE id = ${this.id}`);
   }
 }

@@ -17,7 +17,7 @@ const MAX_RESCAN = 10_000;
 
 export interface SaverOwner {
   /** Where the sender stands, given the results that it has added so far. */
-  standing(): { position: number; consecutiveFailures: number };
+  progress(): { position: number; consecutiveFailures: number };
   onSaved(results: JobResult[]): void;
   /** The webhook is no longer as this sender left it. */
   onRefused(): void;
@@ -87,7 +87,7 @@ export class ProgressSaver {
 
   private async saveResults(): Promise<void> {
     const results = [...this.unsaved];
-    const progress = { ...this.owner.standing(), saves: this.saved.saves, results };
+    const progress = { ...this.owner.progress(), saves: this.saved.saves, results };
     if (results.length === 0 && progress.position - this.saved.position < MAX_RESCAN) return;
     if (!(await saveProgress(this.queries, this.webhook, progress))) {
       this.owner.onRefused();

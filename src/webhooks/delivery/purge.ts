@@ -2,9 +2,8 @@ import { Injectable, type BeforeApplicationShutdown, type OnApplicationBootstrap
 import sql, { raw } from 'sql-template-tag';
 import { coalesce } from '../../concurrency/coalesce.js';
 import { Database } from '../../database/database.js';
-import { tenantFilter } from '../../domain/tenant-scope.js';
+import { scopeOf, tenantFilter } from '../../domain/tenant-scope.js';
 import { FailureLog } from '../../telemetry/failure-log.js';
-import { scopeOf } from '../webhook-rows.js';
 import type { WebhookEntity } from '../webhook.entity.js';
 import { forgetErased, readLoggedRunIds } from './progress-sql.js';
 

@@ -1,12 +1,11 @@
 import { coalesce } from '../../concurrency/coalesce.js';
 import type { Queries } from '../../database/database.js';
-import type { TenantScope } from '../../domain/tenant-scope.js';
+import { scopeOf, type TenantScope } from '../../domain/tenant-scope.js';
 import type { RunStore } from '../../store/run-store.js';
 import { FailureLog } from '../../telemetry/failure-log.js';
 import { retryDelayS, type Reply } from '../rules/attempts.js';
-import { scopeOf } from '../webhook-rows.js';
-import type { WebhookEntity } from '../webhook.entity.js';
 import type { StoredSecret } from '../rules/secrets.js';
+import type { WebhookEntity } from '../webhook.entity.js';
 import type { DeliveryService } from './delivery.service.js';
 import type { HttpClient } from './http-client.js';
 import { JobQueue, type Job } from './job-queue.js';
@@ -47,7 +46,7 @@ export class Sender {
     this.log = new FailureLog(`Sending webhook ${webhook.id}`);
     this.scanned = Number(webhook.position);
     this.saver = new ProgressSaver(webhook, queries, {
-      standing: () => ({
+      progress: () => ({
         position: Math.min(this.scanned, this.news.firstOpen - 1),
         consecutiveFailures: this.health.consecutiveFailures,
       }),

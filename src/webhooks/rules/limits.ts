@@ -14,6 +14,6 @@ export const WEBHOOK_LIMITS = {
   retryForS: 3 * DAY_S,
   defaultOverlapS: DAY_S,
   overlapS: 30 * DAY_S,
-  /** That sign at once. */
+  /** How many may sign at once, while rotations overlap. */
   secrets: 5,
 } as const;
