@@ -68,7 +68,7 @@ export class Replies {
     this.withdraw(request);
   }
 
-  /** In place of the tool's `execute`. */
+  /** Runs an approved call, in place of its tool's own `execute`. */
   async execute(approved: LocalCall, tool: (input: unknown) => unknown): Promise<unknown> {
     approved.outcome = await this.guarded(approved.approval.once(() => lastOf(tool(approved.input))));
     return unwrap(approved.outcome);
@@ -102,7 +102,7 @@ export class Replies {
     await Promise.all(ends.map((end) => end({ error })));
   }
 
-  /** Lets the other calls run first. */
+  /** Keeps a failure for `ran` to throw, so that the other calls run first. */
   private guarded<Outcome>(outcome: Promise<Outcome>): Promise<Outcome | ToolOutcome> {
     return outcome.catch((error: unknown) => (this.failure ??= { error }));
   }

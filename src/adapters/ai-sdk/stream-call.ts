@@ -38,7 +38,7 @@ export class StreamCall {
   private prompt: ModelMessage[] = [];
   /** In version 6 a step's response begins with the messages that this call has added before it. */
   private addedMessages = 0;
-  /** It joins the state outside `onStepFinish`, where the SDK would swallow an error. */
+  /** The last finished step. It joins the state later, since in `onStepFinish` the SDK would swallow an error. */
   private unsaved: Parameters<typeof saveStep> | undefined;
   private isPrepared = false;
   /** Whether `stopWhen` was met by the step that paused. */

@@ -6,7 +6,7 @@ import type { StreamPart } from './versions.js';
 interface Call extends RecordedCall {
   params: unknown;
   isLogged: boolean;
-  /** By the provider, with no approval to wait for. */
+  /** Whether the provider is running it, with no approval to wait for. */
   isUnderWay: boolean;
 }
 

@@ -20,7 +20,7 @@ export type CallerTool = ai.Tool & { experimental_toolCaller?: { bind?: (tools: 
 export const listOf = <Item>(items: Item | Item[] | undefined): Item[] =>
   items === undefined ? [] : Array.isArray(items) ? items : [items];
 
-/** Version 6 still has the name of the time when structured output was an experiment. */
+/** Version 6 also takes `output` under its older name. */
 export const outputOf = (settings: Settings) =>
   (settings.output ?? (settings as Fields).experimental_output) as Settings['output'];
 

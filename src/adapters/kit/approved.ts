@@ -17,7 +17,7 @@ export class Approved {
   readonly changedParams: Json | undefined;
   /** The approver's edit, if any, with no real value in it. */
   readonly shownEdit: Json | undefined;
-  /** Until the call, if it has begun, is in the log as ended. It never rejects. */
+  /** Resolves once the call, if it has begun, is in the log as ended. It never rejects. */
   ending: Promise<unknown> = Promise.resolve();
 
   constructor(

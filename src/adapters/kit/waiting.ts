@@ -38,6 +38,13 @@ export function assertOwnId({ id, name }: Pick<Wait, 'id' | 'name'>, idsOfStep: 
     );
 }
 
+/** The id itself, or if that is taken the first free one of `id#2`, `id#3` and so on. */
+export function unusedId(given: string, taken: Pick<Set<string>, 'has'>): string {
+  let id = given;
+  for (let repeat = 2; taken.has(id); repeat++) id = `${given}#${repeat}`;
+  return id;
+}
+
 export async function toAsked(waits: Wait[]): Promise<Asked[]> {
   const schemas = await readSchemas(
     waits.map(({ kind, editable, schema }) =>
@@ -49,8 +56,7 @@ export async function toAsked(waits: Wait[]): Promise<Asked[]> {
     const { json, isCut } = recordable(params);
     if (isCut)
       throw new Error(`The arguments of ${name} cannot be shown whole, so nobody can be asked about them.`);
-    let id = given || 'call';
-    for (let repeat = 2; taken.has(id); repeat++) id = `${given}#${repeat}`;
+    const id = unusedId(given || 'call', taken);
     taken.add(id);
     return { kind, id, name, params: json ?? {}, editable, schema: schemas[at] };
   });
@@ -111,7 +117,7 @@ export function withAnswers(all: Asked[], pause: ClaimedPause): Asked[] {
   );
 }
 
-/** For the model. */
+/** What the model is told of a call that was not approved. */
 export function whyRejected({ reason, asked_again }: ClaimedCall, { outcome }: ClaimedPause): string {
   const why =
     reason || (outcome === 'expired' ? 'Nobody approved this call in time.' : 'This call was not approved.');

@@ -79,7 +79,7 @@ export class Calls {
     return { reviewed: this.reviewed.map((each) => ({ ...each })), answered: [...this.answered] };
   }
 
-  /** The claim's replies are then still needed, so no checkpoint may take their place. */
+  /** Whether an approved call has yet to run. No checkpoint may be saved then, since it would replace the claim's replies. */
   get isWaitingToRun(): boolean {
     return this.approvals.size > 0 || this.failure !== undefined;
   }
@@ -128,7 +128,7 @@ export class Calls {
   }
 
   /** The model is given results for these calls, whether or not the hook saw them. */
-  async heard(graph: string, ids: string[]): Promise<void> {
+  async modelGotResults(graph: string, ids: string[]): Promise<void> {
     const over = this.reviewed.filter((call) => call.graph === graph && !call.task && ids.includes(call.id));
     this.reviewed = this.reviewed.filter((call) => !over.includes(call));
     for (const call of over) await this.passOver(call);

@@ -18,13 +18,13 @@ import { isWithin, type Place, Thread, type ThreadListener, type ThreadState } f
 import { HOOK } from './tool-hook.js';
 import { ToolGuard, Watcher } from './watcher.js';
 
-/** The graph stores one only once its task ends, so it is kept until then. */
+/** The answer to an interrupt. The graph stores it only once its task ends, so it is kept here until then. */
 interface Resume extends Place {
   id: string;
   value: unknown;
 }
 
-/** In the order of the waits. */
+/** What the graph waits for. The waits, and so the replies, come in the order of these fields. */
 interface Waiting {
   interrupts: Open[];
   putOff: PutOff[];
@@ -32,7 +32,7 @@ interface Waiting {
 }
 
 export interface GraphState extends Waiting {
-  /** Until the thread has it. */
+  /** Present only until the thread has stored it. */
   input?: unknown;
   thread: ThreadState;
   calls: CallsState;
@@ -160,7 +160,7 @@ class GraphStep implements ThreadListener {
       callbacks: [this.watcher, new ToolGuard(this.calls)],
       configurable: {
         thread_id: runId,
-        __pregel_checkpointer: this.thread.lend(this, signal),
+        __pregel_checkpointer: this.thread.checkpointer(this, signal),
         [HOOK]: this.calls.hook,
       },
     };

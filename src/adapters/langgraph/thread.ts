@@ -6,6 +6,7 @@ import {
   type Interrupt,
   type MemorySaver,
 } from '@langchain/langgraph';
+import { withMethods } from '../kit/copies.js';
 import { exactMemorySaver, withBytes } from './exact.js';
 
 /** Where something happens: the namespace of a graph, which is empty for the root, and the id of a task in it. */
@@ -91,9 +92,9 @@ export class Thread {
   }
 
   /** The checkpointer to run the graph with. It takes no write after the signal, since the run may be another worker's by then. */
-  lend(listener: ThreadListener, signal: AbortSignal): BaseCheckpointSaver {
+  checkpointer(listener: ThreadListener, signal: AbortSignal): BaseCheckpointSaver {
     const { saver } = this;
-    const own: Pick<BaseCheckpointSaver, 'getTuple' | 'put' | 'putWrites'> = {
+    return withMethods(saver, {
       getTuple: (config) => saver.getTuple(config).then(withBytes),
       put: async (config, checkpoint, metadata, versions) => {
         signal.throwIfAborted();
@@ -115,17 +116,10 @@ export class Thread {
         await this.track(saver.putWrites(config, writes, task, ...rest));
         if (writes.some(isOutput)) listener.taskStored(task);
       },
-    };
-    return new Proxy(saver, {
-      get(_, key) {
-        if (key === 'getTuple' || key === 'put' || key === 'putWrites') return own[key];
-        const value: unknown = Reflect.get(saver, key);
-        return typeof value === 'function' ? (value.bind(saver) as unknown) : value;
-      },
     });
   }
 
-  /** Until no write is half done. */
+  /** Resolves once no write is under way. */
   private async settled(): Promise<void> {
     while (this.storing.size > 0) await Promise.allSettled(this.storing);
   }

@@ -51,7 +51,7 @@ export class Watcher extends BaseCallbackHandler {
   lc_prefer_streaming = true;
   /** By task, the calls that a middleware is looking at. */
   readonly callsUnderReview = new Map<string, ToolCall[]>();
-  /** Whether a subgraph stopped at one. It says so only by an interrupt with no value. */
+  /** Whether a subgraph stopped at a breakpoint. It says so only by an interrupt with no value. */
   sawBreakpoint = false;
   /** Interrupts that have been seen, and the ids of the chains that they go up through. */
   private readonly passing = new Set<unknown>();
@@ -61,7 +61,7 @@ export class Watcher extends BaseCallbackHandler {
     private readonly record: Recorder,
     private readonly calls: Calls,
     private readonly signal: AbortSignal,
-    /** Of the assistant's last answer. */
+    /** Whether the assistant's last answer reached the length limit. */
     public isCutShort: boolean,
   ) {
     super();
@@ -108,7 +108,7 @@ export class Watcher extends BaseCallbackHandler {
     });
     const latest = prompt.slice(prompt.findLastIndex((each) => AIMessage.isInstance(each)) + 1);
     const ids = latest.flatMap((each) => (ToolMessage.isInstance(each) ? each.tool_call_id : []));
-    await this.calls.heard(placeOf(metadata.langgraph_checkpoint_ns).graph, ids);
+    await this.calls.modelGotResults(placeOf(metadata.langgraph_checkpoint_ns).graph, ids);
   }
 
   override async handleLLMNewToken(

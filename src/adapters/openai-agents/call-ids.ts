@@ -3,6 +3,7 @@
  * its calls from one. So an id that another conversation has used gets a suffix, which no model sees.
  */
 import type { AgentInputItem, AgentOutputItem, ModelRequest } from '@openai/agents';
+import { unusedId } from '../kit/waiting.js';
 import type { AgentState } from './state.js';
 
 type Item = AgentInputItem | AgentOutputItem;
@@ -33,8 +34,7 @@ export function fromModel<Output extends Item>(
   return output.map((item) => {
     const given = callIdOf(item);
     if (given === undefined) return item;
-    let callId = own.get(given) ?? given;
-    if (!own.has(given)) for (let repeat = 2; callIds.has(callId); repeat++) callId = `${given}#${repeat}`;
+    const callId = own.get(given) ?? unusedId(given, callIds);
     own.set(given, callId);
     callIds.set(callId, given);
     return callId === given ? item : { ...item, callId };

@@ -18,8 +18,7 @@ export function toAgentInput(input: Json): string | AgentInputItem[] {
   if (!Array.isArray(input)) throw refusal('must be a prompt or a list of input items');
   const items = (JSON.parse(stringifyJson(input)) as unknown[]).map(toItem);
   if (items.some(isApproval)) throw refusal('holds an approval, which only a pause may give');
-  if (items.some((item, at) => isUnanswered(item, items.slice(at + 1))))
-    throw refusal('holds a tool call with no result');
+  if (hasUnansweredCall(items)) throw refusal('holds a tool call with no result');
   return items;
 }
 
@@ -41,8 +40,13 @@ function isApproval(item: AgentInputItem): boolean {
   return types.some((type) => type === 'mcp_approval_request' || type === 'mcp_approval_response');
 }
 
-function isUnanswered(item: AgentInputItem, later: AgentInputItem[]): boolean {
-  const answer = ANSWERS[item.type ?? 'message'];
-  if (!answer || !('callId' in item)) return false;
-  return !later.some((each) => each.type === answer && 'callId' in each && each.callId === item.callId);
+function hasUnansweredCall(items: AgentInputItem[]): boolean {
+  const awaited = new Set<string>();
+  for (const item of items) {
+    if (!('callId' in item)) continue;
+    const answer = ANSWERS[item.type];
+    if (answer) awaited.add(`${answer} ${item.callId}`);
+    else awaited.delete(`${item.type} ${item.callId}`);
+  }
+  return awaited.size > 0;
 }

@@ -9,7 +9,7 @@ import {
 export type Invoke = FunctionTool['invoke'];
 
 /** A tool's failure that its `errorFunction` turned into an output for the model. */
-export class HandledFailure extends Error {
+class HandledFailure extends Error {
   constructor(readonly output: unknown) {
     super(typeof output === 'string' ? output : JSON.stringify(output));
   }

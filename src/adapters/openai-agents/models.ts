@@ -1,6 +1,7 @@
 /** Records the model requests of one step. Unlike the SDK's stream, this sees sub-agents too, and can hold a model back. */
 import type { AgentOutputItem, Model, ModelRequest, ModelResponse, StreamEvent } from '@openai/agents';
 import type { Step } from '../kit/agent-handler.js';
+import { withMethods } from '../kit/copies.js';
 import { fromModel, toModel } from './call-ids.js';
 import { toHostedRun } from './calls.js';
 import { type Decisions, settle } from './decisions.js';
@@ -40,18 +41,10 @@ export class StepModels {
 
   watch(model: Model, name?: string): Model {
     if (this.watched.has(model)) return model;
-    const own: Partial<Record<string | symbol, unknown>> = {
-      getResponse: (request: ModelRequest) => this.respond(model, this.attempt(request, false, name)),
-      getStreamedResponse: (request: ModelRequest) =>
+    const watched = withMethods(model, {
+      getResponse: (request) => this.respond(model, this.attempt(request, false, name)),
+      getStreamedResponse: (request) =>
         this.stream(model, this.attempt(request, this.isAssistantsTurn, name)),
-    };
-    const watched = new Proxy(model, {
-      get(_, key) {
-        if (Object.hasOwn(own, key)) return own[key];
-        const value: unknown = Reflect.get(model, key);
-        // A method may use private fields, which a proxy does not have.
-        return typeof value === 'function' && key !== 'constructor' ? (value.bind(model) as unknown) : value;
-      },
     });
     this.watched.add(watched);
     return watched;

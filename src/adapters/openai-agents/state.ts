@@ -2,7 +2,7 @@
 import { type Agent, type AgentInputItem, RunContext, RunState, Usage } from '@openai/agents';
 
 export interface AgentState {
-  /** Until the SDK has a state of its own. */
+  /** Present only until the SDK has a state of its own. */
   input?: string | AgentInputItem[];
   /** The SDK's `RunState`. */
   serialized?: string;
@@ -31,7 +31,7 @@ interface Serializing {
 
 /** Leaves the application's value out of every state, also out of those that the SDK serialises for sub-agents. */
 export class UnsavedContext extends RunContext {
-  /** Those of the last state that was serialised with it. */
+  /** The agents of the last state that was serialised with this context. */
   agents: Agent[] = [];
 
   _createFork(): RunContext {

@@ -19,7 +19,7 @@ type InputGuardrail = NonNullable<FunctionTool['inputGuardrails']>[number];
 const SUB_AGENT_LOST =
   'The sub-agent was started, but its worker stopped while it waited for an approval. That call was not run.';
 
-/** The SDK's own, which it does not hold to the rules for a policy that reads the arguments. */
+/** What the SDK makes of `needsApproval: true`. It is exempt from the rules for a policy that reads the arguments. */
 const alwaysWaits = tool({
   name: 'waits',
   description: '',
