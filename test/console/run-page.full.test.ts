@@ -70,6 +70,21 @@ describe("a run's page", () => {
     await expectSoundAtBothWidths(page);
   });
 
+  it('lists the first 50 decisions, and later ones when asked', async () => {
+    const runId = await team.worker.startRun();
+    for (const at of range(51)) {
+      const expected_pause_id = await team.worker.pause(runId, { kind: 'paused', reason: `Pause ${at}` });
+      await team.reviewer.ok('POST', `/runs/${runId}/resume`, { expected_pause_id });
+      await team.worker.claim(runId);
+    }
+    const page = await open(runId);
+    const decisions = page.getByRole('region', { name: 'Decisions' }).getByRole('listitem');
+    await until(async () => (await decisions.count()) === 50);
+    await button(page, 'Show later ones').click();
+    await until(async () => (await decisions.count()) === 51);
+    expect(await button(page, 'Show later ones').count()).toBe(0);
+  });
+
   it('opens a failed run at its end, and shows its error to those who may see it and ask', async () => {
     const runId = await team.worker.startRun();
     await team.worker.append(runId, ...range(100).map(() => event('llm.completed', {})));

@@ -1,16 +1,12 @@
-import { signal, useSignal } from '@preact/signals';
+import { useSignal } from '@preact/signals';
 import { useEffect, useId, useRef } from 'preact/hooks';
 import { count } from '../model/format.js';
 import type { ChartData } from '../model/overview.js';
 import { Text } from '../parts/text.js';
+import { theme } from '../state/page.js';
 
 /** More would be too thin to read. The table has them all. */
 const MAX_BARS = 8;
-
-const themeChanges = signal(0);
-const noteTheme = () => themeChanges.value++;
-new MutationObserver(noteTheme).observe(document.documentElement, { attributeFilter: ['data-theme'] });
-matchMedia('(prefers-color-scheme: dark)').addEventListener('change', noteTheme);
 
 /** A chart, with the same figures as a table of links for the keyboard and for screen readers. */
 export function ChartCard({ data }: { data: ChartData }) {
@@ -38,7 +34,7 @@ export function ChartCard({ data }: { data: ChartData }) {
       isWanted = false;
       erase();
     };
-  }, [data, themeChanges.value]);
+  }, [data, theme.value]);
 
   return (
     <section ref={card} class={`card chart ${shape}`} aria-labelledby={id}>

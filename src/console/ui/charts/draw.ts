@@ -52,10 +52,7 @@ function configure(canvas: HTMLCanvasElement, data: ChartData, colours: Colours)
       maxRotation: 0,
       autoSkip: !isBars,
       autoSkipPadding: 24,
-      callback: (_: unknown, at: number) => {
-        const label = rows[at]?.label ?? '';
-        return clipped(label, NAME_CHARS);
-      },
+      callback: (_: unknown, at: number) => clipped(rows[at]?.label ?? '', NAME_CHARS),
     },
   };
   const values = {

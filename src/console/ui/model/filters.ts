@@ -12,6 +12,10 @@ export function readFilters<Name extends string>(
   return filters;
 }
 
+/** The values of a parameter that may be repeated, each once. */
+export const readList = (query: URLSearchParams, name: string): string[] =>
+  [...new Set(query.getAll(name))].filter(Boolean);
+
 /** The cursors that led to the page. The API pages one way only, so the way back is kept too. */
 export const readTrail = (query: URLSearchParams): string[] => query.getAll('cursor').filter(Boolean);
 

@@ -1,5 +1,6 @@
 /** What narrows the inbox, as its address spells it. */
 import { PAUSE_KINDS, type InboxItem, type PauseKind } from 'runfeed/client';
+import { readList } from './filters.js';
 import { labelsOf, shownLabel } from './labels.js';
 import { summary } from './words.js';
 
@@ -37,9 +38,7 @@ export function readInboxFilters(query: URLSearchParams): InboxFilters {
     search: query.get('q') ?? '',
     kind: PAUSE_KINDS.find((kind) => kind === query.get('kind')),
     answerableOnly: query.get('can_answer') === 'true',
-    exact: FIELD_NAMES.flatMap((name) =>
-      [...new Set(query.getAll(name))].filter(Boolean).map((value) => ({ name, value })),
-    ),
+    exact: FIELD_NAMES.flatMap((name) => readList(query, name).map((value) => ({ name, value }))),
   };
 }
 

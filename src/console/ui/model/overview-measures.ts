@@ -4,7 +4,7 @@ import type { Figures, RunStatus, Stats, UsageFigure } from 'runfeed/client';
 import { count, dollars, duration } from './format.js';
 import type { OverviewFilters } from './overview-filters.js';
 import { links } from './route.js';
-import { OUTCOME, STATUS, type Term } from './words.js';
+import { OUTCOME, STATUS, WAITING, type Term } from './words.js';
 
 /** The runs behind a row. */
 export interface Slice extends Pick<Stats, 'from' | 'to'> {
@@ -77,7 +77,7 @@ export const RUNS: Measure = {
 export const BY_STATUS = [
   runs(STATUS.success, ['success']),
   runs({ label: 'In progress', tone: 'info' }, ['running', 'queued']),
-  runs({ label: 'Waiting', tone: 'warn' }, PAUSED_STATUSES),
+  runs(WAITING, PAUSED_STATUSES),
   runs(STATUS.cancelled, ['cancelled']),
   runs(STATUS.error, ['error']),
 ];
@@ -90,14 +90,16 @@ export const FAILURE_RATE: Measure = {
   format: (value) => PERCENT.format(value),
   link: runsIn(['error']),
 };
-export const WAITING = runs({ label: 'Waiting for approval', tone: 'warn' }, ['waiting_approval']);
+export const WAITING_FOR_APPROVAL = runs({ label: 'Waiting for approval', tone: 'warn' }, [
+  'waiting_approval',
+]);
 const USAGE = {
   cost_usd: usage({ label: 'Cost', tone: 'info' }, 'cost_usd', dollars),
   input_tokens: usage({ label: 'Tokens in', tone: 'info' }, 'input_tokens'),
   output_tokens: usage({ label: 'Tokens out', tone: 'good' }, 'output_tokens'),
 };
 export const MEDIAN = answerTime({ label: 'Median answer', tone: 'info' }, 'answer_p50_s');
-export const SLOW = answerTime({ label: '95% answered within', tone: 'warn' }, 'answer_p95_s');
+export const P95 = answerTime({ label: '95% answered within', tone: 'warn' }, 'answer_p95_s');
 
 export const BY_OUTCOME = PAUSE_OUTCOMES.map((outcome): Measure => ({
   ...OUTCOME[outcome],
@@ -106,6 +108,6 @@ export const BY_OUTCOME = PAUSE_OUTCOMES.map((outcome): Measure => ({
   link: answersIn(outcome),
 }));
 
-/** Without what the view rules hide. */
-export const shown = (total: Figures, ...figures: UsageFigure[]) =>
+/** Those of these figures that no view rule hides. */
+export const visibleUsage = (total: Figures, ...figures: UsageFigure[]) =>
   figures.filter((figure) => figure in total).map((figure) => USAGE[figure]);

@@ -7,10 +7,10 @@ import {
   BY_STATUS,
   FAILURE_RATE,
   MEDIAN,
+  P95,
   RUNS,
-  shown,
-  SLOW,
-  WAITING,
+  visibleUsage,
+  WAITING_FOR_APPROVAL,
   type Measure,
   type Slice,
 } from './overview-measures.js';
@@ -70,8 +70,8 @@ function ofTotal(
 }
 
 export function headlines({ byTime }: Report, filters: OverviewFilters): (Term & Figure)[] {
-  const used = shown(byTime.total, 'cost_usd', 'input_tokens', 'output_tokens');
-  return ofTotal(byTime, filters, [RUNS, FAILURE_RATE, WAITING, MEDIAN, SLOW, ...used]);
+  const used = visibleUsage(byTime.total, 'cost_usd', 'input_tokens', 'output_tokens');
+  return ofTotal(byTime, filters, [RUNS, FAILURE_RATE, WAITING_FOR_APPROVAL, MEDIAN, P95, ...used]);
 }
 
 /** Those that some pause has had. */
@@ -125,13 +125,13 @@ export function charts({ byTime, byAgent }: Report, filters: OverviewFilters): C
     return chart(title, 'bars', 'Agent', measures, slices);
   }
 
-  const answers = overTime('Time to answer', 'lines', [MEDIAN, SLOW]);
+  const answers = overTime('Time to answer', 'lines', [MEDIAN, P95]);
   return [
     overTime('Runs by status', 'columns', BY_STATUS),
     overTime('Failure rate', 'lines', [FAILURE_RATE]),
     { ...answers, step: timeStep(answers) },
-    ranked('Cost by agent', shown(byAgent.total, 'cost_usd')),
-    ranked('Tokens by agent', shown(byAgent.total, 'input_tokens', 'output_tokens')),
-    ranked('Waiting approvals by agent', [WAITING]),
+    ranked('Cost by agent', visibleUsage(byAgent.total, 'cost_usd')),
+    ranked('Tokens by agent', visibleUsage(byAgent.total, 'input_tokens', 'output_tokens')),
+    ranked('Waiting approvals by agent', [WAITING_FOR_APPROVAL]),
   ].filter(({ series }) => series.length > 0);
 }

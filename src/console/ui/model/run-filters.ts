@@ -1,6 +1,6 @@
 /** The run list's place in the address. Its filters have the API's names, apart from `run_id`, which the API lacks. */
 import type { FailureReason, Run, RunsQuery, RunStatus } from 'runfeed/client';
-import { parseEdits, readFilters, readTrail, type Filters } from './filters.js';
+import { parseEdits, readFilters, readList, readTrail, type Filters } from './filters.js';
 import { labelsOf } from './labels.js';
 import type { Route } from './route.js';
 
@@ -13,9 +13,9 @@ export type RunFilters = Filters<'status' | (typeof SINGLES)[number]> & { label?
 
 export function readRunFilters(query: URLSearchParams): RunFilters {
   const filters: RunFilters = readFilters(query, SINGLES);
-  const all = (name: string) => [...new Set(query.getAll(name))].filter(Boolean);
-  if (all('status').length > 0) filters.status = all('status').join();
-  if (all('label').length > 0) filters.label = all('label');
+  const [statuses, labels] = [readList(query, 'status'), readList(query, 'label')];
+  if (statuses.length > 0) filters.status = statuses.join();
+  if (labels.length > 0) filters.label = labels;
   return filters;
 }
 

@@ -33,6 +33,9 @@ export const OUTCOME: Record<PauseOutcome, Term> = {
 /** A pause that has no outcome yet. */
 export const WAITING: Term = { label: 'Waiting', tone: 'warn' };
 
+export const outcomeTerm = (outcome: PauseOutcome | null | undefined): Term =>
+  outcome ? OUTCOME[outcome] : WAITING;
+
 export const FAILURE: Record<FailureReason, string> = {
   worker_lost: 'Its worker went silent',
   not_started: 'No worker took it in time',
@@ -50,10 +53,15 @@ export function isInDoubt({ kind, message }: PauseTerms): boolean {
   return kind === 'approval' && message?.startsWith('In doubt') === true;
 }
 
+/** The first of the texts that the agent gave a pause. Null if it gave none, or they are hidden. */
+export function firstText({ question, message, reason }: PauseTerms): string | null {
+  return question ?? message ?? reason;
+}
+
 const SUMMARY_CHARS = 200;
 
 /** What a pause is about, in a line. Empty if it shows no words of its own. */
-export function summary({ pending_tool_calls, question, message, reason }: PendingPause): string {
-  const tools = pending_tool_calls.map((call) => call.name).join(', ');
-  return clipped(tools || (question ?? message ?? reason ?? ''), SUMMARY_CHARS);
+export function summary(pause: PendingPause): string {
+  const tools = pause.pending_tool_calls.map((call) => call.name).join(', ');
+  return clipped(tools || (firstText(pause) ?? ''), SUMMARY_CHARS);
 }

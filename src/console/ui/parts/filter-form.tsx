@@ -3,6 +3,7 @@ import type { ComponentChildren, InputHTMLAttributes } from 'preact';
 import { useMemo } from 'preact/hooks';
 import type { Filters } from '../model/filters.js';
 import { localTime } from '../model/local-time.js';
+import { Switch } from './switch.js';
 
 type TextOptions = Pick<InputHTMLAttributes, 'placeholder' | 'pattern' | 'title'>;
 
@@ -81,18 +82,15 @@ export function useFilterFields<Name extends string>(
       </label>
     ),
     toggle: (name: Name, label: string) => (
-      <label class="switch">
-        <input
-          type="checkbox"
-          role="switch"
-          checked={applied[name] === 'true'}
-          onChange={({ currentTarget }) => {
-            edit(name, currentTarget.checked ? 'true' : '');
-            submit();
-          }}
-        />
+      <Switch
+        isOn={applied[name] === 'true'}
+        onChange={(isOn) => {
+          edit(name, isOn ? 'true' : '');
+          submit();
+        }}
+      >
         {label}
-      </label>
+      </Switch>
     ),
   };
 }

@@ -159,7 +159,7 @@ function CallDecision({ draft, isOneOfSeveral, misfit, change }: Props) {
         misfit={misfit}
       />
       {approved !== undefined && (
-        <div class="field">
+        <div>
           <ReasonBox
             label="Reason for this call"
             value={reason}

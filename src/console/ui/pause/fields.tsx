@@ -23,7 +23,7 @@ interface CallProps {
 export function CallCard({ call, controls, children }: CallProps) {
   const nameId = useId();
   return (
-    <div class="call" role="group" aria-labelledby={nameId}>
+    <div class="card call" role="group" aria-labelledby={nameId}>
       <div class="call-head">
         <h3 id={nameId}>
           <Icon name="tool" />
@@ -109,7 +109,7 @@ interface JsonBoxProps extends BoxProps {
 export function JsonBox({ label, value, problem, placeholder, isAnswer, onInput }: JsonBoxProps) {
   const problemId = useId();
   return (
-    <div class="field">
+    <div>
       <label>
         {label}
         <textarea

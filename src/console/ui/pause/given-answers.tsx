@@ -14,7 +14,7 @@ export function GivenAnswers({ pause }: { pause: PendingPause | AuditedPause }) 
   // Each answer to come has its row already, so that its arrival hardly moves the form.
   const awaited = isOpen ? pause.required_approvals - pause.answers.length : 0;
   return (
-    <div class="given-answers" role="group" aria-label="Answers">
+    <div class="card given-answers" role="group" aria-label="Answers">
       <p aria-live="polite" aria-atomic="true">
         <strong>{tally}</strong> people {isOpen ? 'have answered' : 'answered'}
       </p>

@@ -1,7 +1,7 @@
 import type { InboxItem, PendingPause } from 'runfeed/client';
 import { isNews } from '../model/fate.js';
 import { isGuestOf } from '../model/person.js';
-import { OUTCOME } from '../model/words.js';
+import { firstText, OUTCOME } from '../model/words.js';
 import { useSession } from '../parts/hooks.js';
 import { Notice } from '../parts/states.js';
 import { Badge } from '../parts/text.js';
@@ -64,8 +64,8 @@ function Answered({ review, pause }: FormProps) {
   );
 }
 
-function hasDetails({ question, message, reason, pending_tool_calls }: PendingPause): boolean {
-  return (question ?? message ?? reason) !== null || pending_tool_calls.some((call) => !call.args_hidden);
+function hasDetails(pause: PendingPause): boolean {
+  return firstText(pause) !== null || pause.pending_tool_calls.some((call) => !call.args_hidden);
 }
 
 function WhyNot({ item: { run, pause } }: { item: InboxItem }) {

@@ -1,7 +1,7 @@
 import type { AuditedCall, AuditedPause } from 'runfeed/client';
 import { isNews } from '../model/fate.js';
 import { deciders, nameOfDecider, rejecterOf } from '../model/quorum.js';
-import { OUTCOME, STATUS } from '../model/words.js';
+import { firstText, OUTCOME, STATUS } from '../model/words.js';
 import { useSession } from '../parts/hooks.js';
 import { Notice } from '../parts/states.js';
 import { Badge, Text } from '../parts/text.js';
@@ -85,10 +85,10 @@ export function PauseRecord({ record }: { record: AuditedPause }) {
 }
 
 /** Whether it says no more than that there was a pause, and which tools it named. */
-function isBare({ question, message, reason, tool_calls }: AuditedPause): boolean {
+function isBare(record: AuditedPause): boolean {
   return (
-    (question ?? message ?? reason) === null &&
-    tool_calls.every((call) => call.args_hidden && (call.approved ?? call.success) === undefined)
+    firstText(record) === null &&
+    record.tool_calls.every((call) => call.args_hidden && (call.approved ?? call.success) === undefined)
   );
 }
 

@@ -15,8 +15,8 @@ interface Props {
   onChange: (filling: Filling) => void;
 }
 
-/** What ties a control to its title, its notes and its problem. */
-interface Ties {
+/** What links a control to its title, its notes and its problem. */
+interface Aria {
   id: string;
   'aria-labelledby': string;
   'aria-describedby': string;
@@ -24,19 +24,19 @@ interface Ties {
   'aria-required': boolean;
 }
 
-type ControlProps<Held> = Pick<Props, 'field' | 'onChange'> & { held: Held; ties: Ties };
+type ControlProps<Held> = Pick<Props, 'field' | 'onChange'> & { held: Held; aria: Aria };
 
 export function QuestionField({ field, filling, problem, onChange }: Props) {
   const id = useId();
   const { title, description, hint, isRequired } = field;
-  const ties = {
+  const aria = {
     id,
     'aria-labelledby': `${id}-title`,
     'aria-describedby': `${id}-problem ${id}-notes`,
     'aria-invalid': problem !== undefined,
     'aria-required': isRequired,
   };
-  const control = { field, ties, onChange };
+  const control = { field, aria, onChange };
   return (
     <div class="question-field">
       <label for={id} id={`${id}-title`}>
@@ -61,9 +61,9 @@ export function QuestionField({ field, filling, problem, onChange }: Props) {
   );
 }
 
-function Typed({ field: { control }, held, ties, onChange }: ControlProps<string>) {
+function Typed({ field: { control }, held, aria, onChange }: ControlProps<string>) {
   const shared = {
-    ...ties,
+    ...aria,
     value: held,
     'data-answer': 'yes',
     onInput: (event: { currentTarget: { value: string } }) => onChange(event.currentTarget.value),
@@ -83,16 +83,16 @@ function Typed({ field: { control }, held, ties, onChange }: ControlProps<string
   );
 }
 
-function Radios({ field, held, ties, onChange }: ControlProps<number[]>) {
+function Radios({ field, held, aria, onChange }: ControlProps<number[]>) {
   const options = field.choices.map(({ title }, at) => ({ title, filling: [at] }));
   if (!field.isRequired) options.push({ title: NO_ANSWER, filling: [] });
   return (
-    <div class="ticks" role="radiogroup" {...ties}>
+    <div class="ticks" role="radiogroup" {...aria}>
       {options.map(({ title, filling }) => (
         <label class={filling.length === 0 ? 'muted' : undefined}>
           <input
             type="radio"
-            name={ties.id}
+            name={aria.id}
             data-answer="yes"
             checked={filling[0] === held[0]}
             onChange={() => onChange(filling)}
@@ -104,10 +104,10 @@ function Radios({ field, held, ties, onChange }: ControlProps<number[]>) {
   );
 }
 
-function Menu({ field, held, ties, onChange }: ControlProps<number[]>) {
+function Menu({ field, held, aria, onChange }: ControlProps<number[]>) {
   return (
     <select
-      {...ties}
+      {...aria}
       data-answer="yes"
       value={held.join()}
       onChange={({ currentTarget: { value } }) => onChange(value ? [Number(value)] : [])}
@@ -120,20 +120,20 @@ function Menu({ field, held, ties, onChange }: ControlProps<number[]>) {
   );
 }
 
-function Checkboxes({ field, held, ties, onChange }: ControlProps<number[]>) {
+function Checkboxes({ field, held, aria, onChange }: ControlProps<number[]>) {
   return (
     <div
       class="ticks"
       role="group"
-      aria-labelledby={ties['aria-labelledby']}
-      aria-describedby={ties['aria-describedby']}
+      aria-labelledby={aria['aria-labelledby']}
+      aria-describedby={aria['aria-describedby']}
     >
       {field.choices.map(({ title }, at) => (
         <label>
           <input
             type="checkbox"
             data-answer="yes"
-            aria-invalid={ties['aria-invalid']}
+            aria-invalid={aria['aria-invalid']}
             checked={held.includes(at)}
             onChange={() =>
               onChange(held.includes(at) ? held.filter((other) => other !== at) : [...held, at])

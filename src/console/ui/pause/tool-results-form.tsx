@@ -72,7 +72,7 @@ function CallResult({
           onInput={(result) => change({ result })}
         />
       ) : (
-        <div class="field">
+        <div>
           <ReasonBox
             label="What went wrong"
             isAnswer

@@ -3,7 +3,7 @@ import { clipped, shortId } from '../model/format.js';
 import { tenantOf } from '../model/person.js';
 import { rejecterOf, tallyOf } from '../model/quorum.js';
 import { links } from '../model/route.js';
-import { OUTCOME, WAITING } from '../model/words.js';
+import { firstText, OUTCOME, outcomeTerm } from '../model/words.js';
 import { useSession } from '../parts/hooks.js';
 import { Badge, Person, Text } from '../parts/text.js';
 import { Moment } from '../parts/time.js';
@@ -48,12 +48,11 @@ function Row({ entry }: { entry: AuditEntry }) {
           </p>
         )}
       </td>
-      <td class="audit-asked">
+      <td>
         <Asked entry={entry} />
       </td>
       <td class="audit-outcome">
-        <Badge {...(outcome ? OUTCOME[outcome] : WAITING)} />{' '}
-        <span class="muted small">{tallyOf(entry)}</span>
+        <Badge {...outcomeTerm(outcome)} /> <span class="muted small">{tallyOf(entry)}</span>
       </td>
       <td class="audit-people">
         <People entry={entry} />
@@ -69,8 +68,8 @@ function Row({ entry }: { entry: AuditEntry }) {
 }
 
 function Asked({ entry }: { entry: AuditEntry }) {
-  const { kind, tool_calls, question, message, reason, text, value } = entry;
-  const words = question ?? message ?? reason;
+  const { kind, tool_calls, text, value } = entry;
+  const words = firstText(entry);
   const answer = value === null ? text : stringifyJson(value);
   return (
     <>

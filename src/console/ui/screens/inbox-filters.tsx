@@ -3,6 +3,7 @@ import { count } from '../model/format.js';
 import { describeFilter, suggestFilters, type ExactFilter } from '../model/inbox-filters.js';
 import { dropFocus, focusOn, useSession } from '../parts/hooks.js';
 import { Icon } from '../parts/icon.js';
+import { Switch } from '../parts/switch.js';
 import { Text } from '../parts/text.js';
 import { KINDS } from '../pause/kinds.js';
 
@@ -15,15 +16,9 @@ export function InboxFilters() {
         <h1>
           Inbox <Tally />
         </h1>
-        <label class="switch">
-          <input
-            type="checkbox"
-            role="switch"
-            checked={answerableOnly}
-            onChange={() => inboxList.narrow({ answerableOnly: !answerableOnly })}
-          />
+        <Switch isOn={answerableOnly} onChange={(isOn) => inboxList.narrow({ answerableOnly: isOn })}>
           Mine to answer
-        </label>
+        </Switch>
       </div>
       <input
         type="search"

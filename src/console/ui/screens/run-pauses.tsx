@@ -1,6 +1,6 @@
 import type { AuditedPause } from 'runfeed/client';
 import { deciders, nameOfDecider } from '../model/quorum.js';
-import { OUTCOME, WAITING } from '../model/words.js';
+import { outcomeTerm } from '../model/words.js';
 import { useOwned, useSession } from '../parts/hooks.js';
 import { Problem } from '../parts/states.js';
 import { Badge, Text } from '../parts/text.js';
@@ -18,12 +18,14 @@ interface Props {
 export function RunPauseList({ runId, shownId, show }: Props) {
   const session = useSession();
   const pauses = useOwned((lifetime) => new RunPauses(session, runId, lifetime));
-  const [items, problem] = [pauses.items.value, pauses.problem.value];
+  const { listing } = pauses;
+  const [page, problem] = [listing.page.value, listing.problem.value];
+  const items = page?.items ?? [];
   if (items.length === 0 && !problem) return null;
   return (
     <section class="card run-pauses" aria-label="Decisions">
       <h2>Decisions</h2>
-      <Problem message={problem} retry={() => pauses.load()} />
+      <Problem message={problem} retry={() => listing.load()} />
       <ol>
         {items.map((pause) => (
           <li key={pause.pause_id}>
@@ -33,7 +35,7 @@ export function RunPauseList({ runId, shownId, show }: Props) {
           </li>
         ))}
       </ol>
-      {pauses.hasMore.value && <button onClick={() => pauses.showMore()}>Show later ones</button>}
+      {page?.next_cursor && <button onClick={() => pauses.showMore()}>Show later ones</button>}
     </section>
   );
 }
@@ -49,7 +51,7 @@ function Decision({ pause }: { pause: AuditedPause }) {
           <Text>{tool_calls.map((call) => call.name).join(', ')}</Text>
         </code>
       </span>
-      <Badge {...(outcome ? OUTCOME[outcome] : WAITING)} />
+      <Badge {...outcomeTerm(outcome)} />
       <span class="muted small">
         {outcome && names.length > 0 && (
           <>

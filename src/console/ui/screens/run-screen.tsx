@@ -12,6 +12,7 @@ import { Fact } from '../parts/fact.js';
 import { useOwned, useSession } from '../parts/hooks.js';
 import { Icon } from '../parts/icon.js';
 import { Empty, Loading, Notice, Problem } from '../parts/states.js';
+import { Switch } from '../parts/switch.js';
 import { Badge, Text } from '../parts/text.js';
 import { PausePanel } from '../pause/pause-panel.js';
 import { RunDetail } from '../state/run-detail.js';
@@ -64,8 +65,8 @@ function RunPage({ detail, run }: Props) {
   const shownId = detail.shownPauseId.value;
   const shownPause = useRef<HTMLDivElement>(null);
 
-  function switchPayloads(): void {
-    session.address.replace(links.run(run.run_id, { ...place, include_payloads: payloads ? '' : 'true' }));
+  function switchPayloads(isOn: boolean): void {
+    session.address.replace(links.run(run.run_id, { ...place, include_payloads: isOn ? 'true' : '' }));
   }
 
   function showPause(pauseId: string): void {
@@ -89,10 +90,9 @@ function RunPage({ detail, run }: Props) {
         <div class="screen-controls run-controls">
           {isGuest && <Badge label="You are a guest" tone="neutral" />}
           {maySeePayloads && (
-            <label class="switch">
-              <input type="checkbox" role="switch" checked={payloads} onChange={switchPayloads} />
+            <Switch isOn={payloads} onChange={switchPayloads}>
               Payloads
-            </label>
+            </Switch>
           )}
           {mayCancel(session.me, run) && !isFinished(run) && <Cancel detail={detail} run={run} />}
         </div>

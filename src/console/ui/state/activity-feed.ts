@@ -19,7 +19,7 @@ export class ActivityFeed {
   ) {
     const { me, lifetime } = api;
     // A browser gives all its tabs six connections to a host between them, so only one tab listens while hidden.
-    const listensWhileHidden = firstInLine(`runfeed ${me.key_id ?? personId(me)}`, lifetime);
+    const listensWhileHidden = holdsLock(`runfeed ${me.key_id ?? personId(me)}`, lifetime);
     this.isWanted = computed(() => (isVisible.value || listensWhileHidden.value) && !this.problem.value);
     runWhile(this.isWanted, lifetime, (stop) => this.follow(stop));
   }
@@ -76,12 +76,12 @@ export class ActivityFeed {
 }
 
 /** True in one tab at a time. Pages on plain HTTP have no locks, apart from localhost. */
-function firstInLine(name: string, lifetime: AbortSignal) {
-  const isFirst = signal(false);
+function holdsLock(name: string, lifetime: AbortSignal) {
+  const isHeld = signal(false);
   const hold = () => {
-    isFirst.value = true;
+    isHeld.value = true;
     return new Promise((release) => lifetime.addEventListener('abort', release));
   };
   if (isSecureContext) navigator.locks.request(name, { signal: lifetime }, hold).catch(() => undefined);
-  return isFirst;
+  return isHeld;
 }

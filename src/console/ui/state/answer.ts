@@ -114,20 +114,20 @@ export class Answer {
     this.inDoubt = [];
     this.countedAt = undefined;
     this.isPastRecording = false;
-    this.become({ state: 'dropped' });
+    this.setFate({ state: 'dropped' });
   }
 
   private async deliver(request: Request): Promise<void> {
     const wasInDoubt = this.inDoubt.length > 0;
-    this.become({ state: 'sending' });
+    this.setFate({ state: 'sending' });
     try {
-      const run = (this.run.value = await this.postPatiently(request));
+      const run = (this.run.value = await this.postWithRetries(request));
       const fate: Fate =
         request === this.latest ? { state: 'recorded', wasInDoubt } : { state: 'earlier_recorded' };
       if (run.pause_id !== this.target.pause_id) this.settle(fate);
       else {
         this.countedAt = run.last_sequence_index;
-        this.become(fate);
+        this.setFate(fate);
       }
     } catch (error) {
       if (this.api.lifetime.aborted) return;
@@ -136,19 +136,19 @@ export class Answer {
         this.inDoubt = this.inDoubt.filter((other) => other !== request);
         const [earlier] = this.inDoubt;
         if (earlier) await this.deliver(earlier);
-        else if (error.code === 'already_answered') this.become({ state: 'already_answered' });
+        else if (error.code === 'already_answered') this.setFate({ state: 'already_answered' });
         else this.settle({ state: 'too_late' });
         return;
       }
       const problem = this.api.explain(error);
       const fate: Fate = { state: this.inDoubt.length > 0 ? 'unconfirmed' : 'refused', problem };
       if (isRunfeedError(error, 'run_not_found')) this.settle(fate);
-      else this.become(fate);
+      else this.setFate(fate);
     }
   }
 
   /** The client could repeat it too, but its last error would not tell that an earlier try may have counted. */
-  private async postPatiently(request: Request): Promise<Run> {
+  private async postWithRetries(request: Request): Promise<Run> {
     const giveUpAt = Date.now() + RETRY_FOR_MS;
     for (;;) {
       try {
@@ -164,16 +164,16 @@ export class Answer {
     }
   }
 
-  /** For a fate which shows that the pause is over. */
+  /** Sets a fate which shows that the pause is over, and takes the pause out of the inbox. */
   private settle(fate: Fate): void {
     this.isPastRecording = true;
     batch(() => {
-      this.become(fate);
+      this.setFate(fate);
       this.pending.drop(this.target);
     });
   }
 
-  private become(fate: Fate): void {
+  private setFate(fate: Fate): void {
     batch(() => {
       this.fate.value = fate;
       this.misfit.value = 'problem' in fate ? misfitIn(fate.problem) : undefined;

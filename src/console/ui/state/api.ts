@@ -31,7 +31,7 @@ export class Api {
     return messageOf(error);
   }
 
-  /** Whether a refusal has nothing more to tell than that. */
+  /** Whether the credential has expired or was revoked, so that the server's reason would add nothing. */
   private hasLapsed(): boolean {
     const { isKey, saved } = this.credential;
     return isKey || (!saved.renewal && Date.parse(this.me.expires_at ?? '') <= Date.now());

@@ -34,7 +34,7 @@ export class Auth {
   readonly busy = signal<Way>();
   readonly problem = signal<string>();
   private heartbeatMs: number | undefined;
-  /** Of the session, from the first step of its sign-in. */
+  /** Aborts when the session ends, or the sign-in that would have started it. */
   private lifetime = new AbortController();
 
   constructor() {

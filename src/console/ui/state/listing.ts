@@ -6,7 +6,7 @@ import { isVisible } from './page.js';
 
 const REFRESH_MS = 3_000;
 
-/** One page of a list that no feed keeps up to date. */
+/** One page of a list, which changes only when it is read again. */
 export class Listing<Item> {
   readonly page = signal<Page<Item>>();
   readonly problem = signal<string>();

@@ -1,7 +1,7 @@
 import { effect, untracked, type ReadonlySignal } from '@preact/signals';
 
 /** Calls that come within `ms` of the first become one, at the end of that time. */
-export function gathered(ms: number, action: () => void): () => void {
+export function throttled(ms: number, action: () => void): () => void {
   let timer: number | undefined;
   return () => {
     timer ??= setTimeout(() => {

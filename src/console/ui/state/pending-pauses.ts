@@ -3,7 +3,7 @@ import type { InboxItem } from 'runfeed/client';
 import type { PauseRef } from '../model/route.js';
 import type { ActivityFeed } from './activity-feed.js';
 import type { Api } from './api.js';
-import { gathered, latestOnly } from './pacing.js';
+import { latestOnly, throttled } from './pacing.js';
 
 const PAGE_ITEMS = 500;
 
@@ -17,7 +17,7 @@ export class PendingPauses {
   /** Runs that changed during the listing under way. The feed has the last word on those. */
   private changed: Set<string> | undefined;
   private readonly nextAttempt: () => AbortSignal;
-  private readonly publishSoon = gathered(50, () => this.publish());
+  private readonly publishSoon = throttled(50, () => this.publish());
 
   constructor(
     private readonly api: Api,

@@ -3,7 +3,7 @@ import { isRunfeedError, type Page, type Run } from 'runfeed/client';
 import { hasIdPart, isWholeId, mayMatch, toRunsQuery, type RunFilters } from '../model/run-filters.js';
 import { newer } from '../model/runs.js';
 import { PAGE_ITEMS, readFullPage } from './full-page.js';
-import { effectUntil, gathered, latestOnly } from './pacing.js';
+import { effectUntil, latestOnly, throttled } from './pacing.js';
 import type { Session } from './session.js';
 
 /** The API finds no run by a part of its id, so a page of such a search looks through this many. */
@@ -18,8 +18,8 @@ export class RunList {
   readonly isPointedAt = signal(false);
   readonly isStale = signal(false);
   private readonly nextAttempt: () => AbortSignal;
-  /** The feed's news since the read under way began. The read may be older, so it is applied again afterwards. */
-  private heard: (() => void)[] | undefined;
+  /** The feed's updates since the read under way began. The read may have missed them, so they are applied again after it. */
+  private missed: (() => void)[] | undefined;
 
   constructor(
     private readonly session: Session,
@@ -28,26 +28,26 @@ export class RunList {
     lifetime: AbortSignal,
   ) {
     this.nextAttempt = latestOnly(lifetime);
-    const refreshSoon = gathered(1_000, () => {
-      if (this.heard) refreshSoon();
+    const refreshSoon = throttled(1_000, () => {
+      if (this.missed) refreshSoon();
       else if (this.isStale.value && !this.isPointedAt.value) void this.load();
     });
     effectUntil(lifetime, () => {
       if (this.isStale.value && !this.isPointedAt.value) refreshSoon();
     });
-    const hear = (apply: () => void) => {
-      this.heard?.push(apply);
+    const update = (apply: () => void) => {
+      this.missed?.push(apply);
       apply();
     };
-    session.feed.onActivity(lifetime, ({ run, type }) => hear(() => this.see(run, type === 'changed')));
-    session.feed.onRemoved(lifetime, (runId) => hear(() => this.remove(runId)));
+    session.feed.onActivity(lifetime, ({ run, type }) => update(() => this.see(run, type === 'changed')));
+    session.feed.onRemoved(lifetime, (runId) => update(() => this.remove(runId)));
     session.feed.onFreshStart(lifetime, () => void this.load());
     void this.load();
   }
 
   async load(): Promise<void> {
     const signal = this.nextAttempt();
-    const heard: (() => void)[] = (this.heard = []);
+    const missed: (() => void)[] = (this.missed = []);
     this.isStale.value = false;
     try {
       const { run_id = '' } = this.filters;
@@ -57,12 +57,12 @@ export class RunList {
         this.page.value = page;
         this.removed.value = new Set();
         this.isStale.value = false;
-        for (const apply of heard) apply();
+        for (const apply of missed) apply();
       });
     } catch (error) {
       if (!signal.aborted) this.problem.value = this.session.api.explain(error);
     } finally {
-      if (this.heard === heard) this.heard = undefined;
+      if (this.missed === missed) this.missed = undefined;
     }
   }
 

@@ -1,7 +1,7 @@
 import { computed, signal } from '@preact/signals';
 import type { Run } from 'runfeed/client';
 import { Timeline } from '../model/timeline.js';
-import { consume, gathered, runWhile } from './pacing.js';
+import { consume, runWhile, throttled } from './pacing.js';
 import { isVisible } from './page.js';
 import type { Session } from './session.js';
 
@@ -13,13 +13,13 @@ export class RunLog {
   readonly problem = signal<string>();
   /** The entries whose data is unfolded, by their first event. A row forgets when it scrolls away. */
   readonly unfolded = signal<ReadonlySet<number>>(new Set());
-  /** The long messages that are shown whole, in the same way. */
+  /** The long messages that are shown whole, by their first event. */
   readonly whole = signal<ReadonlySet<number>>(new Set());
   /** How many events the run had when it was opened. */
   readonly backlog: number;
   private readonly runId: string;
   private readonly ended = signal(false);
-  private readonly publishSoon = gathered(50, () => (this.length.value = this.timeline.lastIndex + 1));
+  private readonly publishSoon = throttled(50, () => (this.length.value = this.timeline.lastIndex + 1));
 
   constructor(
     private readonly session: Session,

@@ -1,8 +1,8 @@
 import type { ComponentChildren } from 'preact';
 import { describeEvent } from '../model/describe-event.js';
 import type { Entry, MessageEntry, PauseEntry, ReasoningEntry, ToolEntry } from '../model/entries.js';
-import { clock, count, duration, moment, span } from '../model/format.js';
-import { OUTCOME, WAITING, type Tone } from '../model/words.js';
+import { clipped, clock, count, duration, moment, span } from '../model/format.js';
+import { outcomeTerm, type Tone } from '../model/words.js';
 import { Icon, type IconName } from '../parts/icon.js';
 import { JsonView } from '../parts/json-view.js';
 import { Badge, Text } from '../parts/text.js';
@@ -131,7 +131,7 @@ function Prose({ entry, log }: { entry: MessageEntry | ReasoningEntry; log: RunL
       {isCut && (
         <>
           <p class="message" dir="auto">
-            {`${text.slice(0, END_CHARS)}…`}
+            {clipped(text, END_CHARS)}
           </p>
           <p class="message-gap">
             <button class="small" onClick={() => log.showWhole(sequence_index)}>
@@ -187,7 +187,7 @@ function Pause({ entry, label, show }: { entry: PauseEntry; label: string; show:
           <Text>{tools.join(', ')}</Text>
         </code>
       )}
-      <Badge {...(outcome ? OUTCOME[outcome] : WAITING)} />
+      <Badge {...outcomeTerm(outcome)} />
       {endedAt && (
         <span class="muted">
           {answeredBy && (
