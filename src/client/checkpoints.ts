@@ -12,17 +12,8 @@ const { Buffer: NodeBuffer } = globalThis as {
   Buffer?: { isBuffer(value: unknown): boolean; from(bytes: Uint8Array): Uint8Array };
 };
 
-function toBase64(bytes: Uint8Array): string {
-  let binary = '';
-  for (let at = 0; at < bytes.length; at += 8_192)
-    binary += String.fromCharCode(...bytes.subarray(at, at + 8_192));
-  return btoa(binary);
-}
-
-function fromBase64(text: string): Uint8Array {
-  const binary = atob(text);
-  return new Uint8Array(binary.length).map((_, at) => binary.charCodeAt(at));
-}
+const toBase64 = (bytes: Uint8Array) => bytes.toBase64();
+const fromBase64 = (text: string) => Uint8Array.fromBase64(text);
 
 /** By type: the data that stands for a value, and the way back. */
 const TYPES: Partial<Record<string, [(value: never) => unknown, (data: never) => unknown]>> = {

@@ -1,5 +1,5 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
-import { parseJson } from '../domain/json.js';
+import { parseOwnJson } from '../domain/json.js';
 import type { EndReason, FeedEnd } from '../wire.js';
 import { connectionFailed, isTransient, type RunfeedError, unexpectedResponse } from './errors.js';
 import { retryDelayMs, sleep, Watchdog } from './timing.js';
@@ -51,7 +51,7 @@ export async function* followFeed<Item>(
           for (const frame of await read()) {
             if (signal?.aborted) return;
             if (frame.event === 'end') {
-              const end = parseJson(frame.data) as unknown as FeedEnd<number | string>;
+              const end = parseOwnJson(frame.data) as unknown as FeedEnd<number | string>;
               cursor = end.cursor?.toString() ?? cursor;
               cause = end.reason;
               break;

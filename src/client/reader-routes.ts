@@ -1,4 +1,4 @@
-import { parseJson } from '../domain/json.js';
+import { parseOwnJson } from '../domain/json.js';
 import type * as Wire from '../wire.js';
 import { type FeedOptions, followFeed } from './feed.js';
 import { runPath } from './paths.js';
@@ -84,7 +84,7 @@ export abstract class ReaderRoutes extends Routes {
         path: runPath(runId, '/live'),
         query: { include_payloads, max_duration_s },
         cursor: after_sequence_index?.toString(),
-        decode: ({ event, data }) => (event ? undefined : (parseJson(data) as unknown as Wire.EventView)),
+        decode: ({ event, data }) => (event ? undefined : (parseOwnJson(data) as unknown as Wire.EventView)),
       },
       options,
     );
@@ -100,11 +100,12 @@ export abstract class ReaderRoutes extends Routes {
         query: { max_duration_s: options.max_duration_s },
         cursor: options.cursor,
         decode({ event, data, id: cursor = '' }) {
-          if (!event) return { type: 'activity', cursor, ...(parseJson(data) as unknown as Wire.Activity) };
+          if (!event)
+            return { type: 'activity', cursor, ...(parseOwnJson(data) as unknown as Wire.Activity) };
           if (event === 'changed')
-            return { type: event, cursor, ...(parseJson(data) as unknown as Wire.Activity) };
+            return { type: event, cursor, ...(parseOwnJson(data) as unknown as Wire.Activity) };
           if (event === 'removed')
-            return { type: event, cursor, ...(parseJson(data) as unknown as Wire.Removal) };
+            return { type: event, cursor, ...(parseOwnJson(data) as unknown as Wire.Removal) };
           if (event !== 'ready' || ready) return undefined;
           ready = true;
           return { type: 'ready', cursor };

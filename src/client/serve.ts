@@ -33,14 +33,15 @@ export class Serving {
   /** How many of the running runs are still in their handler. The others are storing their last writes. */
   private working = 0;
   private failure: { error: unknown } | undefined;
+  private readonly concurrency: number;
 
   constructor(
     private readonly claim: Claimer,
     private readonly handler: Handler,
     private readonly options: ServeOptions,
   ) {
-    const { concurrency = 1 } = options;
-    if (!Number.isInteger(concurrency) || concurrency < 1)
+    this.concurrency = options.concurrency ?? 10;
+    if (!Number.isInteger(this.concurrency) || this.concurrency < 1)
       throw new TypeError('concurrency must be a whole number from 1');
   }
 
@@ -56,7 +57,7 @@ export class Serving {
   }
 
   private fill(): void {
-    const { concurrency = 10 } = this.options;
+    const { concurrency } = this;
     const hasRoom = () =>
       this.claims.size <
       Math.min(this.claimsAtOnce, concurrency - this.working, 2 * concurrency - this.running.size);

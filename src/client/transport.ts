@@ -1,4 +1,4 @@
-import { parseJson, stringifyJson } from '../domain/json.js';
+import { parseOwnJson, stringifyJson } from '../domain/json.js';
 import type { BulkRoute } from './bulk-route.js';
 import { Credential, type Token } from './credential.js';
 import {
@@ -138,6 +138,7 @@ export class Transport {
         if (Date.now() + delayMs >= giveUpAt) throw error;
         onRetry?.(error);
         await sleep(delayMs, signal);
+        signal?.throwIfAborted();
       }
     }
   }
@@ -169,7 +170,7 @@ async function readJson(response: Response): Promise<unknown> {
   });
   if (response.status === 204) return null;
   try {
-    return parseJson(text);
+    return parseOwnJson(text);
   } catch {
     throw unexpectedResponse(response);
   }

@@ -10,8 +10,7 @@ export class KeyedLimiter {
   ) {}
 
   async run<Result>(key: unknown, task: () => Promise<Result>, deadline?: number): Promise<Result> {
-    let limiter = this.busy.get(key);
-    if (!limiter) this.busy.set(key, (limiter = new FairLimiter(this.size, this.timeoutMs)));
+    const limiter = this.busy.getOrInsertComputed(key, () => new FairLimiter(this.size, this.timeoutMs));
     try {
       return await limiter.run(key, task, deadline);
     } finally {

@@ -1,6 +1,12 @@
+interface Line<Item> {
+  items: Set<Item>;
+  /** A new iterator would pass over the place of every item that has been taken. */
+  front: Iterator<Item>;
+}
+
 /** A queue that serves its keys in turn, so that one tenant's backlog does not stand before another's request. */
 export class RoundRobin<Item> {
-  private readonly lines = new Map<unknown, Set<Item>>();
+  private readonly lines = new Map<unknown, Line<Item>>();
 
   get isEmpty(): boolean {
     return this.lines.size === 0;
@@ -12,22 +18,29 @@ export class RoundRobin<Item> {
   }
 
   add(key: unknown, item: Item): void {
-    this.lines.set(key, (this.lines.get(key) ?? new Set<Item>()).add(item));
+    this.lines.getOrInsertComputed(key, newLine<Item>).items.add(item);
   }
 
   delete(key: unknown, item: Item): void {
-    const line = this.lines.get(key);
-    if (line?.delete(item) && line.size === 0) this.lines.delete(key);
+    const items = this.lines.get(key)?.items;
+    if (items?.delete(item) && items.size === 0) this.lines.delete(key);
   }
 
   take(): Item | undefined {
     for (const [key, line] of this.lines) {
-      const [item] = line;
-      line.delete(item as Item);
-      this.lines.delete(key);
-      if (line.size > 0) this.lines.set(key, line);
+      const item = line.front.next().value as Item;
+      this.delete(key, item);
+      if (line.items.size > 0 && this.lines.size > 1) {
+        this.lines.delete(key);
+        this.lines.set(key, line);
+      }
       return item;
     }
     return undefined;
   }
+}
+
+function newLine<Item>(): Line<Item> {
+  const items = new Set<Item>();
+  return { items, front: items.values() };
 }

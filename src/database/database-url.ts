@@ -21,6 +21,11 @@ const UNSUPPORTED: Record<string, string> = {
   require_auth: 'Remove it, and use sslmode=verify-full.',
 };
 
+const USER_PART = /(?<=^[^/]*\/\/)[^/@]*@/;
+
+/** `pg` has always taken `options=-c+x=y`, which `psql` cannot use. */
+const withPlusKept = (pair: string) => (pair.startsWith('options=') ? pair : pair.replaceAll('+', '%2B'));
+
 export interface DatabaseAddress {
   config: pg.ClientConfig;
   /** Nothing says whether to use TLS, so it is used if the server takes it. */
@@ -28,8 +33,11 @@ export interface DatabaseAddress {
 }
 
 export function parseDatabaseUrl(url: string): DatabaseAddress {
-  const [address = '', ...query] = url.split('?');
-  const given = new URLSearchParams(query.join('?'));
+  // For libpq the user and the password run to the first @, and a plus is no space.
+  const [address = '', ...query] = url
+    .replace(USER_PART, (user) => user.replace(/[?#]/g, encodeURIComponent))
+    .split('?');
+  const given = new URLSearchParams(query.join('?').split('&').map(withPlusKept).join('&'));
   assertSupported(address, given);
   // Given a bare percent sign or a space, `parse` would escape the whole URL again.
   const escaped = address.replace(/ |%(?![\da-f]{2})/gi, encodeURIComponent);

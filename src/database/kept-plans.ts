@@ -28,7 +28,8 @@ export class KeptPlans {
   /** What to prepare the statement as, or undefined to send it whole. */
   async nameOf(text: string): Promise<string | undefined> {
     if (!(this.isDirect ??= await this.leadsToOneBackend())) return undefined;
-    if (performance.now() > this.expiresAt || this.names.size === MAX_KEPT) await this.forget();
+    const isFull = this.names.size === MAX_KEPT && !this.names.has(text);
+    if (isFull || performance.now() > this.expiresAt) await this.forget();
     return this.names.getOrInsertComputed(text, () => randomBytes(8).toString('hex'));
   }
 

@@ -115,6 +115,10 @@ export function assertNotGuest({ isGuest }: Pick<Actor, 'isGuest'>): void {
   }
 }
 
+export function assertNotGuestOf(run: RunAccess, reach: Reach): void {
+  assertNotGuest({ isGuest: isGuest(reach, run) });
+}
+
 /** With `runs:all`, every run; otherwise those that the principal owns, created, or has been shared. */
 export function defaultReach(principal: Principal): Reach {
   return principal.scopes.includes('runs:all') ? {} : { readers: actorEntries(principal) };

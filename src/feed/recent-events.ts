@@ -18,7 +18,8 @@ type Held = { event: LoggedEvent } & Partial<Record<ViewLevel, Entry>>;
 export class RecentEvents {
   private readonly held: Held[] = [];
   private bytes = 0;
-  private readonly batches = new Map<ViewLevel, Map<number, Batch>>();
+  /** By position. */
+  private batches: Map<number, Partial<Record<ViewLevel, Batch>>> | undefined;
 
   constructor(private readonly encode: (event: LoggedEvent, level: ViewLevel) => Entry) {}
 
@@ -40,15 +41,12 @@ export class RecentEvents {
   }
 
   forgetBatches(): void {
-    if (this.batches.size > 0) this.batches.clear();
+    this.batches = undefined;
   }
 
   batchAfter(position: number, level: ViewLevel): Batch {
-    let shared = this.batches.get(level);
-    if (!shared) this.batches.set(level, (shared = new Map<number, Batch>()));
-    let batch = shared.get(position);
-    if (!batch) shared.set(position, (batch = this.makeBatch(position, level)));
-    return batch;
+    this.batches ??= new Map();
+    return (this.batches.getOrInsert(position, {})[level] ??= this.makeBatch(position, level));
   }
 
   private makeBatch(position: number, level: ViewLevel): Batch {

@@ -65,5 +65,6 @@ async function parseAroundCheckpoint(text: string, rest: () => Promise<void>): P
   if (found.depth > LIMITS.jsonDepth) throw refusal('checkpoint', EXPECTED.json);
   const [start, end] = found.span;
   const body = parseJson(`${text.slice(0, start)}null${text.slice(end)}`, JSON_LIMITS) as JsonObject;
-  return Object.assign(body, { checkpoint: new JsonText(text.slice(start, end).trim()) });
+  const checkpoint = text.slice(start, end).trim();
+  return checkpoint === 'null' ? body : Object.assign(body, { checkpoint: new JsonText(checkpoint) });
 }

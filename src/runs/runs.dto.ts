@@ -38,7 +38,7 @@ import { IsPageCursor, IsPageLimit, type PageQuery } from '../validation/paging.
 import { ApiProperty, ApiPropertyOptional } from '../validation/swagger.js';
 
 const AreLabels = constraint(
-  `an object of at most ${LIMITS.labels} strings; names (without ":") and values have at most 255 characters, with no NUL or lone surrogate`,
+  `an object of at most ${LIMITS.labels} strings; names (without ":") and values have at most ${LIMITS.nameChars} characters, with no NUL or lone surrogate`,
   areLabels,
   {
     type: 'object',
@@ -47,7 +47,7 @@ const AreLabels = constraint(
   },
 );
 const AreLabelChanges = constraint(
-  `an object of at most ${2 * LIMITS.labels} strings or nulls; names (without ":") and values have at most 255 characters, with no NUL or lone surrogate`,
+  `an object of at most ${2 * LIMITS.labels} strings or nulls; names (without ":") and values have at most ${LIMITS.nameChars} characters, with no NUL or lone surrogate`,
   areLabelChanges,
   {
     type: 'object',

@@ -11,7 +11,7 @@ import {
 import { askAgain } from '../claims/rules/ask-again.js';
 import { releaseRun, saveCheckpoint } from '../claims/rules/claim-transitions.js';
 import { tenantOrNull } from '../database/tenant-sql.js';
-import { assertNotGuest, isGuest, type Actor, type RunAccess } from '../domain/reach.js';
+import { assertNotGuest, assertNotGuestOf, type Actor, type RunAccess } from '../domain/reach.js';
 import { tenantFilter, type TenantScope } from '../domain/tenant-scope.js';
 import { AppendManyRequest, AppendRequest, type Appended, type RunAppend } from '../events/events.dto.js';
 import { encodeRunAppend, type EncodedEvent } from '../events/rules/stored-events.js';
@@ -78,9 +78,8 @@ export abstract class WorkerWrites extends RunReads {
     const decisions = new Map<string, Promise<RunAccess>>();
     const appendOne = async (entry: RunAppend) => {
       const { runId, claimId, batch, events } = encodeRunAppend(entry);
-      let reached = decisions.get(runId);
-      if (!reached) decisions.set(runId, (reached = this.runs.getReached(tenant, runId, reach)));
-      assertNotGuest({ isGuest: isGuest(reach, await reached) });
+      const reached = decisions.getOrInsertComputed(runId, () => this.runs.getReached(tenant, runId, reach));
+      assertNotGuestOf(await reached, reach);
       const key = batch === undefined ? undefined : batchKey(claimId, batch);
       const appended = await this.appends.append({
         tenant,

@@ -72,6 +72,14 @@ describe('a checkpoint', () => {
     },
   );
 
+  test.each([1, 12_000])('is kept by a pause that gives null beside %i objects', async (count) => {
+    const run = await start({ shared_with: ['user:approver'] });
+    await run.save('kept');
+    const tool_calls = [{ id: 'c1', name: 'refund', params: { rows: range(count).map(() => ({})) } }];
+    await decide(run, await run.post('pauses', approval({ checkpoint: null, tool_calls })));
+    expect((await claim(run)).checkpoint).toBe('kept');
+  });
+
   test('is not put back by a late retry', async () => {
     const run = await start();
     for (const key of ['1', '2', '1']) await run.save(key, { 'idempotency-key': key });

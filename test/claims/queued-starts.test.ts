@@ -1,3 +1,5 @@
+import { jest } from '@jest/globals';
+import { WaitQueue } from '../../src/concurrency/wait-queue.js';
 import { Database } from '../../src/database/database.js';
 import { approval, outcome } from '../support/api.js';
 import { useService } from '../support/service.js';
@@ -207,6 +209,15 @@ describe('a result', () => {
       );
       expect(audited.body.error).toBe('secret');
     }
+  });
+
+  test('of a run that was cancelled is given without a wait', async () => {
+    const runId = await queue();
+    await starter.ok('POST', `/runs/${runId}/cancel`, {});
+    const waits = jest.spyOn(WaitQueue.prototype, 'wait');
+    expect((await resultOf(starter, runId, '?wait_s=30')).body.status).toBe('cancelled');
+    expect(waits).not.toHaveBeenCalledWith(runId, expect.anything());
+    waits.mockRestore();
   });
 
   test('is awaited by many with no connection held', async () => {

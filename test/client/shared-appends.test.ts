@@ -1,3 +1,4 @@
+import { setImmediate as nextTick } from 'node:timers/promises';
 import { jest } from '@jest/globals';
 import { AgentWorker, type WorkerOptions } from '../../src/client/index.js';
 import { range, until } from '../support/until.js';
@@ -101,4 +102,20 @@ test('appendMany repeats a request whose response was lost, and stores it once',
   expect((await world.client().appendMany({ appends })).results).toMatchObject([{ last_sequence_index: 1 }]);
   expect(requests()).toHaveLength(2);
   expect((await world.direct.getRun(run_id)).last_sequence_index).toBe(1);
+});
+
+test('a run that is abandoned between two attempts sends no more', async () => {
+  const send = jest.fn((url: string, init: RequestInit) => fetch(url, init));
+  const [run] = await startRuns(
+    1,
+    {},
+    world.client({ fetch: send, backoff: { minMs: 9_000, maxMs: 9_000 } }),
+  );
+  send.mockClear().mockRejectedValue(new TypeError('fetch failed'));
+  void run.append('count', { n: 0 });
+  await until(() => send.mock.calls.length);
+  await nextTick();
+  run.abandon();
+  await expect(run.flush()).rejects.toThrow('This worker has left the run.');
+  expect(send).toHaveBeenCalledTimes(1);
 });

@@ -139,9 +139,14 @@ test.each(['databasePasswordFile', 'databasePassword'])(
   },
 );
 
-test('a password in the URL reaches every connection, whatever it holds', async () => {
-  await admin.sql(`ALTER ROLE rotated PASSWORD '50%off / now'`);
-  const url = urlOf('rotated:50%off %2F now', 'sslmode=verify-ca&sslrootcert=CA&application_name=mine');
+test.each([
+  ['50%off / now', 'rotated:50%off %2F now', ''],
+  ['12?ss#', 'rotated:12?ss#', ''],
+  ['ab+cd', 'rotated', '&password=ab+cd'],
+])('the password %s in the URL reaches every connection', async (password, user, query) => {
+  await admin.sql(`ALTER ROLE rotated PASSWORD '${password}'`);
+  const url = urlOf(user, `sslmode=verify-ca&sslrootcert=CA&application_name=mine${query}`);
+  if (!password.includes('%')) expect(await psqlEncrypts(url)).toBe(true);
   const { root } = await start(url);
   expect((await root.get('/ready')).status).toBe(200);
   const listeners = `SELECT FROM pg_stat_activity WHERE application_name = 'runfeed listener'`;

@@ -1,4 +1,4 @@
-/** Breaks a busy pair of instances and their workers, then audits what everyone was told. See docs/operations.md. */
+/** Breaks a busy pair of instances and their workers, then audits what everyone was told. See docs/performance.md. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command, InvalidArgumentError } from 'commander';
 import { cancelFamily, followAll, followRun, raceToAnswer, readLog, startRun, work } from './actors.js';

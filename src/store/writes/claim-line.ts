@@ -21,9 +21,9 @@ export class ClaimLine {
   /** When a claim last left it. */
   leftAt = -Infinity;
   /** While so, there is nothing for the line but what `recent` has, and its claims need no search. */
-  private isKnown = false;
+  private isComplete = false;
   /** Counts the signs that there may be more, so that a search can tell if one came meanwhile. */
-  private doubts = 0;
+  private invalidations = 0;
   private searches = 0;
   private hasFailed = false;
   /** The agent's newest queued run when the line last tried, and when that was. */
@@ -39,15 +39,15 @@ export class ClaimLine {
   /** Whether claims are likely to come in a moment, with no saved run to take first. */
   get expectsClaims(): boolean {
     const isBusy = this.members > 0 || performance.now() - this.leftAt < RETURN_MS;
-    return this.isKnown && isBusy && !this.recent.isOldestSaved(this.queue);
+    return this.isComplete && isBusy && !this.recent.isOldestSaved(this.queue);
   }
 
   /** What a claim does on arrival. Even with nothing to take, it may be a retry. */
   async tryFirst(attempt: Attempt): Promise<Claim | null> {
-    if (!this.isKnown || !this.queue) return this.search(attempt);
+    if (!this.isComplete || !this.queue) return this.search(attempt);
     const claim = (await this.takeRecent(attempt)) ?? (await attempt({ isEmpty: true }));
-    // A doubt that came meanwhile may have found nobody to wake.
-    return claim ?? ((this.isKnown as boolean) ? null : this.search(attempt));
+    // News that came meanwhile may have found nobody to wake.
+    return claim ?? ((this.isComplete as boolean) ? null : this.search(attempt));
   }
 
   /** Tries whenever there is reason to. Null once the time is up or the signal has aborted. */
@@ -56,7 +56,7 @@ export class ClaimLine {
     const isWoken = () => this.waiters.wait(this, { timeoutMs: deadline - performance.now(), signal });
     while (this.hasFailed || (this.hasRecent && !signal?.aborted) || (await isWoken())) {
       if (this.hasFailed) throw new UnavailableError();
-      const claim = await (this.isKnown ? this.takeRecent(attempt) : this.search(attempt));
+      const claim = await (this.isComplete ? this.takeRecent(attempt) : this.search(attempt));
       if (claim) return claim;
     }
     return null;
@@ -64,13 +64,13 @@ export class ClaimLine {
 
   /** Says whether a claim was woken for a run that has just joined `recent`. */
   offer(): boolean {
-    return this.isKnown && this.waiters.wake();
+    return this.isComplete && this.waiters.wake();
   }
 
   /** There may be something for it that only a search finds. Says whether a claim was woken to search. */
-  doubt(): boolean {
-    this.isKnown = false;
-    this.doubts++;
+  invalidate(): boolean {
+    this.isComplete = false;
+    this.invalidations++;
     return this.waiters.wake();
   }
 
@@ -79,10 +79,10 @@ export class ClaimLine {
     const now = performance.now();
     const isTried = this.tried?.newest === newest?.runId && now - (this.tried?.at ?? 0) < RETRY_MS;
     if (!newest) {
-      this.settle();
-    } else if (newest.isSure || !isTried || !(this.isKnown || this.searches > 0)) {
+      this.markComplete();
+    } else if (newest.isSure || !isTried || !(this.isComplete || this.searches > 0)) {
       this.tried = { newest: newest.runId, at: now };
-      this.doubt();
+      this.invalidate();
     }
   }
 
@@ -92,11 +92,11 @@ export class ClaimLine {
   }
 
   private get hasRecent(): boolean {
-    return this.isKnown && this.recent.oldestIn(this.queue) !== undefined;
+    return this.isComplete && this.recent.oldestIn(this.queue) !== undefined;
   }
 
-  private settle(): void {
-    this.isKnown = true;
+  private markComplete(): void {
+    this.isComplete = true;
     if (this.hasRecent) this.waiters.wake();
   }
 
@@ -115,7 +115,7 @@ export class ClaimLine {
   }
 
   private async search(attempt: Attempt): Promise<Claim | null> {
-    const { doubts } = this;
+    const { invalidations } = this;
     let isEmpty = false;
     this.searches++;
     try {
@@ -125,14 +125,14 @@ export class ClaimLine {
     } finally {
       this.searches--;
       if (!isEmpty) this.passOn();
-      else if (this.doubts === doubts) this.settle();
+      else if (this.invalidations === invalidations) this.markComplete();
       else this.lookAgain();
     }
   }
 
   /** After a search that won or failed, the next two in line search too, so that a long queue soon has them all. */
   private passOn(): void {
-    if (!this.queue) this.doubt();
-    else if (!this.isKnown) for (let woken = 0; woken < 2; woken++) this.waiters.wake();
+    if (!this.queue) this.invalidate();
+    else if (!this.isComplete) for (let woken = 0; woken < 2; woken++) this.waiters.wake();
   }
 }

@@ -15,7 +15,7 @@ import {
   RunNotRunningError,
 } from '../../domain/errors.js';
 import { JsonText } from '../../domain/json.js';
-import { assertNotGuest, isGuest } from '../../domain/reach.js';
+import { assertNotGuestOf } from '../../domain/reach.js';
 import type { StoredTenant } from '../../domain/tenant-scope.js';
 import type { Claim, ClaimRequest } from '../../wire.js';
 import { forCaller, type TextOptions } from '../call-options.js';
@@ -85,7 +85,7 @@ export class Claims {
   private async replay({ tenant, reach }: Queue, receipt: ReceiptKey | undefined): Promise<Claim | null> {
     const runId = (await findReceipt<Written>(this.database.writing(tenant), undefined, receipt))?.run.run_id;
     if (runId === undefined) return null;
-    assertNotGuest({ isGuest: isGuest(reach, await this.runs.getReached(tenant, runId, reach)) });
+    assertNotGuestOf(await this.runs.getReached(tenant, runId, reach), reach);
     return this.claimRun({ tenant, runId, receipt }, {});
   }
 

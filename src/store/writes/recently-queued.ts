@@ -26,9 +26,10 @@ export class RecentlyQueued {
   async addUnsaved(run: StoredRun, forMs: number): Promise<void> {
     if (!this.add(run)) return;
     const { promise: taken, resolve } = Promise.withResolvers<undefined>();
-    this.unsaved.set(run.id, () => resolve(undefined));
+    const end = () => resolve(undefined);
+    this.unsaved.set(run.id, end);
     if (forMs > 0) {
-      const timer = setTimeout(resolve, forMs);
+      const timer = setTimeout(end, forMs);
       await taken;
       clearTimeout(timer);
     }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Injectable } from '@nestjs/common';
-import sql from 'sql-template-tag';
+import sql, { join } from 'sql-template-tag';
 import { v7 as uuidv7 } from 'uuid';
 import { DatabaseClock } from '../../database/clock.js';
 import { Database, type Queries } from '../../database/database.js';
@@ -12,7 +12,7 @@ import {
   RunNotFoundError,
   UnavailableError,
 } from '../../domain/errors.js';
-import { assertNotGuest, isGuest, type Actor, type Reach } from '../../domain/reach.js';
+import { assertNotGuestOf, type Actor, type Reach } from '../../domain/reach.js';
 import { subjectKey } from '../../domain/subjects.js';
 import { EVERY_TENANT, isInTenant, tenantFilter, type TenantFilter } from '../../domain/tenant-scope.js';
 import { Allowlist } from '../../events/rules/allowlist.js';
@@ -87,7 +87,7 @@ export class RunCreation {
 
   private async refusalOfParent({ tenant, reach }: Start, parentId: string): Promise<Error | undefined> {
     try {
-      assertNotGuest({ isGuest: isGuest(reach, await this.runs.getReached(tenant, parentId, reach)) });
+      assertNotGuestOf(await this.runs.getReached(tenant, parentId, reach), reach);
       return undefined;
     } catch (error) {
       if (error instanceof RunNotFoundError || error instanceof ForbiddenError) return error;
@@ -147,7 +147,7 @@ async function findEarlier(session: Queries, start: Start): Promise<Started | un
   if (start.request.request_id === undefined) return undefined;
   const [row] = await session.rows<StoredRun & { request_hash: Uint8Array; is_retry: boolean | null }>(sql`
     SELECT ${RUN_COLUMNS}, r.request_hash, r.start_key = ${startKey(start)} AS is_retry FROM runfeed.runs r
-    WHERE r.request_key IN (${requestKeys(start)[0]}, ${requestKeys(start)[1]})
+    WHERE r.request_key IN (${join(requestKeys(start))})
     ORDER BY r.created_by = ${start.actor.subject} DESC LIMIT 1 FOR NO KEY UPDATE`);
   if (!row) return undefined;
   if (!requestHash(start, row.created_by).equals(row.request_hash))

@@ -130,7 +130,7 @@ export function encodeChange(change: Change): EncodedChange {
 export async function saveRuns(queries: Queries, changes: EncodedChange[]): Promise<(string | undefined)[]> {
   // Two changes of one run would both pass the check of its version, so the later one counts as having lost.
   const firsts = new Map<string, EncodedChange>();
-  for (const change of changes) if (!firsts.has(change.runId)) firsts.set(change.runId, change);
+  for (const change of changes) firsts.getOrInsert(change.runId, change);
   const sent = [...firsts.values()];
   const lists = LISTS.map((_, at) => {
     const rows = sent.map((change) => change.lists[at]).filter(Boolean);

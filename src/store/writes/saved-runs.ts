@@ -40,6 +40,8 @@ export class SavedRuns {
   });
 
   constructor(bus: ChangeBus) {
+    // A change that is kept is announced first.
+    bus.commits$.subscribe(({ runId, status }) => status && this.runs.delete(runId));
     bus.accessChanges$.subscribe((runId) => this.runs.delete(runId));
     bus.hints$.subscribe(({ runIds }) => runIds.forEach((runId) => this.runs.delete(runId)));
   }

@@ -122,14 +122,14 @@ export class WaitingClaims implements BeforeApplicationShutdown {
   }
 
   private hear({ runId, queued }: Commit): void {
-    this.runLines.get(runId)?.doubt();
+    this.runLines.get(runId)?.invalidate();
     this.recent.delete(runId);
     if (queued) this.offer(queued);
   }
 
   private offer(run: StoredRun): void {
     const holders = this.holdersOf(run);
-    if (holders.length > 0 && !this.recent.add(run)) for (const [, line] of holders) line.doubt();
+    if (holders.length > 0 && !this.recent.add(run)) for (const [, line] of holders) line.invalidate();
     else if (!this.wakeOneOf(holders) && this.queueLines.values().some(({ queue }) => queue?.reach.allows))
       void this.look();
   }
@@ -169,7 +169,8 @@ export class WaitingClaims implements BeforeApplicationShutdown {
         queueLines.map(({ queue }) => queue as Queue),
       );
       this.forget(outdated);
-      for (const [runId, line] of runLines) if (!isPaused(heads?.get(runId)?.status ?? 'error')) line.doubt();
+      for (const [runId, line] of runLines)
+        if (!isPaused(heads?.get(runId)?.status ?? 'error')) line.invalidate();
       for (const line of queueLines) line.noteNewest(newest.get(line.queue as Queue));
       this.failing.reset();
     } catch (error) {
