@@ -135,6 +135,7 @@ export class RunTransactions {
     const result = await database.transaction((session) =>
       work(session, async (all) => {
         const changes = all.filter(({ before, after, receipt }) => before !== after || receipt);
+        for (const { after } of changes) this.savedRuns.forget(after.run.id);
         const isSaved =
           changes.length === 0 || (await saveRuns(session, changes.map(encodeChange))).every(Boolean);
         if (isSaved)

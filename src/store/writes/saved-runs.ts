@@ -40,10 +40,8 @@ export class SavedRuns {
   });
 
   constructor(bus: ChangeBus) {
-    // A change that is kept is announced first.
-    bus.commits$.subscribe(({ runId, status }) => status && this.runs.delete(runId));
-    bus.accessChanges$.subscribe((runId) => this.runs.delete(runId));
-    bus.hints$.subscribe(({ runIds }) => runIds.forEach((runId) => this.runs.delete(runId)));
+    bus.accessChanges$.subscribe((runId) => this.forget(runId));
+    bus.hints$.subscribe(({ runIds }) => runIds.forEach((runId) => this.forget(runId)));
   }
 
   keep(snapshot: Snapshot, version: string): void {
@@ -55,6 +53,10 @@ export class SavedRuns {
     const [checkpoint, input] = [ifSmall(snapshot.checkpoint), ifSmall(snapshot.input)];
     const size = [pause, checkpoint, input].reduce((sum, text) => sum + (text?.length ?? 0), sizeOf(run));
     this.runs.set(run.id, { run: copyOf(run), pause, checkpoint, input, version }, { size });
+  }
+
+  forget(runId: string): void {
+    this.runs.delete(runId);
   }
 
   /** Whether this instance saved the run unfinished, and has heard nothing of it since. */
