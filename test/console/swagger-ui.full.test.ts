@@ -17,15 +17,22 @@ async function openDocs(address) {
   await button(page, 'Apply credentials').click();
   await button(page, 'Close').click();
 
-  async function execute(id, { runId, body } = {}) {
+  async function open(id) {
     const operation = page.locator(`.opblock[id$="-${id}"]`);
-    await operation.locator('.opblock-summary-control').click();
+    const summary = operation.locator('.opblock-summary-control');
+    if ((await summary.getAttribute('aria-expanded')) !== 'true') await summary.click();
+    await button(operation, 'Execute').waitFor();
+    return operation;
+  }
+
+  async function execute(id, { runId, body } = {}) {
+    const operation = await open(id);
     if (runId) await operation.getByPlaceholder('run_id').fill(runId);
     if (body) await operation.locator('textarea').fill(body);
     await button(operation, 'Execute').click();
     return operation.locator('.live-responses-table');
   }
-  return { page, execute };
+  return { page, open, execute };
 }
 
 const textOf = (answer) => answer.locator('.highlight-code code').textContent();
@@ -38,6 +45,37 @@ describe('Swagger UI', () => {
     const feed = await execute('followRun', { runId: JSON.parse(await textOf(started)).run_id });
     await sees(feed, 'run.started');
     await sees(feed, 'max_duration');
+  });
+
+  it('takes one run after another from start to finish with nothing typed', async () => {
+    const { execute } = await openDocs(`${service.url}/docs`);
+    let runId = 'no run yet';
+    for (let round = 0; round < 2; round++) {
+      const started = (await execute('createRun')).filter({ hasNotText: runId });
+      runId = JSON.parse(await textOf(started)).run_id;
+      await sees(await execute('pauseRun'), runId);
+      await sees(await execute('submitApproval'), runId);
+      await sees(await execute('claimRun'), runId);
+      await sees(await execute('finishRun'), runId);
+      expect(await service.root.ok('GET', `/runs/${runId}`)).toMatchObject({ status: 'success' });
+    }
+  }, 60_000);
+
+  it('fills in no id of a pause that was only read', async () => {
+    const runId = await service.root.startRun({ tenant_id: 'acme' });
+    const pause = { kind: 'approval', tool_calls: [{ id: 'c1', name: 'pay', params: {} }] };
+    const { pause_id } = await service.root.ok('POST', `/runs/${runId}/pauses`, pause);
+    const { open, execute } = await openDocs(`${service.url}/docs`);
+    await sees(await execute('getPending', { runId }), pause_id);
+    const approval = await open('submitApproval');
+    expect(await approval.locator('textarea').inputValue()).not.toContain(pause_id);
+  });
+
+  it("lists a route's refusals without a sample of each", async () => {
+    const { open } = await openDocs(`${service.url}/docs`);
+    const refusal = (await open('submitApproval')).locator('.response[data-code="409"]');
+    await sees(refusal, 'pause_mismatch');
+    expect(await refusal.locator('.highlight-code').count()).toBe(0);
   });
 
   it('sends and shows every number exactly', async () => {

@@ -8,9 +8,10 @@ import { applySwaggerDecorators } from '../../dist/src/validation/swagger.js';
 
 const INTRODUCTION = `Watch and approve AI-agent runs.
 
-1. Press **Authorize** and paste a key. If you are trying Runfeed out on your own machine, look for one in the terminal where you started it.
-2. **Start a run**, and use its \`run_id\` in the other routes.
-3. **Append events** and **pause** it, then **approve** with its \`pause_id\`, **claim** it and **finish** it.`;
+1. Press **Authorize** and paste a key. The demo prints one. On the embedded database, the service keeps one in \`.runfeed/root-key\`.
+2. **Start a run**, **append events** and **pause** it, then **approve**, **claim** and **finish** it.
+
+Their examples run as they stand: this page fills in the \`run_id\` and \`expected_pause_id\` of the run or pause that you last made on it.`;
 
 const TAGS = [
   'Runs',
@@ -18,6 +19,7 @@ const TAGS = [
   'Pauses',
   'Answers',
   'Claims',
+  'Bulk',
   'Live feeds',
   'Webhooks',
   'Access',
