@@ -8,6 +8,7 @@ import { describeMachine } from './report.js';
 import { audit } from './wide/audit.js';
 import { scale } from './wide/scale.js';
 import { stats } from './wide/stats.js';
+import { upgrade } from './wide/upgrade.js';
 
 function numberIn(least, most, parse = Number) {
   return (text) => {
@@ -68,25 +69,22 @@ command('wide', 'every other feature at two sizes, and noisy neighbours', 0.05, 
 
 command('adapters', 'what recording costs for each token, against each bare framework', 0, adapters);
 
+const storedRuns = (most) => ['--runs <count>', 'how many', numberIn(10_000, most, parseInt), 1_000_000];
+
 command('scale', 'list pages with many runs stored, against 10,000', 0.5, scale).option(
-  '--runs <count>',
-  'how many',
-  numberIn(10_000, 10_000_000, parseInt),
-  1_000_000,
+  ...storedRuns(10_000_000),
 );
 
 command('stats', 'statistics of 30 days, against a page of the run list', 1, stats).option(
-  '--runs <count>',
-  'how many',
-  numberIn(10_000, 5_000_000, parseInt),
-  1_000_000,
+  ...storedRuns(5_000_000),
 );
 
 command('audit', "the audit trail's pages against 10,000 runs, and an export's memory", 0.1, audit).option(
-  '--runs <count>',
-  'how many',
-  numberIn(10_000, 10_000_000, parseInt),
-  1_000_000,
+  ...storedRuns(10_000_000),
+);
+
+command('upgrade', 'the migrations, once, on a database of version 0.1.0', 0, upgrade).option(
+  ...storedRuns(10_000_000),
 );
 
 command('neighbours', "what one tenant's load costs another; only growth takes rounds", 4, neighbours)

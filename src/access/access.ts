@@ -18,6 +18,7 @@ import { RunStore } from '../store/run-store.js';
 import type { ScopeNeed } from '../wire.js';
 import { BearerAuthenticator } from './bearer-authenticator.js';
 import type { AccessChecks, Identity } from './caller.js';
+import { checkedAuthenticator } from './own-authenticator.js';
 import { expiredCredential, MissingScopeError } from './refusals.js';
 
 /** The two checks that every request passes, and that every open feed passes again each second. */
@@ -31,7 +32,7 @@ export class Access implements AccessChecks {
     private readonly store: RunStore,
     private readonly database: Database,
   ) {
-    this.authenticate = hooks.authenticator ?? bearer.authenticate;
+    this.authenticate = hooks.authenticator ? checkedAuthenticator(hooks.authenticator) : bearer.authenticate;
   }
 
   async identify(request: Request, scopes: readonly ScopeNeed[]): Promise<Identity> {

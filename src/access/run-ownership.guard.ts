@@ -34,7 +34,9 @@ export class RunOwnershipGuard implements CanActivate {
   async canActivate(context: ExecutionContext): Promise<boolean> {
     const request = context.switchToHttp().getRequest<Request>();
     const caller = Caller.required(request);
-    const runId = (request.params.run_id ?? request.params.runId) as string;
+    const runId = (request.params.run_id ?? request.params.runId) as string | undefined;
+    if (runId === undefined)
+      throw new TypeError('RunOwnershipGuard needs the path parameter :run_id or :runId.');
     await caller.enterRun(runId);
     const route = [context.getHandler(), context.getClass()];
     if (caller.principal.isGuest && !this.reflector.getAllAndOverride<true | undefined>(GUEST_AWARE, route))

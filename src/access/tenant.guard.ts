@@ -53,7 +53,9 @@ export class TenantGuard implements CanActivate {
     ]);
     if (declared === 'open') return true;
     if (declared === undefined)
-      throw new ForbiddenError('This route is closed, because it does not declare its scopes.');
+      throw new ForbiddenError(
+        'This route is closed, because it does not declare its scopes. Give it @RequireScopes or @Open.',
+      );
     const request = context.switchToHttp().getRequest<Request>();
     const wantsPayloads = queryOf(request).some(
       ([key, value]) => key === 'include_payloads' && value === 'true',

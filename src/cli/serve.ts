@@ -16,6 +16,7 @@ function welcome(url: string, keySource: string): string {
   return `
 Runfeed is running on the embedded database.
 
+  API       ${url}
   Console   ${url}/console
   API docs  ${url}/docs
 

@@ -53,8 +53,14 @@ export class AgentWorker {
       resumable: true,
       tools: declared,
     });
+    let quietUntil = 0;
+    const onOutage = ({ message }: Error) => {
+      if (Date.now() < quietUntil) return;
+      quietUntil = Date.now() + 60_000;
+      console.error(`Still trying to claim runs. ${message}`);
+    };
     const claimRun: Claimer = async (signal, goesOn) => {
-      const claim = await waitForClaim(attempt, signal, goesOn);
+      const claim = await waitForClaim(attempt, signal, goesOn, onOutage);
       return claim && new ActiveRun(this.client, claim, { ...this.options, isServed: true });
     };
     await new Serving(claimRun, handler, options).serve();

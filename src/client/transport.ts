@@ -66,9 +66,10 @@ export class Transport {
 
   constructor(private readonly options: ClientOptions) {
     const page = (globalThis as { location?: { href: string } }).location?.href;
-    const { protocol, origin, pathname } = new URL(options.url, page);
-    if (!/^https?:$/.test(protocol)) throw new TypeError('url must start with http:// or https://');
-    this.base = origin + pathname.replace(/\/$/, '');
+    const url = URL.parse(options.url, page);
+    if (!url || !/^https?:$/.test(url.protocol))
+      throw new TypeError('url must start with http:// or https://');
+    this.base = url.origin + url.pathname.replace(/\/$/, '');
     this.backoff = options.backoff ?? { minMs: 250, maxMs: 10_000 };
     this.credential = new Credential(options.token);
   }

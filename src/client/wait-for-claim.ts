@@ -15,17 +15,22 @@ export type ClaimAttempt = (
  * Asks until it wins a claim, through any outage. Null if `signal` aborts first. Every attempt has the same idempotency
  * key, so a claim whose answer was lost is found again rather than left running with no worker.
  * @param goesOn is asked after each answer that there is nothing to claim. If not, that too is null.
+ * @param onOutage hears of each failure after which it asks again.
  */
 export async function waitForClaim(
   attempt: ClaimAttempt,
   signal?: AbortSignal,
   goesOn = () => true,
+  onOutage?: (error: Error) => void,
 ): Promise<Claim | null> {
   if (signal?.aborted) return null;
   let idempotencyKey = randomId();
   // A request that failed on its way may yet win, so its key is not given up.
   let mayHaveTwin = false as boolean;
-  const onRetry = () => (mayHaveTwin = true);
+  const onRetry = (error: Error) => {
+    mayHaveTwin = true;
+    onOutage?.(error);
+  };
   try {
     for (let refusals = 0; ;) {
       const claim = await attempt(WAIT_S, { idempotencyKey, signal, retryForMs: Infinity, onRetry }).catch(

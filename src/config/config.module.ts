@@ -14,6 +14,8 @@ function settingsOf(options: RunfeedOptions, hasRoutes: boolean, modules: Module
       'Call RunfeedModule.forRoot once. To use it in several modules, set isGlobal or import the same result.',
     );
   if (options instanceof Settings) return options;
+  if ('routes' in options || 'isGlobal' in options)
+    throw new Error('routes and isGlobal go beside useFactory, not in its result.');
   const settings = {
     ...options,
     // A process without routes, such as a cron job, may well lack the access rules of the one that has them.

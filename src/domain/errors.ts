@@ -37,7 +37,7 @@ const USUAL_MESSAGES: Record<ErrorCode, string> = {
   run_not_found: 'No such run is visible to you. Check the run id, or ask its owner to share it.',
   not_found: 'There is nothing here. Check the method and the path.',
   pause_mismatch:
-    'That pause is not waiting for this kind of answer. Read the pending pause again and ask the person again; do not resend this answer.',
+    'That is not the pending pause, or it takes another kind of answer. Read the pending pause again and ask the person again; do not resend this answer.',
   already_answered: 'You have answered this approval, and that stands. It now waits for someone else.',
   args_hidden:
     'A call has no arguments to show, so it cannot be approved or reported as successful. Reject or fail it; the worker can ask again with its arguments.',

@@ -28,7 +28,12 @@ export class KeysController {
       'A key never exceeds its issuer in tenant, scopes, reach or lifetime, and dies with the key that issued it.',
     scope: 'keys:issue',
     examples: {
-      worker: { subject: 'billing-worker', tenant_id: 'acme', scopes: ['runs:read', 'runs:write'] },
+      worker: {
+        subject: 'billing-worker',
+        tenant_id: 'acme',
+        groups: ['agent:billing'],
+        scopes: ['runs:read', 'runs:write'],
+      },
       approver: {
         subject: 'support-lead',
         name: 'Support lead',

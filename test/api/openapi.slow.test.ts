@@ -10,7 +10,7 @@ import { mismatch, operationsOf, spoiled, undocumented, valuesOf } from '../supp
 import { useService } from '../support/service.js';
 import { createWebhook, LOOPBACK, startReceiver } from '../webhooks/receiver.js';
 
-/** For a longer search: OPENAPI_SEED=7 OPENAPI_REQUESTS=100 npm test -- openapi */
+/** For a longer search: OPENAPI_SEED=7 OPENAPI_REQUESTS=100 npm run test:full -- openapi */
 const SEED = Number(process.env.OPENAPI_SEED ?? 1);
 const REQUESTS = Number(process.env.OPENAPI_REQUESTS ?? 2);
 

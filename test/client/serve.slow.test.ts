@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { jest } from '@jest/globals';
 import { AgentWorker } from '../../src/client/index.js';
 import { Api, ROOT_KEY } from '../support/api.js';
 import { range, until } from '../support/until.js';
@@ -34,6 +35,19 @@ const approve = async (id) =>
 const never = () => new Promise(() => {});
 
 describe('serve', () => {
+  test('says once that it cannot reach Runfeed, and goes on trying', async () => {
+    const logged = jest.spyOn(console, 'error').mockReturnValue();
+    const send = jest.fn(() => Promise.reject(new TypeError('fetch failed')));
+    const stopping = new AbortController();
+    const worker = new AgentWorker(world.client({ fetch: send }), { agent_name });
+    const done = worker.serve(never, { signal: stopping.signal });
+    await until(() => send.mock.calls.length > 3);
+    stopping.abort();
+    await done;
+    expect(logged.mock.calls).toEqual([[expect.stringContaining('The connection to Runfeed failed')]]);
+    logged.mockRestore();
+  });
+
   test('executes each run once, no more at a time than it may, and goes on after one fails', async () => {
     const ids = await Promise.all(range(30).map((input) => queue({ input })));
     let [running, most] = [0, 0];

@@ -20,6 +20,10 @@ export const USERS = {
   expired: { expiresAt: new Date(0) },
   tenantless: { tenant: undefined },
   plain: {},
+  'scopes as text': { scopes: 'runs:readonly' },
+  'groups as text': { groups: 'northern' },
+  'a number as subject': { subject: 17 },
+  'seconds as expiry': { expiresAt: 1999999999 },
 };
 
 const hooks = (users) => ({

@@ -14,8 +14,15 @@ describe("the host's authenticator", () => {
       expect(outcome(await as(user).get('/me'))).toBe('401 unauthenticated');
   });
 
-  test.each(['broken', 'tenantless'])('lets nobody in when it is %s', async (user) => {
-    expect((await as(user).get('/runs')).status).toBeGreaterThanOrEqual(400);
+  test.each([
+    'broken',
+    'tenantless',
+    'scopes as text',
+    'groups as text',
+    'a number as subject',
+    'seconds as expiry',
+  ])('lets nobody in, and blames no caller: %s', async (user) => {
+    expect((await as(user).get('/runs')).status).toBe(500);
   });
 });
 

@@ -18,6 +18,11 @@ describe('the module', () => {
     );
   });
 
+  test('does not start when a factory gives routes', async () => {
+    const runfeed = RunfeedModule.forRootAsync({ useFactory: () => ({ routes: true }) });
+    await expect(startHost({}, moduleOf({ imports: [runfeed] }))).rejects.toThrow('beside useFactory');
+  });
+
   test('does not start when it is configured twice, as both would get the first configuration', async () => {
     const database = await createDatabase();
     const twice = [{}, { maxFollowers: 1 }].map((more) =>

@@ -4,7 +4,7 @@ import { PAUSE_KINDS, PAUSE_OUTCOMES } from '../../src/wire.js';
 import { exportAll, searchAll } from '../support/audit.js';
 import { useAuditHost } from './audit-host.js';
 
-/** For a longer search: AUDIT_SEED=7 AUDIT_SEARCHES=2000 npm test -- audit-recount */
+/** For a longer search: AUDIT_SEED=7 AUDIT_SEARCHES=2000 npm run test:full -- audit-recount */
 const seed = Number(process.env.AUDIT_SEED ?? 1);
 const numRuns = Number(process.env.AUDIT_SEARCHES ?? 120);
 

@@ -2,7 +2,7 @@
 import type { Output, ToolSet } from 'ai';
 import type { Handler } from '../../client/active-run.js';
 import { agentHandler } from '../kit/agent-handler.js';
-import type { AgentOptions } from '../kit/options.js';
+import { assertKnownOptions, OPTION_NAMES, type AgentOptions } from '../kit/options.js';
 import { toMessages } from './input.js';
 import type { AiSdkSettings } from './settings.js';
 import type { State } from './state.js';
@@ -29,6 +29,9 @@ export function aiSdkAgent<
     );
   if (prompt !== undefined || messages !== undefined)
     throw new TypeError("aiSdkAgent takes no prompt or messages. Give them as the run's input.");
+  const misplaced = OPTION_NAMES.find((name) => name in agent);
+  if (misplaced) throw new TypeError(`${misplaced} goes in the second argument of aiSdkAgent.`);
+  assertKnownOptions(options);
   const settings = agent as unknown as Settings;
   return agentHandler<State>(
     {

@@ -24,3 +24,15 @@ export interface AgentOptions {
   /** Tools that ask a person: the argument `question` is asked, with any `options`, and the answer is the result. */
   questionTools?: string[];
 }
+
+export const OPTION_NAMES = ['terms', 'executionParams', 'clientTools', 'questionTools'];
+
+/** An option that went unnoticed could be a rule about who approves. */
+export function assertKnownOptions(options: object, own: string[] = []): void {
+  const known = [...OPTION_NAMES, ...own];
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
+  if (unknown !== undefined)
+    throw new TypeError(
+      `${unknown} is not an option. Known: ${known.join(', ')}. Who approves goes in terms.`,
+    );
+}

@@ -1,6 +1,6 @@
 import type { Handler } from '../../client/active-run.js';
 import { agentHandler } from '../kit/agent-handler.js';
-import type { AgentOptions } from '../kit/options.js';
+import { assertKnownOptions, type AgentOptions } from '../kit/options.js';
 import { checkpointerOf, type Graph, toolsOf } from './graph.js';
 import { toGraphInput } from './input.js';
 import { advance, type GraphState, initialState } from './step.js';
@@ -14,6 +14,7 @@ export type { Graph } from './graph.js';
  * the graph's checkpointer, which all its workers must then share. A graph with none has its state in the run's checkpoint.
  */
 export function langGraphAgent(graph: Graph, options: AgentOptions = {}): Handler {
+  assertKnownOptions(options);
   const tools = toolsOf(graph);
   const { clientTools = [], questionTools = [] } = options;
   const checkpointer = checkpointerOf(graph);

@@ -1,6 +1,7 @@
 import { Agent, type AgentOutputType } from '@openai/agents';
 import type { Handler } from '../../client/active-run.js';
 import { agentHandler } from '../kit/agent-handler.js';
+import { assertKnownOptions } from '../kit/options.js';
 import { toolNamesOf } from './agents.js';
 import { toAgentInput } from './input.js';
 import type { OpenAiAgentOptions } from './options.js';
@@ -23,6 +24,7 @@ export function openAiAgent<Context, Output extends AgentOutputType>(
       'openAiAgent takes an Agent of @openai/agents. Load that package with import, not require, and install one copy of it.',
     );
   }
+  assertKnownOptions(options, ['runner', 'runOptions']);
   const root = agent as unknown as Agent;
   return agentHandler<AgentState>(
     {
