@@ -1,6 +1,7 @@
 import { Get, Query } from '@nestjs/common';
 import { Caller, CurrentCaller } from '../access/caller.js';
 import { Operation, RunfeedController } from '../http/operation.js';
+import { sightOf } from '../runs/requester.js';
 import { RunStore } from '../store/run-store.js';
 import { Stats, StatsQuery } from './stats.dto.js';
 
@@ -17,7 +18,6 @@ export class StatsController {
     responses: { 200: ['The figures of each group, and of all.', Stats] },
   })
   getStats(@CurrentCaller() caller: Caller, @Query() query: StatsQuery) {
-    const audience = caller.principal.scopes.includes('runs:payloads') ? 'payloads' : 'reader';
-    return this.store.getStats(caller.tenant, query, { reach: caller.reach, audience });
+    return this.store.getStats(caller.tenant, query, { reach: caller.reach, ...sightOf(caller) });
   }
 }
