@@ -4,7 +4,8 @@ import type { Principal, Reach, RunAccess } from '../domain/reach.js';
 import { subjectKey } from '../domain/subjects.js';
 import { tenantFilter, type TenantFilter, type TenantScope } from '../domain/tenant-scope.js';
 import { audienceOf, type Audience } from '../pauses/rules/audience.js';
-import type { ScopeNeed } from '../wire.js';
+import type { ViewOptions } from '../store/call-options.js';
+import type { Scope, ScopeNeed } from '../wire.js';
 import { accessChanged } from './refusals.js';
 
 const CALLER = Symbol('caller');
@@ -15,6 +16,13 @@ export interface Identity {
   reach: Reach;
   run?: RunAccess;
 }
+
+export const holds = ({ principal }: Identity, scope: Scope) => principal.scopes.includes(scope);
+
+/** For figures and results, whose view goes by the scope alone. */
+export const sightOf = (caller: Identity): ViewOptions => ({
+  audience: holds(caller, 'runs:payloads') ? 'payloads' : 'reader',
+});
 
 /** What repeats the guards' checks for a request that stays open. */
 export interface AccessChecks {

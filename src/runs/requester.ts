@@ -1,19 +1,12 @@
 /** What a caller may see of a run and do with it: by their scopes, or as the one who started it queued. */
-import type { Identity } from '../access/caller.js';
+import { holds, sightOf, type Identity } from '../access/caller.js';
 import { ForbiddenError } from '../domain/errors.js';
 import { isRequester, type RunAccess } from '../domain/reach.js';
-import type { ViewOptions } from '../store/call-options.js';
 import type { RunStore } from '../store/run-store.js';
 import type { Scope } from '../wire.js';
 import type { ResultQuery, RunResult } from './runs.dto.js';
 
 export const RESULT_SCOPES: Scope[] = ['runs:start', 'runs:write', 'runs:payloads'];
-
-export const holds = ({ principal }: Identity, scope: Scope) => principal.scopes.includes(scope);
-
-export const sightOf = (caller: Identity): ViewOptions => ({
-  audience: holds(caller, 'runs:payloads') ? 'payloads' : 'reader',
-});
 
 export function assertRequesterOr(caller: Identity, scope: Scope): void {
   if (!holds(caller, scope) && !isRequester(caller.principal, caller.run as RunAccess))

@@ -1,7 +1,7 @@
 import { Body, Delete, Get, Headers, Param, Patch, Post, Put, Query, Req, Res } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import { AccessRecheck } from '../access/access-recheck.js';
-import { Caller, CurrentCaller } from '../access/caller.js';
+import { Caller, CurrentCaller, holds, sightOf } from '../access/caller.js';
 import { CarriesHeartbeats } from '../access/tenant.guard.js';
 import { ForbiddenError } from '../domain/errors.js';
 import { NoArguments } from '../http/arguments.guard.js';
@@ -9,7 +9,7 @@ import { Operation, RunfeedController, RunOperation } from '../http/operation.js
 import { sendJson } from '../http/respond.js';
 import { RunStore } from '../store/run-store.js';
 import { pageOf } from '../validation/page-of.js';
-import { assertRequesterOr, holds, RESULT_SCOPES, sightOf, waitForResult } from './requester.js';
+import { assertRequesterOr, RESULT_SCOPES, waitForResult } from './requester.js';
 import {
   AccessRequest,
   CancelRequest,

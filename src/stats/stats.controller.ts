@@ -1,7 +1,6 @@
 import { Get, Query } from '@nestjs/common';
-import { Caller, CurrentCaller } from '../access/caller.js';
+import { Caller, CurrentCaller, sightOf } from '../access/caller.js';
 import { Operation, RunfeedController } from '../http/operation.js';
-import { sightOf } from '../runs/requester.js';
 import { RunStore } from '../store/run-store.js';
 import { Stats, StatsQuery } from './stats.dto.js';
 
