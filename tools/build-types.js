@@ -3,6 +3,5 @@ import { join } from 'node:path';
 import { compile, reachedDeclarations, readPackage, ROOT, write } from './compile.js';
 
 const { entries } = readPackage(ROOT);
-// `nest build` has checked the types.
 const compiled = compile(entries, join(ROOT, 'dist/src'), { emitDeclarationOnly: true, noCheck: true });
 for (const [path, text] of reachedDeclarations(compiled, entries)) write(path, text);

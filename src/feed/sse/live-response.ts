@@ -77,7 +77,7 @@ function closeWithConnection(follower: Follower, socket: Socket, response: Respo
     follower.close();
     if (!response.writableFinished) socket.destroy();
   };
-  let timer = setTimeout(close, follower.deadlineAt - performance.now() + END_GRACE_MS);
+  let timer = setTimeout(close, Math.max(0, follower.deadlineAt - performance.now() + END_GRACE_MS));
   // The socket too, because a pipelined response never hears that its connection has gone.
   socket.on('close', close);
   response.on('close', close);
