@@ -234,12 +234,20 @@ describe(`requests generated from the document with seed ${SEED}`, () => {
     return mismatch(schema, { ...body, [list]: entries });
   }
 
-  /** Nothing is left that could expire, so that any later change is a request's doing. */
+  /** Nothing is left that could expire or be purged, so that any later change is a request's doing. */
   async function startOver(status) {
     await service.sql('DELETE FROM runfeed.webhooks');
     await store.eraseRuns(UNSCOPED);
-    await service.sql('DELETE FROM runfeed.keys WHERE expires_at IS NOT NULL OR revoked');
+    await service.sql(
+      'DELETE FROM runfeed.keys WHERE expires_at IS NOT NULL OR run_id IS NOT NULL OR revoked',
+    );
     return { ...(await runIn(status)), tables: await fingerprint({ query: service.sql }) };
+  }
+
+  async function writtenSince(before) {
+    const now = await fingerprint({ query: service.sql });
+    const changed = Object.keys(now).filter((table) => now[table] !== before[table]);
+    return changed.length > 0 && `it wrote to ${changed.join(', ')}`;
   }
 
   test.each(RUN_STATUSES.map((status, at) => [status, at]))(
@@ -263,8 +271,7 @@ describe(`requests generated from the document with seed ${SEED}`, () => {
             undocumented(operation, response) ||
             (isWrite
               ? body && acceptedMisfit(operation, JSON.parse(body), response)
-              : JSON.stringify(await fingerprint({ query: service.sql })) !== JSON.stringify(run.tables) &&
-                'it wrote');
+              : await writtenSince(run.tables));
           if (fault)
             faults.push({
               fault,
